@@ -1,0 +1,171 @@
+package factornode
+
+import (
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// Topic is one sort of result, with a row of numbers for a variable or for a factor.
+type Topic uint8
+
+// The topics. Their numbers are stored, so add new ones at the end.
+const (
+	// Probabilities has, for a discrete variable, one for each state of its space.
+	Probabilities Topic = iota
+	// Values has the coordinates of a variable: the mean of a continuous one, or its part in the best assignment.
+	Values
+	// Covariances has, for a continuous variable, its covariance row by row, in its own frame.
+	Covariances
+	// VarianceErrors has, for a continuous variable, the standard error of each variance that is only estimated.
+	VarianceErrors
+	// Accounts has, for a factor, its loss, gap, energy and entropy.
+	Accounts
+	// Defects has, for a factor, the chain-rule defect on each channel. A factor without a row has zeros.
+	Defects
+	// Outliers has, for a factor that a robust loss turned down, its chi2 and its weight.
+	Outliers
+	topics
+)
+
+// ofFactors tells whether the topic's keys are factors rather than variables.
+func (t Topic) ofFactors() bool { return t == Accounts || t == Defects || t == Outliers }
+
+// width counts the numbers in the row of a key.
+func (t Topic) width(g *Graph, key int32) int {
+	switch t {
+	case Values:
+		return g.spaces[key].Coordinates()
+	case Covariances:
+		return int(g.spaces[key].Size * g.spaces[key].Size)
+	case Accounts:
+		return 4
+	case Defects:
+		return len(g.Scope(FactorID(key)))
+	case Outliers:
+		return 2
+	default:
+		return int(g.spaces[key].Size)
+	}
+}
+
+// Section has rows of one topic. Its keys are the graph's indices of variables or of factors.
+type Section struct {
+	Topic  Topic
+	Keys   []int32
+	Values []float64
+}
+
+// Add appends a row.
+func (s *Section) Add(key int32, values ...float64) {
+	s.Keys = append(s.Keys, key)
+	s.Values = append(s.Values, values...)
+}
+
+// Output is one cell's share of an answer.
+type Output struct {
+	Sections []Section
+	// Entry is the cell's final accounts.
+	Entry energy.Entry
+}
+
+// Section returns the output's section of a topic, adding it if need be. The
+// pointer is valid until another section is added.
+func (o *Output) Section(topic Topic) *Section {
+	for i := range o.Sections {
+		if o.Sections[i].Topic == topic {
+			return &o.Sections[i]
+		}
+	}
+	o.Sections = append(o.Sections, Section{Topic: topic})
+	return &o.Sections[len(o.Sections)-1]
+}
+
+// Charge adds a factor's account to the entry and, if itemised, gives it a row.
+func (o *Output) Charge(f FactorID, account energy.Account, itemised bool) {
+	o.Entry.Charge(int32(f), account)
+	if itemised {
+		o.Section(Accounts).Add(int32(f), account.Loss, account.Gap, account.Energy, account.Entropy)
+	}
+}
+
+// Code implements codec.Coder.
+func (o *Output) Code(c *codec.Codec) {
+	codec.Slice(c, &o.Sections, func(s *Section, c *codec.Codec) {
+		codec.Number(c, &s.Topic)
+		codec.Numbers(c, &s.Keys)
+		codec.Numbers(c, &s.Values)
+	})
+	o.Entry.Code(c)
+}
+
+// Answer is the outputs of all cells, by variable and by factor.
+type Answer struct {
+	Graph *Graph
+	// Entry is the final accounts of the whole graph.
+	Entry energy.Entry
+	rows  [topics]rowIndex
+}
+
+// rowIndex finds rows in the sections that cells gave, without copying them.
+type rowIndex struct {
+	sections [][]float64
+	places   []rowPlace
+}
+
+// rowPlace has 1 + the index of a section, or 0 for a key without a row.
+type rowPlace struct{ section, offset uint32 }
+
+// NewAnswer returns an empty answer for a graph or its outline.
+func NewAnswer(g *Graph) *Answer { return &Answer{Graph: g} }
+
+// Add keeps an output. Add them in cell order, so that the totals have the same bits everywhere.
+func (a *Answer) Add(output Output) error {
+	a.Entry.Add(output.Entry)
+	for _, section := range output.Sections {
+		if section.Topic >= topics {
+			return Errorf(Failed, "a result has the unknown topic %d", section.Topic)
+		}
+		if len(section.Keys) == 0 {
+			continue
+		}
+		index := &a.rows[section.Topic]
+		if index.places == nil {
+			keys := len(a.Graph.spaces)
+			if section.Topic.ofFactors() {
+				keys = a.Graph.factors
+			}
+			index.places = make([]rowPlace, keys)
+		}
+		index.sections = append(index.sections, section.Values)
+		offset := 0
+		for _, key := range section.Keys {
+			if key < 0 || int(key) >= len(index.places) {
+				return Errorf(Failed, "a result has the key %d, which its graph lacks", key)
+			}
+			index.places[key] = rowPlace{section: uint32(len(index.sections)), offset: uint32(offset)}
+			offset += section.Topic.width(a.Graph, key)
+		}
+		if offset != len(section.Values) {
+			return Errorf(Failed, "a result has %d numbers, expected %d", len(section.Values), offset)
+		}
+	}
+	return nil
+}
+
+// Has tells whether the topic has any row.
+func (a *Answer) Has(topic Topic) bool { return a.rows[topic].places != nil }
+
+// Variable returns the row of v in a topic, or nil.
+func (a *Answer) Variable(topic Topic, v Var) []float64 { return a.row(topic, int32(v)) }
+
+// Factor returns the row of f in a topic, or nil.
+func (a *Answer) Factor(topic Topic, f FactorID) []float64 { return a.row(topic, int32(f)) }
+
+func (a *Answer) row(topic Topic, key int32) []float64 {
+	index := &a.rows[topic]
+	if index.places == nil || index.places[key].section == 0 {
+		return nil
+	}
+	place := index.places[key]
+	return index.sections[place.section-1][place.offset:][:topic.width(a.Graph, key)]
+}

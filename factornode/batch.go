@@ -1,0 +1,78 @@
+package factornode
+
+import (
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// Batch holds the parameters of factors of one kind, as columns. It knows
+// nothing of the variables: the graph holds the wiring. What a kind can give to
+// a method is said by the further interfaces that it implements.
+//
+// Methods that read a batch are called from several goroutines at once.
+type Batch interface {
+	codec.Kinded
+	// Len counts the factors.
+	Len() int
+	// Check returns an error if the factor cannot have channels in these spaces,
+	// or if its parameters are not valid.
+	Check(factor int, channels []Space) error
+	// Select returns a batch of the given factors, in that order, for a cell to own.
+	Select(factors []int32) Batch
+}
+
+// Kinds knows how to read each kind of batch. A kind must register itself in an
+// init function to run on a cluster.
+var Kinds codec.Registry[Batch]
+
+// Table has a weight for each joint state of a factor's channels. The last
+// channel changes fastest.
+type Table struct {
+	Values []float64
+	// Logs tells that Values are log weights, for a kind whose weights may not fit a float64.
+	Logs bool
+}
+
+// Tabular is a kind over discrete channels that can list its weights.
+type Tabular interface {
+	Batch
+	// Table returns the table of a factor. It may fill and return scratch, which
+	// has the table's length, or return memory of its own.
+	Table(factor int, scratch []float64) Table
+}
+
+// Clamping is a kind with one channel, which it holds at a value.
+type Clamping interface {
+	Batch
+	// Value returns the coordinates of the value.
+	Value(factor int) []float64
+}
+
+// Channelled is a kind that names its channels. Those of any other kind are
+// named after their variables, and none of them is an output.
+type Channelled interface {
+	Batch
+	// Channels returns the name of each channel, and which of them is the output, or -1.
+	Channels() (names []string, output int)
+}
+
+// Scalarised is a kind whose vector energy has a scalarisation other than the identity.
+type Scalarised interface {
+	Batch
+	Scalarisation() energy.Scalarisation
+}
+
+// Pick returns the rows of a column that has width numbers a row. It is most of a kind's Select.
+func Pick[T any](column []T, width int, rows []int32) []T {
+	picked := make([]T, len(rows)*width)
+	if width == 1 {
+		for i, row := range rows {
+			picked[i] = column[row]
+		}
+		return picked
+	}
+	for i, row := range rows {
+		copy(picked[i*width:(i+1)*width], column[int(row)*width:])
+	}
+	return picked
+}

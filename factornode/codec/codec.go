@@ -1,0 +1,176 @@
+// Package codec turns batches, cells and drivers into bytes and back.
+//
+// A type describes its layout once, in a Code method that serves both
+// directions, so that writer and reader cannot drift apart. Columns of numbers
+// are copied whole, in the little-endian order of every supported processor.
+// A reader never allocates more than a small multiple of the bytes it has left.
+package codec
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"unsafe"
+)
+
+// Coder is a value that can be written and read back.
+type Coder interface {
+	// Code passes each field to the codec, in a fixed order.
+	Code(c *Codec)
+}
+
+// Func makes a Coder of a function or of a method with another name.
+type Func func(c *Codec)
+
+// Code calls f.
+func (f Func) Code(c *Codec) { f(c) }
+
+// Codec either writes the fields that it is given or fills them. After the
+// first error it leaves every field as it is.
+type Codec struct {
+	bytes   []byte
+	reading bool
+	err     error
+}
+
+// ErrTruncated reports bytes that end before the value does.
+var ErrTruncated = errors.New("the encoded value is cut short")
+
+// Marshal returns the bytes of v.
+func Marshal(v Coder) []byte { return Append(nil, v) }
+
+// Append adds the bytes of v to dst.
+func Append(dst []byte, v Coder) []byte {
+	c := Codec{bytes: dst}
+	v.Code(&c)
+	return c.bytes
+}
+
+// Unmarshal fills v from all of data, and keeps no reference to data.
+func Unmarshal(data []byte, v Coder) error {
+	c := Codec{bytes: data, reading: true}
+	v.Code(&c)
+	if c.err == nil && len(c.bytes) > 0 {
+		return fmt.Errorf("%d bytes follow the encoded value", len(c.bytes))
+	}
+	return c.err
+}
+
+// Reading tells whether fields are being filled and nothing has failed, for a
+// type that must rebuild what it does not store.
+func (c *Codec) Reading() bool { return c.reading && c.err == nil }
+
+// Fail stops a read with err, unless it has failed already.
+func (c *Codec) Fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+// Numeric is any number of a fixed size.
+type Numeric interface {
+	~int8 | ~uint8 | ~int16 | ~uint16 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~int | ~float32 | ~float64
+}
+
+// Number codes each of the given numbers.
+func Number[T Numeric](c *Codec, fields ...*T) {
+	for _, field := range fields {
+		c.raw(bytesOf(unsafe.Slice(field, 1)))
+	}
+}
+
+// Numbers codes each of the given columns. An empty one reads back as nil.
+func Numbers[T Numeric](c *Codec, columns ...*[]T) {
+	for _, column := range columns {
+		n := c.length(len(*column), int(unsafe.Sizeof(T(0))))
+		if c.Reading() {
+			*column = nil
+			if n > 0 {
+				*column = make([]T, n)
+			}
+		}
+		c.raw(bytesOf(*column))
+	}
+}
+
+// Bool codes each of the given flags.
+func (c *Codec) Bool(fields ...*bool) {
+	for _, field := range fields {
+		var b uint8
+		if *field {
+			b = 1
+		}
+		Number(c, &b)
+		if c.Reading() {
+			*field = b != 0
+		}
+	}
+}
+
+// String codes each of the given texts.
+func (c *Codec) String(fields ...*string) {
+	for _, field := range fields {
+		n := c.length(len(*field), 1)
+		switch {
+		case !c.reading:
+			c.bytes = append(c.bytes, *field...)
+		case c.err == nil:
+			*field, c.bytes = string(c.bytes[:n]), c.bytes[n:]
+		}
+	}
+}
+
+// Strings codes a list of texts.
+func (c *Codec) Strings(list *[]string) {
+	Slice(c, list, func(s *string, c *Codec) { c.String(s) })
+}
+
+// Slice codes a list whose items each take at least a byte. A method
+// expression such as (*T).Code serves as item.
+func Slice[T any](c *Codec, list *[]T, item func(*T, *Codec)) {
+	n := c.length(len(*list), 1)
+	if !c.reading {
+		for i := range *list {
+			item(&(*list)[i], c)
+		}
+		return
+	}
+	// Growing item by item keeps a false length from claiming memory.
+	*list = nil
+	for i := 0; i < n && c.err == nil; i++ {
+		var zero T
+		*list = append(*list, zero)
+		item(&(*list)[i], c)
+	}
+}
+
+// length codes a count of items that take at least itemSize bytes each.
+func (c *Codec) length(n, itemSize int) int {
+	if !c.reading {
+		c.bytes = binary.AppendUvarint(c.bytes, uint64(n))
+		return n
+	}
+	count, used := binary.Uvarint(c.bytes)
+	if c.err != nil || used <= 0 || count > uint64((len(c.bytes)-used)/itemSize) {
+		c.Fail(ErrTruncated)
+		return 0
+	}
+	c.bytes = c.bytes[used:]
+	return int(count)
+}
+
+func (c *Codec) raw(field []byte) {
+	switch {
+	case !c.reading:
+		c.bytes = append(c.bytes, field...)
+	case c.err != nil:
+	case len(c.bytes) < len(field):
+		c.Fail(ErrTruncated)
+	default:
+		c.bytes = c.bytes[copy(field, c.bytes):]
+	}
+}
+
+func bytesOf[T Numeric](column []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(column))), len(column)*int(unsafe.Sizeof(T(0))))
+}

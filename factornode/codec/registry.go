@@ -1,0 +1,54 @@
+package codec
+
+import "fmt"
+
+// Kinded is a value whose concrete type is known by a registered name.
+type Kinded interface {
+	Coder
+	// Kind returns the name. It is stored, so it never changes.
+	Kind() string
+}
+
+// Registry codes values of the interface type T, each with the name of its kind.
+// Register from init functions only; Code is then safe for concurrent use.
+type Registry[T Kinded] struct {
+	makers map[string]func() T
+}
+
+// UnknownKindError reports bytes written by a program with a kind that this one lacks.
+type UnknownKindError struct{ Kind string }
+
+func (e *UnknownKindError) Error() string {
+	return fmt.Sprintf("this program was built without the kind %q", e.Kind)
+}
+
+// Register adds the kind whose empty values empty returns.
+func (r *Registry[T]) Register(empty func() T) {
+	kind := empty().Kind()
+	if _, taken := r.makers[kind]; taken {
+		panic(fmt.Sprintf("the kind %q is registered twice", kind))
+	}
+	if r.makers == nil {
+		r.makers = map[string]func() T{}
+	}
+	r.makers[kind] = empty
+}
+
+// Code codes *v with its kind.
+func (r *Registry[T]) Code(v *T, c *Codec) {
+	var kind string
+	if !c.reading {
+		kind = (*v).Kind()
+	}
+	c.String(&kind)
+	if c.Reading() {
+		if empty, known := r.makers[kind]; known {
+			*v = empty()
+		} else {
+			c.Fail(&UnknownKindError{Kind: kind})
+		}
+	}
+	if c.err == nil {
+		(*v).Code(c)
+	}
+}

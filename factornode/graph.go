@@ -1,0 +1,179 @@
+package factornode
+
+import (
+	"math"
+	"slices"
+	"sort"
+	"strconv"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// MaxItems is the most variables, and the most factors, that a graph holds.
+const MaxItems = math.MaxInt32 - 1
+
+// Graph is a factor graph: named variables, and named factors wired to them.
+// The zero Graph is empty and ready to use.
+type Graph struct {
+	spaces      []Space
+	families    []Family
+	groups      []Group
+	factorNames []Names
+	factors     int
+}
+
+// Family is a run of variables that were added together.
+type Family struct {
+	Names Names
+	// States, if not nil, names the states of each variable of the family.
+	States []string
+	// Start, if not nil, has the coordinates at which a search starts, variable after variable.
+	// The variables of such a family share one space.
+	Start []float64
+
+	first Var
+}
+
+// AddVariables adds a variable for each space, and returns the first of them.
+func (g *Graph) AddVariables(family Family, spaces ...Space) (Var, error) {
+	if len(spaces) > MaxItems-len(g.spaces) {
+		return 0, Errorf(BadInput, "a graph holds at most %d variables", MaxItems)
+	}
+	if !family.Names.covers(len(spaces)) {
+		return 0, Errorf(BadInput, "expected a name for each of %d variables", len(spaces))
+	}
+	for i, space := range spaces {
+		problem := ""
+		switch {
+		case space.Size < 1:
+			problem = "is empty"
+		case family.States != nil && space != Discrete(len(family.States)):
+			problem = "does not have the " + strconv.Itoa(len(family.States)) + " states that are named"
+		case family.Start != nil && (space != spaces[0] || len(family.Start) != len(spaces)*space.Coordinates()):
+			problem = "does not fit its start"
+		default:
+			continue
+		}
+		return 0, Errorf(BadInput, "the space %v of the variable %s %s", space, family.Names.Append(nil, i), problem)
+	}
+	family.first = Var(len(g.spaces))
+	g.families = append(g.families, family)
+	g.spaces = append(g.spaces, spaces...)
+	return family.first, nil
+}
+
+// AddDiscrete adds one variable with the named states.
+func (g *Graph) AddDiscrete(name string, states ...string) (Var, error) {
+	return g.AddVariables(Family{Names: Named(name), States: states}, Discrete(len(states)))
+}
+
+// AddFactors adds the factors of a batch, wired by scopes, and returns the first
+// of them. A factor that does not fit its variables gives an *Error that lists it.
+func (g *Graph) AddFactors(names Names, batch Batch, scopes Scopes) (FactorID, error) {
+	count := batch.Len()
+	if count > MaxItems-g.factors {
+		return 0, Errorf(BadInput, "a graph holds at most %d factors", MaxItems)
+	}
+	if !names.covers(count) || !scopes.covers(count) {
+		return 0, Errorf(BadInput, "expected a name and a scope for each of %d factors of the kind %q", count, batch.Kind())
+	}
+	group := Group{Batch: batch, Scopes: scopes, first: FactorID(g.factors)}
+	var channels []Space
+	for i := range count {
+		var err error
+		if channels, err = g.channelSpaces(channels[:0], scopes.Of(i)); err == nil {
+			err = batch.Check(i, channels)
+		}
+		if err != nil {
+			return 0, Errorf(BadInput, "%s: %v", names.Append(nil, i), err).WithFactors(group.ID(i))
+		}
+	}
+	g.groups = append(g.groups, group)
+	g.factorNames = append(g.factorNames, names)
+	g.factors += count
+	return group.first, nil
+}
+
+func (g *Graph) channelSpaces(dst []Space, scope []Var) ([]Space, error) {
+	for channel, v := range scope {
+		if v < 0 || int(v) >= len(g.spaces) {
+			return nil, Errorf(BadInput, "expected a variable from 0 to %d, found %d", len(g.spaces)-1, v)
+		}
+		if slices.Contains(scope[:channel], v) {
+			return nil, Errorf(BadInput, "the variable %s is on two of its channels", g.VariableName(v))
+		}
+		dst = append(dst, g.spaces[v])
+	}
+	return dst, nil
+}
+
+// Clone returns a graph to which more can be added without changing g. The two share their columns.
+func (g *Graph) Clone() *Graph {
+	return &Graph{
+		spaces: slices.Clip(g.spaces), families: slices.Clone(g.families),
+		groups: slices.Clone(g.groups), factorNames: slices.Clip(g.factorNames), factors: g.factors,
+	}
+}
+
+// Spaces returns the space of each variable.
+func (g *Graph) Spaces() []Space { return g.spaces }
+
+// Groups returns the batches with their wiring, in the order of their factors.
+func (g *Graph) Groups() []Group { return g.groups }
+
+// Factors counts the factors, clamps included.
+func (g *Graph) Factors() int { return g.factors }
+
+// Locate returns the group of a factor and its index there.
+func (g *Graph) Locate(f FactorID) (*Group, int) {
+	group := &g.groups[g.groupOf(f)]
+	return group, int(f - group.first)
+}
+
+// Scope returns the variables of a factor, by channel.
+func (g *Graph) Scope(f FactorID) []Var {
+	group, i := g.Locate(f)
+	return group.Scopes.Of(i)
+}
+
+func (g *Graph) groupOf(f FactorID) int {
+	low, high := 0, len(g.groups)-1
+	for low < high {
+		if middle := (low + high + 1) / 2; g.groups[middle].first <= f {
+			low = middle
+		} else {
+			high = middle - 1
+		}
+	}
+	return low
+}
+
+// Family returns the family of a variable and its index there.
+func (g *Graph) Family(v Var) (*Family, int) {
+	family := &g.families[sort.Search(len(g.families), func(i int) bool { return g.families[i].first > v })-1]
+	return family, int(v - family.first)
+}
+
+// Start returns the coordinates at which a search for v starts, or nil if none were given.
+func (g *Graph) Start(v Var) []float64 {
+	family, i := g.Family(v)
+	if family.Start == nil {
+		return nil
+	}
+	width := g.spaces[v].Coordinates()
+	return family.Start[i*width : (i+1)*width]
+}
+
+// Code implements codec.Coder.
+func (g *Graph) Code(c *codec.Codec) {
+	codec.Slice(c, &g.spaces, (*Space).Code)
+	codec.Slice(c, &g.families, func(f *Family, c *codec.Codec) {
+		f.Names.Code(c)
+		c.Strings(&f.States)
+		codec.Numbers(c, &f.Start)
+		codec.Number(c, &f.first)
+	})
+	codec.Slice(c, &g.groups, (*Group).Code)
+	codec.Slice(c, &g.factorNames, (*Names).Code)
+	codec.Number(c, &g.factors)
+}

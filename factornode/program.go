@@ -1,0 +1,140 @@
+package factornode
+
+import (
+	"slices"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// MaxCells is the most cells that a job may have.
+const MaxCells = 1 << 20
+
+// Cost is what a cell, or a plan, is counted to need.
+type Cost struct {
+	// Work is in operations: about a nanosecond of one core each.
+	Work float64
+	// Bytes is the peak memory.
+	Bytes float64
+}
+
+// Add adds other to c.
+func (c *Cost) Add(other Cost) {
+	c.Work += other.Work
+	c.Bytes += other.Bytes
+}
+
+// Stage is what a method makes of a part of a graph.
+type Stage struct {
+	Driver Driver
+	// Cells are numbered so that those that exchange much are close together.
+	Cells []Cell
+	// Costs has the cost of each cell, for placement.
+	Costs []Cost
+	// Why says, in a sentence, what was chosen and for what reason.
+	Why string
+	// Width is the size of the largest clique or region less one, or 0 if there is none.
+	Width int
+}
+
+// Program is all that the engine needs to run a job.
+type Program struct {
+	// Driver's commands have First and Count set.
+	Driver Driver
+	Cells  []Cell
+	Costs  []Cost
+}
+
+// Sequence returns the program that runs stages over independent parts of a graph, one after another.
+func Sequence(stages ...Stage) Program {
+	driver := &sequence{}
+	program := Program{Driver: driver}
+	for _, stage := range stages {
+		var cost Cost
+		for _, cell := range stage.Costs {
+			cost.Add(cell)
+		}
+		driver.stages = append(driver.stages, sequenced{
+			driver: stage.Driver, first: CellID(len(program.Cells)), count: CellID(len(stage.Cells)), work: cost.Work + 1,
+		})
+		program.Cells = append(program.Cells, stage.Cells...)
+		program.Costs = append(program.Costs, stage.Costs...)
+	}
+	return program
+}
+
+func init() { Drivers.Register(func() Driver { return &sequence{} }) }
+
+type sequence struct {
+	stages  []sequenced
+	current int
+}
+
+type sequenced struct {
+	driver       Driver
+	first, count CellID
+	work         float64
+}
+
+func (*sequence) Kind() string { return "sequence" }
+
+func (s *sequence) Next(reports [][]float64, asked Requests) (Command, bool, error) {
+	for ; s.current < len(s.stages); s.current++ {
+		stage := s.stages[s.current]
+		command, more, err := stage.driver.Next(reports, asked)
+		if more || err != nil {
+			command.First, command.Count = stage.first, stage.count
+			return command, more, err
+		}
+		reports = nil
+	}
+	return Command{}, false, nil
+}
+
+// Status joins the stages as the tensor of their games: figures add up, and a
+// claim holds for the whole only if it holds for each.
+func (s *sequence) Status() Status {
+	whole := Status{Converged: true, Exact: true, Figures: map[Figure]float64{}}
+	var methods, reasons []string
+	var work float64
+	givers := map[Figure]int{}
+	for _, stage := range s.stages {
+		part := stage.driver.Status()
+		methods = append(methods, part.Method)
+		if !part.Converged && whole.Converged {
+			reasons = nil
+		}
+		if part.Reason != "" && (!part.Converged || whole.Converged) {
+			reasons = append(reasons, part.Reason)
+		}
+		whole.Converged = whole.Converged && part.Converged
+		whole.Exact = whole.Exact && part.Exact
+		whole.Sweeps = max(whole.Sweeps, part.Sweeps)
+		whole.Residual = max(whole.Residual, part.Residual)
+		whole.Progress += part.Progress * stage.work
+		work += stage.work
+		whole.Notes = append(whole.Notes, part.Notes...)
+		for figure, value := range part.Figures {
+			whole.Figures[figure] += value
+			givers[figure]++
+		}
+	}
+	// Every family of model has these, so a sum that lacks a stage would be wrong.
+	for _, figure := range []Figure{LogEvidence, FreeEnergy, MapLogValue} {
+		if givers[figure] < len(s.stages) {
+			delete(whole.Figures, figure)
+		}
+	}
+	same := func(text string) string { return text }
+	whole.Method, whole.Reason = List(slices.Compact(methods), same), List(slices.Compact(reasons), same)
+	whole.Progress /= max(work, 1)
+	return whole
+}
+
+func (s *sequence) Code(c *codec.Codec) {
+	codec.Slice(c, &s.stages, func(stage *sequenced, c *codec.Codec) {
+		Drivers.Code(&stage.driver, c)
+		codec.Number(c, &stage.first, &stage.count)
+		codec.Number(c, &stage.work)
+	})
+	codec.Number(c, &s.current)
+}

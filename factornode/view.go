@@ -1,0 +1,110 @@
+package factornode
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lent-inference/lent/internal/adjacency"
+)
+
+// View is a graph with its evidence absorbed. The graph keeps every variable,
+// clamp and factor; the view only says which values are left.
+type View struct {
+	Graph *Graph
+	Domains
+}
+
+// NewView absorbs the clamps of g. Two clamps that disagree give a NoAnswer error.
+func NewView(g *Graph) (*View, error) {
+	view := &View{Graph: g, Domains: Domains{Spaces: g.spaces}}
+	for _, group := range g.groups {
+		clamps, ok := group.Batch.(Clamping)
+		if !ok {
+			continue
+		}
+		for i := range clamps.Len() {
+			v, value := group.Scopes.Of(i)[0], clamps.Value(i)
+			if view.Narrowed(v) && !slices.Equal(view.Value(v), value) {
+				return nil, Errorf(NoAnswer, "the observations %s and %s rule each other out",
+					g.Observation(v, view.Value(v)), g.Observation(v, value)).WithVariables(v)
+			}
+			if g.spaces[v].IsDiscrete() {
+				view.Keep(v, []int32{int32(value[0])})
+			} else {
+				view.narrow(v, narrowing{point: value})
+			}
+		}
+	}
+	return view, nil
+}
+
+// Keep leaves a discrete variable only the given states, which ascend.
+func (view *View) Keep(v Var, states []int32) { view.narrow(v, narrowing{states: states}) }
+
+// Value returns the coordinates of the one value left to a variable that is not free.
+func (view *View) Value(v Var) []float64 {
+	if view.Spaces[v].IsDiscrete() {
+		return []float64{float64(view.State(v, 0))}
+	}
+	return view.Point(v)
+}
+
+// Observation writes a value of v as NAME=VALUE.
+func (g *Graph) Observation(v Var, value []float64) string {
+	switch {
+	case g.spaces[v].IsDiscrete():
+		return g.VariableName(v) + "=" + g.StateName(v, int(value[0]))
+	case len(value) == 1:
+		return fmt.Sprintf("%s=%v", g.VariableName(v), value[0])
+	default:
+		return fmt.Sprintf("%s=%v", g.VariableName(v), value)
+	}
+}
+
+// Part is the share of a view that one method solves: whole connected
+// components, joined through free variables only.
+type Part struct {
+	*View
+	// Variables lists the free variables, ascending.
+	Variables []Var
+	// Factors lists the factors, ascending and without clamps.
+	Factors []FactorID
+}
+
+// Whole returns the part that has every free variable and every factor.
+func (view *View) Whole() Part {
+	part := Part{View: view, Variables: make([]Var, 0, len(view.Spaces)), Factors: make([]FactorID, 0, view.Graph.factors)}
+	for v := range Var(len(view.Spaces)) {
+		if view.Free(v) {
+			part.Variables = append(part.Variables, v)
+		}
+	}
+	for _, group := range view.Graph.groups {
+		if _, clamps := group.Batch.(Clamping); !clamps {
+			for i := range group.Batch.Len() {
+				part.Factors = append(part.Factors, group.ID(i))
+			}
+		}
+	}
+	return part
+}
+
+// Structure returns the free variables of each of the part's factors, by channel,
+// as indices into Variables, and the size of each variable's domain.
+func (p Part) Structure() (scopes adjacency.Lists, sizes []int32) {
+	index := make([]int32, len(p.Spaces))
+	sizes = make([]int32, len(p.Variables))
+	for i, v := range p.Variables {
+		index[v], sizes[i] = int32(i)+1, int32(p.Size(v))
+	}
+	scopes = adjacency.Lists{Starts: make([]int32, 1, len(p.Factors)+1), Items: make([]int32, 0, 2*len(p.Factors))}
+	for _, f := range p.Factors {
+		for _, v := range p.Graph.Scope(f) {
+			if index[v] > 0 {
+				scopes.Items = append(scopes.Items, index[v]-1)
+			}
+		}
+		scopes.End()
+	}
+	return scopes, sizes
+}

@@ -1,0 +1,112 @@
+// Package plan chooses how a graph is solved. It absorbs the evidence, finds the
+// connected components, gives each to the first method that fits the budget, and
+// joins the methods' stages into one program. A plan depends on the graph and
+// the options alone, never on the clock, the threads or the nodes.
+package plan
+
+import (
+	"errors"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+)
+
+// Plan is a program for the engine, and what is known without running it.
+type Plan struct {
+	Program factornode.Program
+	// Known has the rows of the variables that have one value left. It goes into
+	// an answer before the outputs of the cells.
+	Known factornode.Output
+	// Stages describes each method that was chosen.
+	Stages []Choice
+	// Factors counts the model's own factors, without clamps.
+	Factors int
+	Cost    factornode.Cost
+}
+
+// Choice describes one stage of a plan.
+type Choice struct {
+	Method, Why                      string
+	Variables, Factors, Cells, Width int
+	Cost                             factornode.Cost
+}
+
+// Make plans g. It borrows threads from runner, which change nothing in the plan.
+// An error is a *factornode.Error with the graph's names in it.
+func Make(g *factornode.Graph, options factornode.Options, runner factornode.Runner) (*Plan, error) {
+	plan, err := build(g, options, runner)
+	if fault, ok := errors.AsType[*factornode.Error](err); ok {
+		return nil, fault.Named(g)
+	}
+	return plan, err
+}
+
+func build(g *factornode.Graph, options factornode.Options, runner factornode.Runner) (plan *Plan, err error) {
+	defer factornode.Recover(&err)
+	view, err := factornode.NewView(g)
+	if err != nil {
+		return nil, err
+	}
+	whole := view.Whole()
+	if err := checkGrain(len(whole.Factors), options.Grain); err != nil {
+		return nil, err
+	}
+	plan = &Plan{Factors: len(whole.Factors), Known: known(view, options.Temperature)}
+	stages, err := chooseMethods(whole, options, runner)
+	if err != nil {
+		return nil, err
+	}
+	plan.join(stages)
+	return plan, nil
+}
+
+// staged is a stage with the part that it solves.
+type staged struct {
+	factornode.Stage
+	part factornode.Part
+}
+
+func (p *Plan) join(stages []staged) {
+	var sequence []factornode.Stage
+	for _, stage := range stages {
+		choice := Choice{
+			Method: stage.Driver.Status().Method, Why: stage.Why, Width: stage.Width,
+			Variables: len(stage.part.Variables), Factors: len(stage.part.Factors), Cells: len(stage.Cells),
+		}
+		for _, cost := range stage.Costs {
+			choice.Cost.Add(cost)
+		}
+		p.Cost.Add(choice.Cost)
+		p.Stages = append(p.Stages, choice)
+		sequence = append(sequence, stage.Stage)
+	}
+	p.Program = factornode.Sequence(sequence...)
+}
+
+func checkGrain(factors, grain int) error {
+	if grain > 0 && (factors+grain-1)/grain > factornode.MaxCells {
+		return factornode.Errorf(factornode.BadInput,
+			"--grain %d would cut %d factors into more than the %d cells that a job may have: use --grain %d or more, or leave it out",
+			grain, factors, factornode.MaxCells, 2*(factors/factornode.MaxCells+1))
+	}
+	return nil
+}
+
+func known(view *factornode.View, at belief.Temperature) factornode.Output {
+	var output factornode.Output
+	for v := range factornode.Var(len(view.Spaces)) {
+		if view.Free(v) {
+			continue
+		}
+		space := view.Spaces[v]
+		if space.IsDiscrete() && at == belief.Sum {
+			output.Section(factornode.Probabilities).Add(int32(v), view.Widen(nil, v, []float64{1})...)
+			continue
+		}
+		output.Section(factornode.Values).Add(int32(v), view.Value(v)...)
+		if at == belief.Sum {
+			output.Section(factornode.Covariances).Add(int32(v), make([]float64, space.Size*space.Size)...)
+		}
+	}
+	return output
+}
