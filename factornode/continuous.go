@@ -1,0 +1,89 @@
+package factornode
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// Signature is the spaces of the channels, which all factors of a continuous batch share.
+type Signature []Space
+
+// Coordinates counts the numbers that store a value on every channel.
+func (s Signature) Coordinates() int {
+	count := 0
+	for _, space := range s {
+		count += space.Coordinates()
+	}
+	return count
+}
+
+// Freedoms counts the degrees of freedom of all channels.
+func (s Signature) Freedoms() int {
+	count := 0
+	for _, space := range s {
+		count += int(space.Size)
+	}
+	return count
+}
+
+// Check returns an error unless channels are the spaces of s. It is most of a kind's Check.
+func (s Signature) Check(channels []Space) error {
+	if !slices.Equal(s, channels) {
+		return fmt.Errorf("expected variables in the spaces %v, found %v", []Space(s), channels)
+	}
+	return nil
+}
+
+// Code implements codec.Coder.
+func (s *Signature) Code(c *codec.Codec) { codec.Slice(c, (*[]Space)(s), (*Space).Code) }
+
+// CheckFinite returns an error if a parameter is infinite or not a number.
+func CheckFinite(parameters ...[]float64) error {
+	for _, numbers := range parameters {
+		for _, x := range numbers {
+			if !(math.Abs(x) <= math.MaxFloat64) {
+				return fmt.Errorf("expected finite parameters, found %v", x)
+			}
+		}
+	}
+	return nil
+}
+
+// Continuous is a kind whose factors all have the same continuous channels.
+type Continuous interface {
+	Batch
+	Signature() Signature
+}
+
+// Residual is a kind whose vector energy is a whitened residual r under the
+// squared norm: a factor is exp(-|r|²/2 - LogNormaliser).
+type Residual interface {
+	Continuous
+	// Rows counts the components of each factor's residual.
+	Rows() int
+	// Linear tells that every channel is a vector and no Jacobian depends on the point.
+	Linear() bool
+	// LogNormaliser returns the part of a factor's energy that no variable changes:
+	// log(sd) + log(2π)/2 for a normal density.
+	LogNormaliser(factor int) float64
+	// Linearise evaluates the factors from first up to end, without allocating.
+	// Each slice has the numbers of factor first, then those of the next, and so on.
+	//
+	// For a factor, points has the coordinates of each channel in turn. It sets
+	// Rows residuals and, unless jacobians is nil, a Jacobian of Rows by
+	// Signature().Freedoms(), row by row, with respect to the steps that package
+	// manifold takes. Outside the factor's domain it may give NaN.
+	Linearise(first, end int, points, residuals, jacobians []float64)
+}
+
+// Quadratic is a kind over vectors whose energy is the number x'Px/2 - h'x, with
+// x the values of all its channels in turn. P is symmetric and may be indefinite.
+type Quadratic interface {
+	Continuous
+	// Quadratic sets, for each factor from first up to end in turn, the whole of
+	// P in precisions and h in shifts, without allocating.
+	Quadratic(first, end int, precisions, shifts []float64)
+}

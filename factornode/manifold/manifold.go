@@ -1,0 +1,50 @@
+// Package manifold moves the values of continuous variables: vectors, and poses
+// in SE(2) and SE(3).
+//
+// A step of a pose is a twist in the pose's own frame, translation first. It is
+// taken by the exponential of the group, so steps that describe one rigid motion
+// of many poses keep those poses rigid, however large the motion is.
+package manifold
+
+import "github.com/lent-inference/lent/factornode"
+
+// Origin sets point to the zero vector, or to the pose that moves nothing.
+func Origin(space factornode.Space, point []float64) {
+	clear(point)
+	if space.Type == factornode.SE3Space {
+		point[6] = 1
+	}
+}
+
+// Retract sets to, which may be from, to the point that step leads to.
+func Retract(space factornode.Space, to, from, step []float64) {
+	switch space.Type {
+	case factornode.SE2Space:
+		Pose2At(from).Compose(Exp2(step[0], step[1], step[2])).Store(to)
+	case factornode.SE3Space:
+		Pose3At(from).Compose(Exp3(Vector3At(step), Vector3At(step[3:]))).Store(to)
+	default:
+		for i := range to {
+			to[i] = from[i] + step[i]
+		}
+	}
+}
+
+// AppendComponents appends a point as users read it, with a number for each
+// degree of freedom: the rotation of a 3D pose becomes a rotation vector.
+func AppendComponents(dst []float64, space factornode.Space, point []float64) []float64 {
+	if space.Type != factornode.SE3Space {
+		return append(dst, point...)
+	}
+	turn := Pose3At(point).Rotation.Log()
+	return append(dst, point[0], point[1], point[2], turn.X, turn.Y, turn.Z)
+}
+
+// AppendCoordinates undoes AppendComponents.
+func AppendCoordinates(dst []float64, space factornode.Space, components []float64) []float64 {
+	if space.Type != factornode.SE3Space {
+		return append(dst, components...)
+	}
+	q := Exp3(Vector3{}, Vector3At(components[3:])).Rotation
+	return append(dst, components[0], components[1], components[2], q.X, q.Y, q.Z, q.W)
+}

@@ -1,0 +1,46 @@
+package manifold_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/manifold"
+)
+
+// Only the group's exponential makes one step equal to many small ones.
+func TestAStepIsTheSumOfItsParts(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for _, space := range []factornode.Space{factornode.Real(2), factornode.SE2(), factornode.SE3()} {
+		for _, size := range []float64{1e-9, 0.02, 0.05, 0.7} {
+			components, step := make([]float64, space.Size), make([]float64, space.Size)
+			for i := range step {
+				components[i], step[i] = random.Float64(), size*random.NormFloat64()
+			}
+			parts := manifold.AppendCoordinates(nil, space, components)
+			if back := manifold.AppendComponents(nil, space, parts); !floats.EqualApprox(back, components, 1e-14) {
+				t.Errorf("%v: the components %v read back as %v", space, components, back)
+			}
+			whole := make([]float64, len(parts))
+			manifold.Retract(space, whole, parts, step)
+			floats.Scale(1./128, step)
+			for range 128 {
+				manifold.Retract(space, parts, parts, step)
+			}
+			if !floats.EqualApprox(whole, parts, 1e-12) {
+				t.Errorf("%v: one step of size %v reaches %v, and its parts %v", space, size, whole, parts)
+			}
+		}
+	}
+}
+
+func TestWrap(t *testing.T) {
+	for angle, want := range map[float64]float64{0: 0, math.Pi: math.Pi, -math.Pi: math.Pi, 7: 7 - 2*math.Pi, -20: 6*math.Pi - 20} {
+		if got := manifold.Wrap(angle); math.Abs(got-want) > 1e-14 {
+			t.Errorf("Wrap(%v) = %v, want %v", angle, got, want)
+		}
+	}
+}
