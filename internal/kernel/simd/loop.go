@@ -1,0 +1,73 @@
+package simd
+
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+var labels int
+
+// NewLabel returns a label that no other has.
+func NewLabel(name string) string {
+	labels++
+	return fmt.Sprintf("%s%d", name, labels)
+}
+
+// Step is one vector's turn in a loop.
+type Step struct {
+	Machine
+	// Copy tells the unrolled copies of the body apart, so that each may have its own accumulator.
+	Copy int
+	// Index holds the index of the first item of copy 0.
+	Index reg.Register
+}
+
+// At returns the step's place in the array of float64 at base.
+func (s Step) At(base reg.Register) operand.Mem {
+	return operand.Mem{Base: base, Index: s.Index, Scale: 8, Disp: 8 * s.Copy * s.Lanes}
+}
+
+// Get loads from the step's place in the array at base.
+func (s Step) Get(base reg.Register) V { return s.Load(s.At(base)) }
+
+// Put stores at the step's place in the array at base.
+func (s Step) Put(base reg.Register, v V) { s.Store(s.At(base), v) }
+
+// Loop emits body for the items from 0 up to count: unroll vectors at a time,
+// then one vector at a time, then one number at a time.
+func (m Machine) Loop(count reg.Register, unroll int, body func(Step)) {
+	index := build.GP64()
+	build.XORQ(index, index)
+	if unroll > 1 {
+		m.stride(index, count, unroll, m.Lanes, body)
+	}
+	m.stride(index, count, 1, m.Lanes, body)
+	m.single = true
+	m.stride(index, count, 1, 1, body)
+}
+
+func (m Machine) stride(index, count reg.Register, copies, lanes int, body func(Step)) {
+	last := build.GP64()
+	build.LEAQ(operand.Mem{Base: count, Disp: 1 - copies*lanes}, last)
+	While(index, last, copies*lanes, func() {
+		for c := range copies {
+			body(Step{Machine: m, Copy: c, Index: index})
+		}
+	})
+}
+
+// While emits a loop that runs body, and adds step to index, while index is below end.
+func While(index, end reg.Register, step int, body func()) {
+	top, done := NewLabel("loop"), NewLabel("done")
+	build.CMPQ(index, end)
+	build.JGE(operand.LabelRef(done))
+	build.Label(top)
+	body()
+	build.ADDQ(operand.I32(step), index)
+	build.CMPQ(index, end)
+	build.JLT(operand.LabelRef(top))
+	build.Label(done)
+}
