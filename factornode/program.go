@@ -9,6 +9,12 @@ import (
 // MaxCells is the most cells that a job may have.
 const MaxCells = 1 << 20
 
+// TooManyCells returns the error for a grain that would give more than MaxCells cells.
+func TooManyCells(cells, grain int) *Error {
+	return Errorf(BadInput, "--grain %d would give %d cells, and a job may have %d: use --grain %d or more, or leave it out",
+		grain, cells, MaxCells, 2*grain*(cells/MaxCells+1))
+}
+
 // Cost is what a cell, or a plan, is counted to need.
 type Cost struct {
 	// Work is in operations: about a nanosecond of one core each.

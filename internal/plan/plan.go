@@ -85,9 +85,7 @@ func (p *Plan) join(stages []staged) {
 
 func checkGrain(factors, grain int) error {
 	if grain > 0 && (factors+grain-1)/grain > factornode.MaxCells {
-		return factornode.Errorf(factornode.BadInput,
-			"--grain %d would cut %d factors into more than the %d cells that a job may have: use --grain %d or more, or leave it out",
-			grain, factors, factornode.MaxCells, 2*(factors/factornode.MaxCells+1))
+		return factornode.TooManyCells((factors+grain-1)/grain, grain)
 	}
 	return nil
 }

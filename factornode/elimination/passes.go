@@ -1,0 +1,140 @@
+package elimination
+
+import (
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// Algebra is the arithmetic of one node. It finds and leaves messages in Passes.Messages.
+type Algebra interface {
+	// Collect eliminates the pivots of a node from its factors and its children's
+	// messages, and sets the node's message to what is left on its separator.
+	Collect(node int32) error
+	// Distribute finds what its parent sent down in the node's message (a root of
+	// the whole tree finds its own), and sets the message of each child.
+	Distribute(node int32) error
+}
+
+// EverySlice runs a whole pass in one round. Otherwise a pass up takes a round for
+// each slice from 0 to Cut.Slices-1, and a pass down takes them in reverse.
+const EverySlice = -1
+
+// Passes carries one cell's messages up and down. For a pass up, a turn ends with
+// Await(AwaitUp(slice)) and the next calls Up; and likewise for a pass down. Both
+// can be in one round, and every cell must call them in the same phases.
+type Passes struct {
+	Subtree
+	// Messages has, for each node, the last message on the edge to its parent. One
+	// that crosses to another cell is given away, and is nil here until the next comes.
+	Messages [][]float64
+}
+
+func (l link) inSlice(slice int) bool { return slice == EverySlice || int(l.slice) == slice }
+
+// Fires tells whether the cell's own nodes are in the slice.
+func (p *Passes) Fires(slice int) bool { return link{slice: p.slice}.inSlice(slice) }
+
+func countInSlice(links []link, slice int) (count int) {
+	for _, l := range links {
+		if l.inSlice(slice) {
+			count++
+		}
+	}
+	return count
+}
+
+// AwaitUp counts the messages that come from below in a slice.
+func (p *Passes) AwaitUp(slice int) int { return countInSlice(p.below, slice) }
+
+// AwaitDown counts the messages that come from above in a slice.
+func (p *Passes) AwaitDown(slice int) int { return countInSlice(p.above, slice) }
+
+// Up takes the messages from below and, if the cell fires, collects each node and sends the result up.
+func (p *Passes) Up(host factornode.Host, turn factornode.Turn, slice int, algebra Algebra) error {
+	if p.Messages == nil {
+		p.Messages = make([][]float64, p.Nodes())
+	}
+	inbox := turn.Inbox
+	for _, l := range p.below {
+		if l.inSlice(slice) {
+			unbundle(inbox[0].Values, p.Messages[l.first:][:l.count])
+			inbox = inbox[1:]
+		}
+	}
+	if !p.Fires(slice) {
+		return nil
+	}
+	for node := p.Stubs; node < p.Nodes(); node++ {
+		if err := algebra.Collect(node); err != nil {
+			return err
+		}
+	}
+	for _, l := range p.above {
+		messages := make([][]float64, len(p.Roots))
+		for i, root := range p.Roots {
+			messages[i], p.Messages[root] = p.Messages[root], nil
+		}
+		host.Send(l.cell, turn.Phase, bundle(messages))
+	}
+	return nil
+}
+
+// Down takes the message from above and, if the cell fires, distributes each node and sends the results down.
+func (p *Passes) Down(host factornode.Host, turn factornode.Turn, slice int, algebra Algebra) error {
+	if p.Messages == nil {
+		p.Messages = make([][]float64, p.Nodes())
+	}
+	for _, message := range turn.Inbox {
+		messages := make([][]float64, len(p.Roots))
+		unbundle(message.Values, messages)
+		for i, root := range p.Roots {
+			p.Messages[root] = messages[i]
+		}
+	}
+	if !p.Fires(slice) {
+		return nil
+	}
+	for node := p.Nodes() - 1; node >= p.Stubs; node-- {
+		if err := algebra.Distribute(node); err != nil {
+			return err
+		}
+	}
+	for _, l := range p.below {
+		messages := p.Messages[l.first:][:l.count]
+		host.Send(l.cell, turn.Phase, bundle(messages))
+		clear(messages)
+	}
+	return nil
+}
+
+// CodeMessages codes the state of the passes.
+func (p *Passes) CodeMessages(c *codec.Codec) {
+	codec.Slice(c, &p.Messages, func(message *[]float64, c *codec.Codec) { codec.Numbers(c, message) })
+}
+
+// bundle joins the messages that share an edge, each after its length. One alone is not copied.
+func bundle(messages [][]float64) []float64 {
+	if len(messages) == 1 {
+		return messages[0]
+	}
+	size := len(messages)
+	for _, message := range messages {
+		size += len(message)
+	}
+	joined := make([]float64, 0, size)
+	for _, message := range messages {
+		joined = append(append(joined, float64(len(message))), message...)
+	}
+	return joined
+}
+
+func unbundle(joined []float64, messages [][]float64) {
+	if len(messages) == 1 {
+		messages[0] = joined
+		return
+	}
+	for i := range messages {
+		end := 1 + int(joined[0])
+		messages[i], joined = joined[1:end:end], joined[end:]
+	}
+}
