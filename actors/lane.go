@@ -1,0 +1,77 @@
+package actors
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+)
+
+// runQueue has the runnable actors of one site, in a lane for each thread. An
+// actor keeps to its lane, so that its cell stays in that thread's cache.
+type runQueue []lane
+
+// take returns the oldest task of the worker's own lane, or else the newest of another.
+func (q runQueue) take(worker int) func() {
+	for i := range q {
+		if task := q[(worker+i)%len(q)].pop(i == 0); task != nil {
+			return task
+		}
+	}
+	return nil
+}
+
+func (q runQueue) hasWork() bool {
+	for i := range q {
+		if q[i].length.Load() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// lane is the actor.Dispatcher of the actors that prefer one thread.
+type lane struct {
+	pool *Pool
+	mu   sync.Mutex
+	// ring has a power of two as its length.
+	ring   []func()
+	oldest int
+	length atomic.Int64
+	_      [64]byte // keeps lanes on different cache lines
+}
+
+// Schedule implements actor.Dispatcher.
+func (l *lane) Schedule(task func()) {
+	l.mu.Lock()
+	length := int(l.length.Load())
+	if length == len(l.ring) {
+		grown := make([]func(), max(2*length, 64))
+		copy(grown[copy(grown, l.ring[l.oldest:]):], l.ring[:l.oldest])
+		l.ring, l.oldest = grown, 0
+	}
+	l.ring[(l.oldest+length)&(len(l.ring)-1)] = task
+	l.length.Add(1)
+	l.mu.Unlock()
+	l.pool.wake()
+}
+
+// Throughput implements actor.Dispatcher. A mailbox never needs to yield: it runs dry in each round.
+func (*lane) Throughput() int { return math.MaxInt }
+
+func (l *lane) pop(oldest bool) (task func()) {
+	if l.length.Load() == 0 {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.length.Load() == 0 {
+		return nil
+	}
+	mask := len(l.ring) - 1
+	at := (l.oldest + int(l.length.Add(-1))) & mask
+	if oldest {
+		at, l.oldest = l.oldest, (l.oldest+1)&mask
+	}
+	task, l.ring[at] = l.ring[at], nil
+	return task
+}

@@ -1,0 +1,149 @@
+package actors
+
+import (
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+)
+
+const (
+	// spinFor is how long an idle thread looks for work before it sleeps. Waking
+	// a thread takes about as long, which is more than many a round does.
+	spinFor = 100 * time.Microsecond
+	// quantum is how long a thread stays with one job while another has work.
+	quantum = 2 * time.Millisecond
+)
+
+// actorSystem is shared by all pools: it has no goroutines, and making one takes milliseconds.
+var actorSystem = sync.OnceValue(func() *actor.ActorSystem {
+	return actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
+		return slog.New(slog.DiscardHandler)
+	}))
+})
+
+// Pool is a fixed number of threads that run actors and, when no actor has work,
+// help with calls of Parallel. It is safe for concurrent use.
+type Pool struct {
+	threads int
+	workers sync.WaitGroup
+	closed  atomic.Bool
+
+	// queues has the run queue of each site. The slice is replaced, never changed.
+	queues   atomic.Pointer[[]runQueue]
+	queuesMu sync.Mutex
+
+	offers offers
+
+	sleeping atomic.Bool
+	woken    sync.Cond
+}
+
+// NewPool starts that many threads, or one for each processor if threads is 0.
+func NewPool(threads int) *Pool {
+	if threads <= 0 {
+		threads = runtime.GOMAXPROCS(0)
+	}
+	p := &Pool{threads: threads, woken: sync.Cond{L: new(sync.Mutex)}}
+	p.queues.Store(new([]runQueue))
+	// The system is ready by the time that a model is loaded.
+	p.workers.Go(func() { actorSystem() })
+	for worker := range threads {
+		p.workers.Go(func() { p.work(worker) })
+	}
+	return p
+}
+
+// Threads counts the pool's threads.
+func (p *Pool) Threads() int { return p.threads }
+
+// Close ends the threads. Every site must have been closed.
+func (p *Pool) Close() {
+	p.closed.Store(true)
+	p.wake()
+	p.workers.Wait()
+}
+
+func (p *Pool) work(worker int) {
+	hasWork := p.hasWork
+	for turn := 0; !p.closed.Load(); turn++ {
+		if !p.runActors(worker, turn) && !p.help(0) {
+			p.idle(hasWork)
+		}
+	}
+}
+
+// runActors gives each job a quantum, so that a large one cannot starve a small one.
+func (p *Pool) runActors(worker, turn int) (ran bool) {
+	queues := p.queues.Load()
+	for i := range *queues {
+		queue := (*queues)[(turn+i)%len(*queues)]
+		shared := len(*queues) > 1
+		var start time.Time
+		if shared {
+			start = time.Now()
+		}
+		for task := queue.take(worker); task != nil; task = queue.take(worker) {
+			ran = true
+			task()
+			if p.queues.Load() != queues || shared && time.Since(start) > quantum {
+				break
+			}
+		}
+	}
+	return ran
+}
+
+func (p *Pool) hasWork() bool {
+	return p.offers.newest.Load() > 0 || slices.ContainsFunc(*p.queues.Load(), runQueue.hasWork) || p.closed.Load()
+}
+
+// idle returns once ready has been true. Whoever makes it true calls wake afterwards.
+func (p *Pool) idle(ready func() bool) {
+	// A lone thread waits only for the network, which needs the processor.
+	for start := time.Now(); p.threads > 1 && time.Since(start) < spinFor; runtime.Gosched() {
+		for range 1000 {
+			if ready() {
+				return
+			}
+		}
+	}
+	p.woken.L.Lock()
+	defer p.woken.L.Unlock()
+	for p.sleeping.Store(true); !ready(); p.sleeping.Store(true) {
+		p.woken.Wait()
+	}
+}
+
+func (p *Pool) wake() {
+	if p.sleeping.Load() && p.sleeping.Swap(false) {
+		p.woken.L.Lock()
+		p.woken.Broadcast()
+		p.woken.L.Unlock()
+	}
+}
+
+func (p *Pool) addQueue() runQueue {
+	queue := make(runQueue, p.threads)
+	for i := range queue {
+		queue[i].pool = p
+	}
+	p.changeQueues(func(queues []runQueue) []runQueue { return append(queues, queue) })
+	return queue
+}
+
+func (p *Pool) removeQueue(queue runQueue) {
+	p.changeQueues(func(queues []runQueue) []runQueue {
+		return slices.DeleteFunc(queues, func(other runQueue) bool { return &other[0] == &queue[0] })
+	})
+}
+
+func (p *Pool) changeQueues(change func([]runQueue) []runQueue) {
+	p.queuesMu.Lock()
+	defer p.queuesMu.Unlock()
+	p.queues.Store(new(change(slices.Clone(*p.queues.Load()))))
+}

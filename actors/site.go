@@ -1,0 +1,164 @@
+package actors
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// errHalted unwinds the work of a site that has failed or is closing.
+var errHalted = factornode.Errorf(factornode.Failed, "the job was halted")
+
+// Edge joins two cells, by their indices in the job.
+type Edge struct {
+	From, To factornode.CellID
+	// First is the first cell of their stage, from which they count each other.
+	First factornode.CellID
+}
+
+// Outside takes what leaves a site. Its methods are called by many actors at
+// once, on the pool's threads, so none may wait for the network.
+type Outside interface {
+	// Send takes a message for a cell of another site.
+	Send(edge Edge, phase int32, values []float64)
+	// Report takes the report with which a cell finished its round.
+	Report(cell factornode.CellID, report []float64)
+	// Post takes a cell's accounts. The epoch is left for it to fill in.
+	Post(posting energy.Posting)
+	// Fail takes the first error of a cell or the driver, after which the site does nothing more.
+	Fail(err error)
+}
+
+// Site is the cells of one job that one process hosts.
+type Site struct {
+	pool    *Pool
+	queue   runQueue
+	outside Outside
+	// actors has an entry for each cell of the job, which is nil for those of other sites.
+	actors    []*cellActor
+	hosted    int
+	conductor *Conductor
+	living    sync.WaitGroup
+	halted    atomic.Bool
+}
+
+// Host starts an actor for each of a job's cells that is not nil.
+func (p *Pool) Host(cells []factornode.Cell, outside Outside) *Site {
+	s := &Site{pool: p, queue: p.addQueue(), outside: outside, actors: make([]*cellActor, len(cells))}
+	var hosted []factornode.CellID
+	for id, cell := range cells {
+		if cell != nil {
+			hosted = append(hosted, factornode.CellID(id))
+		}
+	}
+	s.hosted = len(hosted)
+	// Neighbours have close indices, so a run of cells shares a lane.
+	for lane := range s.queue {
+		spawn := s.spawner(lane)
+		for _, id := range hosted[lane*len(hosted)/p.threads : (lane+1)*len(hosted)/p.threads] {
+			a := &cellActor{site: s, cell: cells[id], id: id}
+			a.pid, s.actors[id] = spawn(a, &a.mailbox), a
+		}
+	}
+	return s
+}
+
+// spawner returns a function that starts actors in a lane. They share their
+// actor.Props, which are larger than an actor.
+func (s *Site) spawner(lane int) func(actor.Actor, *mailbox) *actor.PID {
+	var next actor.Actor
+	var nextMailbox actor.Mailbox
+	props := actor.PropsFromProducer(func() actor.Actor { return next },
+		actor.WithMailbox(func() actor.Mailbox { return nextMailbox }), actor.WithDispatcher(&s.queue[lane]))
+	return func(a actor.Actor, m *mailbox) *actor.PID {
+		next, nextMailbox = a, m
+		s.living.Add(1)
+		return actorSystem().Root.Spawn(props)
+	}
+}
+
+// Begin starts a round in those of the site's cells that take part.
+func (s *Site) Begin(round *Round) {
+	root := actorSystem().Root
+	for _, a := range s.actors[round.Command.First:][:round.Command.Count] {
+		if a != nil {
+			root.Send(a.pid, round)
+		}
+	}
+}
+
+// Deliver gives a message to the cell at the end of an edge, and tells whether the site has that cell.
+func (s *Site) Deliver(edge Edge, phase int32, values []float64) bool {
+	if edge.To < 0 || int(edge.To) >= len(s.actors) || s.actors[edge.To] == nil {
+		return false
+	}
+	s.actors[edge.To].mailbox.deliver(letter{from: edge.From - edge.First, phase: phase, values: values})
+	return true
+}
+
+// visit asks each actor to call a function with its cell.
+type visit struct {
+	do     func(factornode.CellID, factornode.Cell)
+	unpaid atomic.Int64
+	done   chan struct{}
+}
+
+// Visit has each actor call do with its cell. Called between rounds, it sees
+// every cell as that round left it, even if the next is begun at once. The
+// channel is closed after the last call, and never if the site halts first.
+func (s *Site) Visit(do func(id factornode.CellID, cell factornode.Cell)) <-chan struct{} {
+	v := &visit{do: do, done: make(chan struct{})}
+	v.unpaid.Store(int64(s.hosted) + 1)
+	for _, a := range s.actors {
+		if a != nil {
+			actorSystem().Root.Send(a.pid, v)
+		}
+	}
+	v.paid()
+	return v.done
+}
+
+func (v *visit) pay(a *cellActor) {
+	if a.site.halted.Load() {
+		return
+	}
+	a.site.check(func() (err error) {
+		defer factornode.Recover(&err)
+		v.do(a.id, a.cell)
+		v.paid()
+		return nil
+	}())
+}
+
+func (v *visit) paid() {
+	if v.unpaid.Add(-1) == 0 {
+		close(v.done)
+	}
+}
+
+// check halts the site at its first error.
+func (s *Site) check(err error) {
+	if err != nil && !s.halted.Swap(true) {
+		s.outside.Fail(err)
+	}
+}
+
+// Close stops the site's actors, and returns when the steps that are under way have ended.
+func (s *Site) Close() {
+	s.halted.Store(true)
+	root := actorSystem().Root
+	if s.conductor != nil {
+		root.Stop(s.conductor.pid)
+	}
+	for _, a := range s.actors {
+		if a != nil {
+			root.Stop(a.pid)
+		}
+	}
+	s.living.Wait()
+	s.pool.removeQueue(s.queue)
+}
