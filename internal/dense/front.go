@@ -1,0 +1,163 @@
+package dense
+
+import "unsafe"
+
+// Front is the scratch in which one front after another is assembled and
+// eliminated, or inverted. It is for one goroutine. The zero Front is ready to use.
+type Front struct {
+	// Parallel, if not nil, lends threads for large fronts.
+	Parallel func(tiles int, do func(tile int))
+
+	shape Shape
+	// padding counts the unit pivots that fill the last band of pivots.
+	padding int
+	// values has the triangle of a front in assembly, or the square of an inverse.
+	values []float64
+	// transposed has the factor as inversion reads it.
+	transposed []float64
+	slots      []int
+	weak       []WeakPivot
+}
+
+// sharedEntries is the number of entries that one thread takes at a time, in a pass that only moves them.
+const sharedEntries = 1 << 15
+
+// Begin starts a front of zeros.
+func (f *Front) Begin(shape Shape) {
+	f.shape, f.padding = shape, -shape.Pivots&3
+	values := resized(f.values, TriangleLen(shape.Pivots+f.padding+shape.Rest+shape.Sides))
+	f.values = values
+	if f.Parallel == nil || len(values) < 4*sharedEntries {
+		clear(values)
+	} else {
+		f.Parallel((len(values)+sharedEntries-1)/sharedEntries, func(part int) {
+			clear(values[part*sharedEntries : min((part+1)*sharedEntries, len(values))])
+		})
+	}
+	for row := shape.Pivots; row&3 != 0; row++ {
+		values[rowStart(row)+side*row] = 1
+	}
+}
+
+// slot returns where a row of the front is stored.
+func (f *Front) slot(row int) int {
+	if row >= f.shape.Pivots {
+		row += f.padding
+	}
+	return row
+}
+
+// Add adds a value to the entry (i, j) and, since the front is symmetric, to (j, i).
+func (f *Front) Add(i, j int, value float64) {
+	f.values[rowStart(f.slot(max(i, j)))+side*f.slot(min(i, j))] += value
+}
+
+// AddGram adds A'A to the rows and columns at the given distinct places. The
+// matrix A is in rows, one after another, and has a column for each place.
+func (f *Front) AddGram(rows []float64, places []int32) {
+	width := len(places)
+	if width == 0 {
+		return
+	}
+	slots := resized(f.slots, 2*width)
+	f.slots = slots
+	starts, columns := slots[:width], slots[width:]
+	for i, place := range places {
+		slot := f.slot(int(place))
+		starts[i], columns[i] = rowStart(slot), side*slot
+	}
+	// Three rows at a time fit the registers, and divide the residuals of poses.
+	for ; len(rows) >= 3*width; rows = rows[3*width:] {
+		r0, r1, r2 := rows[:width], rows[width:][:width], rows[2*width:][:width]
+		for i := range r0 {
+			a0, a1, a2, start, column := r0[i], r1[i], r2[i], starts[i], columns[i]
+			for j := 0; j <= i; j++ {
+				f.values[lowerOf(start, column, starts[j], columns[j])] += a0*r0[j] + a1*r1[j] + a2*r2[j]
+			}
+		}
+	}
+	for ; len(rows) >= width; rows = rows[width:] {
+		for i, a := range rows[:width] {
+			for j, b := range rows[:i+1] {
+				f.values[lowerOf(starts[i], columns[i], starts[j], columns[j])] += a * b
+			}
+		}
+	}
+}
+
+// lowerOf returns the offset of the entry that two rows share, from the offset of each as a row and as a column.
+func lowerOf(start, column, otherStart, otherColumn int) int {
+	return max(start, otherStart) + min(column, otherColumn)
+}
+
+// ExtendAdd adds the update of a child. The places ascend, and give the row of
+// this front for each row of the update.
+func (f *Front) ExtendAdd(update []float64, places []int32) {
+	update = update[:TriangleLen(len(places))]
+	f.slots = resized(f.slots, len(places))
+	last := int32(-1)
+	for i, place := range places {
+		if place <= last {
+			panic("dense: the places of an update do not ascend")
+		}
+		f.slots[i], last = f.slot(int(place)), place
+	}
+	if int(last) >= f.shape.Pivots+f.shape.Rest+f.shape.Sides {
+		panic("dense: an update does not fit its front")
+	}
+	count := bands(len(places))
+	if f.Parallel == nil || len(update) < 2*sharedEntries {
+		f.extendBands(update, 0, count)
+		return
+	}
+	f.shareBands(count, sharedEntries/tileLen/count+1, func(first, end int) { f.extendBands(update, first, end) })
+}
+
+// extendBands is the hottest loop outside the kernels, so it goes without bounds checks.
+func (f *Front) extendBands(update []float64, first, end int) {
+	base := unsafe.Pointer(unsafe.SliceData(f.values))
+	for band := first; band < end; band++ {
+		source, rows := update[bandStart(band):], f.slots[side*band:]
+		if len(rows) < side {
+			for i, row := range rows {
+				target := unsafe.Add(base, 8*rowStart(row))
+				for j, column := range f.slots[:side*band+i+1] {
+					*entry(target, column) += source[side*j+i]
+				}
+			}
+			return
+		}
+		r0, r1 := unsafe.Add(base, 8*rowStart(rows[0])), unsafe.Add(base, 8*rowStart(rows[1]))
+		r2, r3 := unsafe.Add(base, 8*rowStart(rows[2])), unsafe.Add(base, 8*rowStart(rows[3]))
+		next := unsafe.Pointer(unsafe.SliceData(source))
+		for _, column := range f.slots[:side*band+1] {
+			u := (*[side]float64)(next)
+			*entry(r0, column) += u[0]
+			*entry(r1, column) += u[1]
+			*entry(r2, column) += u[2]
+			*entry(r3, column) += u[3]
+			next = unsafe.Add(next, 8*side)
+		}
+		u := (*[tileLen - side]float64)(next)
+		*entry(r1, rows[1]) += u[1]
+		*entry(r2, rows[1]) += u[2]
+		*entry(r3, rows[1]) += u[3]
+		*entry(r2, rows[2]) += u[6]
+		*entry(r3, rows[2]) += u[7]
+		*entry(r3, rows[3]) += u[11]
+	}
+}
+
+// entry returns the entry of a row in a column.
+func entry(row unsafe.Pointer, column int) *float64 {
+	return (*float64)(unsafe.Add(row, 8*side*column))
+}
+
+// shareBands lends out count bands in runs, the last run first: in a triangle it is the longest.
+func (f *Front) shareBands(count, run int, do func(first, end int)) {
+	runs := (count + run - 1) / run
+	f.Parallel(runs, func(part int) {
+		first := (runs - 1 - part) * run
+		do(first, min(first+run, count))
+	})
+}
