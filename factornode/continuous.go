@@ -87,3 +87,18 @@ type Quadratic interface {
 	// P in precisions and h in shifts, without allocating.
 	Quadratic(first, end int, precisions, shifts []float64)
 }
+
+// Offset is a measurement of one pose or point from another pose.
+type Offset struct {
+	// Value has the coordinates of the second channel in the frame of the first.
+	Value []float64
+	// Position and Rotation are the mean precisions of a length and of an angle.
+	Position, Rotation float64
+}
+
+// Relative is a residual kind with two channels that is zero when the second is
+// at an offset from the first, a pose. It lets a method find its own start.
+type Relative interface {
+	Residual
+	Offset(factor int) Offset
+}

@@ -6,7 +6,33 @@
 // of many poses keep those poses rigid, however large the motion is.
 package manifold
 
-import "github.com/lent-inference/lent/factornode"
+import (
+	"fmt"
+	"math"
+
+	"github.com/lent-inference/lent/factornode"
+)
+
+// Check returns an error for a 3D pose whose quaternion cannot be brought to unit length.
+func Check(space factornode.Space, point []float64) error {
+	if space.Type == factornode.SE3Space {
+		q := Pose3At(point).Rotation
+		if length := math.Sqrt(q.Dot(q.Vector3) + q.W*q.W); !(length > 1e-6 && length < 1e6) {
+			return fmt.Errorf("expected a unit quaternion, found one of length %v", length)
+		}
+	}
+	return nil
+}
+
+// Normalise wraps the angle of a 2D pose, and brings the quaternion of a 3D pose to unit length.
+func Normalise(space factornode.Space, point []float64) {
+	switch space.Type {
+	case factornode.SE2Space:
+		point[2] = Wrap(point[2])
+	case factornode.SE3Space:
+		Pose3At(point).Store(point)
+	}
+}
 
 // Origin sets point to the zero vector, or to the pose that moves nothing.
 func Origin(space factornode.Space, point []float64) {

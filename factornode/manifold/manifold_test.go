@@ -44,3 +44,11 @@ func TestWrap(t *testing.T) {
 		}
 	}
 }
+
+func TestSincos(t *testing.T) {
+	for angle := -9.0; angle < 9; angle += 0.000731 {
+		if sin, cos := manifold.Sincos(angle); math.Abs(sin-math.Sin(angle)) > 1e-15 || math.Abs(cos-math.Cos(angle)) > 1e-15 {
+			t.Fatalf("Sincos(%v) = %v, %v", angle, sin, cos)
+		}
+	}
+}

@@ -52,6 +52,11 @@ type Options struct {
 	Data map[string]string
 	// Set has the value that replaces each named constant.
 	Set map[string]string
+	// Robust is a pose graph's loss: "huber:K", "cauchy:K" or "graduated". Trust
+	// says which edges it spares: "odometry", the default, or "none".
+	Robust, Trust string
+	// RepairInformation sets the negative eigenvalues of information matrices to zero.
+	RepairInformation bool
 }
 
 // given lists the flags of the options that not every format takes.
@@ -60,6 +65,10 @@ func (o *Options) given() []string {
 	for flag, given := range map[string]bool{
 		"--data": len(o.Data) > 0,
 		"--set":  len(o.Set) > 0,
+
+		"--robust":             o.Robust != "",
+		"--trust":              o.Trust != "",
+		"--repair-information": o.RepairInformation,
 	} {
 		if given {
 			flags = append(flags, flag)
