@@ -39,7 +39,7 @@ type Input struct {
 func Open(path string, threads int) (*Input, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, Unreadable(path, err)
 	}
 	var size int64
 	if info, err := file.Stat(); err == nil {
@@ -49,7 +49,7 @@ func Open(path string, threads int) (*Input, error) {
 	if strings.HasSuffix(strings.ToLower(path), ".gz") {
 		if text, err = gzip.NewReader(bufio.NewReaderSize(file, 64<<10)); err != nil {
 			_ = file.Close()
-			return nil, unreadable(path, err)
+			return nil, Unreadable(path, err)
 		}
 		size *= gzipRatio
 	}
@@ -93,7 +93,8 @@ func (in *Input) Room(count int64, bytesEach int) int {
 // Text returns a reader of the whole text, for a format that does not use the scanner.
 func (in *Input) Text() io.Reader { return in.source.text }
 
-func unreadable(path string, err error) error {
+// Unreadable returns the error for a user's file that cannot be read.
+func Unreadable(path string, err error) error {
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathError.Err
 	}
@@ -144,7 +145,7 @@ func (s *source) fill(buffer []byte) []byte {
 		n, err := s.text.Read(buffer[start:])
 		start, s.ended = start+n, err != nil
 		if s.ended && !errors.Is(err, io.EOF) {
-			s.err = unreadable(s.path, err)
+			s.err = Unreadable(s.path, err)
 		}
 	}
 	return buffer[:start]

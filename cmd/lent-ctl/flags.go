@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format/result"
+)
+
+// solveFlags is what every command that takes a model is told: how to read it, what to ask, and what to write.
+type solveFlags struct {
+	load     lent.LoadOptions
+	evidence []string
+	observe  []string
+	options  lent.Options
+	output   outputFlags
+}
+
+// add makes cmd take a model and its flags. The options start from defaults.
+func (f *solveFlags) add(cmd *cobra.Command, defaults lent.Options) {
+	f.options = defaults
+	cmd.Args, cmd.ValidArgsFunction = oneArgument("a model file"), completeModels
+	cmd.Flags().SortFlags = false
+	f.addModelFlags(cmd)
+	f.addMethodFlags(cmd)
+	f.output.add(cmd)
+}
+
+func (f *solveFlags) addModelFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.evidence, "evidence", nil, "clamp the variables of a UAI .evid `FILE`, or of a CSV with the columns variable,value")
+	flags.StringArrayVar(&f.observe, "observe", nil, "clamp one variable, as `NAME=VALUE`; repeatable")
+	completeWith(cmd, "observe", cobra.NoFileCompletions)
+	addPairs(cmd, &f.load.Data, "data", "NAME=FILE", "replace a table of a model file; for .mtx, rhs=FILE")
+	addPairs(cmd, &f.load.Set, "set", "NAME=VALUE", "replace a constant of a model file")
+}
+
+func (f *solveFlags) addMethodFlags(cmd *cobra.Command) {
+	o := &f.options
+	addChoice(cmd, "task", "every posterior, or the best joint assignment alone", func(task string) {
+		if o.Temperature = lent.Marginals; task == result.MAP {
+			o.Temperature = lent.MAP
+		}
+	}, result.Marginals, result.MAP)
+	addChoice(cmd, "method", "exact refuses rather than approximates; loopy is plain message passing",
+		func(method factornode.Method) { o.Method = method }, factornode.Auto, factornode.Exact, factornode.Loopy)
+	addCount(cmd, &o.Sweeps, "sweeps", "the most sweeps of iteration (by default only the budget limits them)")
+	cmd.Flags().Float64Var(&o.Tolerance, "tolerance", o.Tolerance, "the bound `X` on the estimated remaining error; 0 runs exactly --sweeps sweeps")
+	addDuration(cmd, &o.Time, "time", "stop then, write what there is, and exit 3")
+	addParsed(cmd, "damping", "D", "the share of the old message kept (by default chosen, and raised when messages oscillate)", func(text string) (err error) {
+		if o.Damping, err = strconv.ParseFloat(text, 64); err != nil || o.Damping < 0 {
+			return errors.New("expected a share from 0 to below 1")
+		}
+		return nil
+	})
+	addParsed(cmd, "memory", "SIZE", "the memory that the plan may need (default "+humanize.IBytes(uint64(o.Budget.Bytes))+")", func(text string) error {
+		bytes, err := humanize.ParseBytes(text)
+		if o.Budget.Bytes = float64(bytes); err != nil {
+			return errors.New("expected a size such as 64MB or 8GiB")
+		}
+		return nil
+	})
+	addCount(cmd, &o.Threads, "threads", "the cores to use here (by default all)")
+	cmd.Flags().Uint64Var(&o.Seed, "seed", o.Seed, "the seed `N` of anything random")
+	addCount(cmd, &o.Grain, "grain", "at most N factors in a cell; 1 is an actor for each factor (by default chosen for speed)")
+}
+
+// plan loads a model and plans it. It first checks all that it can, so that no mistake shows only after the solving.
+func (f *solveFlags) plan(path string) (*lent.Plan, error) {
+	f.options.Accounts = f.output.write.Files == lent.WriteAll
+	f.load.Threads, f.output.write.Threads = f.options.Threads, f.options.Threads
+	f.output.write.Inputs = slices.Concat([]string{path}, f.evidence, slices.Collect(maps.Values(f.load.Data)))
+	if err := errors.Join(f.options.Check(), f.output.check()); err != nil {
+		return nil, err
+	}
+	model, err := lent.Load(path, f.load)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range f.evidence {
+		if err := model.ObserveFile(file); err != nil {
+			return nil, err
+		}
+	}
+	if err := model.Observe(f.observe...); err != nil {
+		return nil, err
+	}
+	if _, err := result.Select(model.Graph(), f.output.write.Only); err != nil {
+		return nil, err
+	}
+	return lent.NewPlan(model, f.options)
+}
+
+func completeModels(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	extensions := []string{"gz"}
+	for _, extension := range lent.Extensions() {
+		extensions = append(extensions, extension[1:], strings.ToUpper(extension[1:]))
+	}
+	return extensions, cobra.ShellCompDirectiveFilterFileExt
+}
+
+// modelHelp is the part of a command's help that says what MODEL may be.
+func modelHelp() string {
+	return "MODEL ends in one of " + strings.Join(lent.Extensions(), " ") + ", in any letter case, with or without .gz."
+}

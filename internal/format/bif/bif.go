@@ -1,0 +1,255 @@
+// Package bif reads Bayesian networks in the Bayesian Interchange Format, as
+// bnlearn, pgmpy, pyAgrum and JavaBayes write it. A table's factor has its
+// child's name, and its scope is the parents and then the child.
+package bif
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/tables"
+)
+
+func init() { format.Register(format.Format{Name: "bif", Extensions: []string{".bif"}, Read: read}) }
+
+// maxBytes is the longest file. The largest published networks have a few megabytes.
+const maxBytes = 1 << 30
+
+func read(in *format.Input, _ format.Options) (*format.Model, error) {
+	var content bytes.Buffer
+	content.Grow(in.Room(maxBytes, 1) + bytes.MinRead)
+	if _, err := content.ReadFrom(io.LimitReader(in.Text(), maxBytes+1)); err != nil {
+		return nil, format.Unreadable(in.Path, err)
+	}
+	if content.Len() > maxBytes {
+		return nil, &format.Error{File: in.Path, Expected: "at most 1 GiB of text", Found: "more"}
+	}
+	n := &network{text: newText(in.Path, content.Bytes()), byName: map[string]factornode.Var{}}
+	if err := n.readBlocks(); err != nil {
+		return nil, err
+	}
+	return n.model()
+}
+
+// network is the blocks of a file. Tables are read last, since their variables may come after them.
+type network struct {
+	*text
+	variables []variable
+	byName    map[string]factornode.Var
+	blocks    []block
+}
+
+type variable struct {
+	name     string
+	declared span
+	states   []string
+	byState  map[string]int
+	// block is 1 + the index of its probability block, or 0.
+	block int
+}
+
+// block is `probability ( head ) { body }`.
+type block struct {
+	head, body span
+	scope      []factornode.Var
+}
+
+func (n *network) readBlocks() error {
+	const expected = "network, variable or probability"
+	for rest := n.trim(span{0, len(n.bytes)}); rest.from < rest.to; rest = n.trim(rest) {
+		start := rest
+		var err error
+		switch n.keyword(&rest) {
+		case "network":
+			_, _, err = n.cutBlock(&rest)
+		case "variable":
+			err = n.readVariable(&rest)
+		case "probability":
+			var b block
+			b.head, b.body, err = n.cutBlock(&rest)
+			n.blocks = append(n.blocks, b)
+		default:
+			err = n.unexpected(start, expected)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(n.variables) == 0 {
+		return n.unexpected(span{len(n.bytes), len(n.bytes)}, "a variable")
+	}
+	return nil
+}
+
+// cutBlock takes `head { body }` off the front of rest, where the body has no braces of its own.
+func (n *network) cutBlock(rest *span) (head, body span, err error) {
+	if head, err = n.cut(rest, '{'); err != nil {
+		return head, body, err
+	}
+	body, err = n.cut(rest, '}')
+	return head, body, err
+}
+
+func (n *network) readVariable(rest *span) error {
+	head, err := n.cut(rest, '{')
+	if err != nil {
+		return err
+	}
+	v := variable{name: string(n.name(head)), declared: head}
+	if before, taken := n.byName[v.name]; taken {
+		return n.unexpected(head, fmt.Sprintf("a name other than that of line %d", n.line(n.variables[before].declared.from)))
+	}
+	if v.name == "" || bytes.ContainsAny(n.of(head), "\n}") {
+		return n.unexpected(head, "the name of a variable and a {")
+	}
+	for *rest = n.trim(*rest); !n.skip(rest, '}'); *rest = n.trim(*rest) {
+		start := *rest
+		switch keyword := n.keyword(rest); {
+		case keyword == "property":
+			_, err = n.cut(rest, ';')
+		case keyword == "type" && v.states == nil:
+			err = n.readStates(rest, &v)
+		default:
+			err = n.unexpected(start, "one type, a property or }")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if v.states == nil {
+		return n.fault(head, "a type for "+v.name, "none")
+	}
+	n.byName[v.name] = factornode.Var(len(n.variables))
+	n.variables = append(n.variables, v)
+	return nil
+}
+
+// skip takes a mark off the front of s, and tells whether it was there.
+func (t *text) skip(s *span, mark byte) bool {
+	if *s = t.trim(*s); s.from == s.to || t.bytes[s.from] != mark {
+		return false
+	}
+	s.from++
+	return true
+}
+
+// readStates reads `discrete [ count ] { names };`.
+func (n *network) readStates(rest *span, v *variable) error {
+	start := *rest
+	if n.keyword(rest) != "discrete" || !n.skip(rest, '[') {
+		return n.unexpected(start, "discrete [ COUNT ]")
+	}
+	size, err := n.cut(rest, ']')
+	if err != nil {
+		return err
+	}
+	count, ok := format.ParseInt(n.of(size))
+	if !ok || count < 1 || count > tables.MaxStates {
+		return n.unexpected(size, fmt.Sprintf("a number of states from 1 to %d", tables.MaxStates))
+	}
+	if !n.skip(rest, '{') {
+		return n.unexpected(*rest, "{ and the names of the states")
+	}
+	list, err := n.cut(rest, '}')
+	if err != nil {
+		return err
+	}
+	n.skip(rest, ';')
+	names := n.names(nil, list, int(count))
+	if len(names) != int(count) {
+		return n.fault(list, fmt.Sprintf("%d states of %s", count, v.name), fmt.Sprint(len(names)))
+	}
+	v.byState = make(map[string]int, count)
+	for state, item := range names {
+		name := string(n.name(item))
+		if _, taken := v.byState[name]; taken {
+			return n.unexpected(item, "a state that "+v.name+" does not have already")
+		}
+		v.states, v.byState[name] = append(v.states, name), state
+	}
+	return nil
+}
+
+// readScope reads `( child | parents )` into the block's scope, with the child last.
+func (n *network) readScope(index int) error {
+	b := &n.blocks[index]
+	head := n.of(b.head)
+	var items []span
+	if len(head) >= 2 && head[0] == '(' && head[len(head)-1] == ')' {
+		items = n.words(nil, span{b.head.from + 1, b.head.to - 1})
+	}
+	if len(items) == 0 || len(items) > tables.MaxArity {
+		return n.unexpected(b.head, fmt.Sprintf("( CHILD | PARENTS ), with fewer than %d parents", tables.MaxArity))
+	}
+	for _, item := range append(items[1:], items[0]) {
+		v, declared := n.byName[string(n.name(item))]
+		if !declared {
+			fault := n.unexpected(item, "a variable that the file declares")
+			fault.Hint = format.Suggest(string(n.name(item)), slices.Values(slices.Sorted(maps.Keys(n.byName))))
+			return fault
+		}
+		if slices.Contains(b.scope, v) {
+			return n.unexpected(item, "a variable that the table does not have already")
+		}
+		b.scope = append(b.scope, v)
+	}
+	child := &n.variables[b.scope[len(b.scope)-1]]
+	if child.block != 0 {
+		return n.fault(b.head, "one table for "+child.name, fmt.Sprintf("a second after that of line %d", n.line(n.blocks[child.block-1].head.from)))
+	}
+	child.block = index + 1
+	return nil
+}
+
+// checkParents makes sure that each variable has a table, and that none descends from itself.
+func (n *network) checkParents() error {
+	children := make([]int, len(n.variables))
+	parents := func(v factornode.Var) []factornode.Var {
+		scope := n.blocks[n.variables[v].block-1].scope
+		return scope[:len(scope)-1]
+	}
+	for v, declared := range n.variables {
+		if declared.block == 0 {
+			return n.fault(declared.declared, "a probability block for "+declared.name, "none")
+		}
+		for _, parent := range parents(factornode.Var(v)) {
+			children[parent]++
+		}
+	}
+	var leaves []factornode.Var
+	for v, count := range children {
+		if count == 0 {
+			leaves = append(leaves, factornode.Var(v))
+		}
+	}
+	for i := 0; i < len(leaves); i++ {
+		for _, parent := range parents(leaves[i]) {
+			if children[parent]--; children[parent] == 0 {
+				leaves = append(leaves, parent)
+			}
+		}
+	}
+	if len(leaves) == len(children) {
+		return nil
+	}
+	// Each variable that is left has a child that is left, so following children ends on a cycle.
+	next := make([]factornode.Var, len(children))
+	var on factornode.Var
+	for v := range factornode.Var(len(children)) {
+		if children[v] > 0 {
+			for _, parent := range parents(v) {
+				next[parent], on = v, v
+			}
+		}
+	}
+	for range children {
+		on = next[on]
+	}
+	looped := n.variables[on]
+	return n.fault(n.blocks[looped.block-1].head, "a network without directed cycles", "that "+looped.name+" descends from itself")
+}

@@ -1,0 +1,212 @@
+package result
+
+import (
+	"io"
+	"strconv"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/manifold"
+	"github.com/lent-inference/lent/internal/format"
+)
+
+// rows writes the CSV files of an answer.
+type rows struct {
+	graph  *factornode.Graph
+	answer *factornode.Answer
+	// selected lists the variables to write, or is nil for all.
+	selected []factornode.Var
+}
+
+// posteriors returns a file for each topic of variables that has rows.
+func (r *rows) posteriors(task string) []format.File {
+	var files []format.File
+	add := func(name, header string, topic factornode.Topic, least int, row func(dst []byte, v variable, values []float64) []byte) {
+		if file, filled := r.ofVariables(name, header, topic, least, row); filled {
+			files = append(files, file)
+		}
+	}
+	add("probabilities.csv", "variable,state,probability", factornode.Probabilities, 1, appendProbabilities)
+	if task == MAP {
+		add("assignment.csv", "variable,component,value", factornode.Values, 1, appendAssignment)
+	} else {
+		add("moments.csv", "variable,component,mean,variance", factornode.Values, 1, r.appendMoments)
+	}
+	add("covariances.csv", "variable,row,column,value", factornode.Covariances, 2, appendCovariance)
+	add("variance_errors.csv", "variable,component,standard_error", factornode.VarianceErrors, 1, appendComponents)
+	if r.answer.Has(factornode.Outliers) {
+		files = append(files, r.ofFactors("outliers.csv", "factor,from,to,chi2,weight", r.appendOutlier))
+	}
+	return files
+}
+
+// accounts returns the files that --write all adds.
+func (r *rows) accounts() []format.File {
+	return []format.File{
+		r.ofFactors("factors.csv", "factor,kind,loss,gap,energy,entropy", r.appendAccount),
+		r.ofFactors("defects.csv", "factor,channel,variable,defect", r.appendDefects),
+	}
+}
+
+func csvFile(name, header string, count int, row func(dst []byte, item int) []byte) format.File {
+	return format.File{Name: name, Write: func(w *format.Writer) error {
+		if _, err := io.WriteString(w, header+"\n"); err != nil {
+			return err
+		}
+		return w.Rows(count, row)
+	}}
+}
+
+// variable is a variable with what it takes to name it and its states.
+type variable struct {
+	factornode.Var
+	space  factornode.Space
+	family *factornode.Family
+	index  int
+}
+
+// appendName adds the variable's cell and a comma.
+func (v variable) appendName(dst []byte) []byte {
+	return append(format.EscapeCell(v.family.Names.Append(dst, v.index), len(dst)), ',')
+}
+
+func (v variable) appendState(dst []byte, state int) []byte {
+	if v.family.States != nil {
+		return format.AppendCell(dst, v.family.States[state])
+	}
+	return appendInt(dst, state)
+}
+
+func (r *rows) variable(v factornode.Var) variable {
+	family, index := r.graph.Family(v)
+	return variable{Var: v, space: r.graph.Spaces()[v], family: family, index: index}
+}
+
+// ofVariables returns the file of the variables that have at least that many numbers in a topic, if any has.
+func (r *rows) ofVariables(name, header string, topic factornode.Topic, least int, row func([]byte, variable, []float64) []byte) (format.File, bool) {
+	count, at := len(r.graph.Spaces()), func(item int) factornode.Var { return factornode.Var(item) }
+	if r.selected != nil {
+		count, at = len(r.selected), func(item int) factornode.Var { return r.selected[item] }
+	}
+	file := csvFile(name, header, count, func(dst []byte, item int) []byte {
+		v := at(item)
+		if values := r.answer.Variable(topic, v); len(values) >= least {
+			return row(dst, r.variable(v), values)
+		}
+		return dst
+	})
+	for item := 0; item < count && r.answer.Has(topic); item++ {
+		if len(r.answer.Variable(topic, at(item))) >= least {
+			return file, true
+		}
+	}
+	return file, false
+}
+
+func appendInt(dst []byte, i int) []byte { return strconv.AppendInt(dst, int64(i), 10) }
+
+// endRow adds a cell for each number, and the end of the line.
+func endRow(dst []byte, numbers ...float64) []byte {
+	for _, x := range numbers {
+		dst = format.AppendFloat(append(dst, ','), x)
+	}
+	return append(dst, '\n')
+}
+
+func appendProbabilities(dst []byte, v variable, probabilities []float64) []byte {
+	start := len(dst)
+	dst = v.appendName(dst)
+	name := dst[start:]
+	for state, p := range probabilities {
+		if state > 0 {
+			dst = append(dst, name...)
+		}
+		dst = endRow(v.appendState(dst, state), p)
+	}
+	return dst
+}
+
+func appendComponents(dst []byte, v variable, components []float64) []byte {
+	for i, x := range components {
+		dst = endRow(appendInt(v.appendName(dst), i), x)
+	}
+	return dst
+}
+
+func appendAssignment(dst []byte, v variable, value []float64) []byte {
+	if v.space.IsDiscrete() {
+		return append(v.appendState(append(v.appendName(dst), "0,"...), int(value[0])), '\n')
+	}
+	var room [8]float64
+	return appendComponents(dst, v, manifold.AppendComponents(room[:0], v.space, value))
+}
+
+// appendMoments leaves the variance empty where the method stopped before it had one.
+func (r *rows) appendMoments(dst []byte, v variable, value []float64) []byte {
+	var room [8]float64
+	means, covariance := manifold.AppendComponents(room[:0], v.space, value), r.answer.Variable(factornode.Covariances, v.Var)
+	for i, mean := range means {
+		dst = append(format.AppendFloat(append(appendInt(v.appendName(dst), i), ','), mean), ',')
+		if covariance != nil {
+			dst = format.AppendFloat(dst, covariance[i*len(means)+i])
+		}
+		dst = append(dst, '\n')
+	}
+	return dst
+}
+
+func appendCovariance(dst []byte, v variable, covariance []float64) []byte {
+	size := int(v.space.Size)
+	for i, x := range covariance {
+		dst = endRow(appendInt(append(appendInt(v.appendName(dst), i/size), ','), i%size), x)
+	}
+	return dst
+}
+
+func (r *rows) ofFactors(name, header string, row func([]byte, factornode.FactorID) []byte) format.File {
+	return csvFile(name, header, r.graph.Factors(), func(dst []byte, f int) []byte { return row(dst, factornode.FactorID(f)) })
+}
+
+// appendFactor adds the factor's cell and a comma.
+func (r *rows) appendFactor(dst []byte, f factornode.FactorID) []byte {
+	return append(format.EscapeCell(r.graph.AppendFactorName(dst, f), len(dst)), ',')
+}
+
+// endRowAfterName is endRow for a row that ends in a comma so far.
+func endRowAfterName(dst []byte, numbers ...float64) []byte {
+	return endRow(dst[:len(dst)-1], numbers...)
+}
+
+func (r *rows) appendOutlier(dst []byte, f factornode.FactorID) []byte {
+	values := r.answer.Factor(factornode.Outliers, f)
+	if values == nil {
+		return dst
+	}
+	scope := r.graph.Scope(f)
+	dst = r.variable(scope[0]).appendName(r.appendFactor(dst, f))
+	return endRowAfterName(r.variable(scope[len(scope)-1]).appendName(dst), values...)
+}
+
+func (r *rows) appendAccount(dst []byte, f factornode.FactorID) []byte {
+	account := r.answer.Factor(factornode.Accounts, f)
+	if account == nil {
+		return dst
+	}
+	group, _ := r.graph.Locate(f)
+	return endRow(format.AppendCell(r.appendFactor(dst, f), group.KindName()), account...)
+}
+
+func (r *rows) appendDefects(dst []byte, f factornode.FactorID) []byte {
+	if r.answer.Factor(factornode.Accounts, f) == nil {
+		return dst
+	}
+	defects := r.answer.Factor(factornode.Defects, f)
+	for channel, v := range r.graph.Scope(f) {
+		defect := 0.0
+		if defects != nil {
+			defect = defects[channel]
+		}
+		dst = append(format.AppendCell(r.appendFactor(dst, f), r.graph.ChannelName(f, channel)), ',')
+		dst = endRowAfterName(r.variable(v).appendName(dst), defect)
+	}
+	return dst
+}

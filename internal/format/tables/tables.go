@@ -1,0 +1,148 @@
+// Package tables adds the tables of a file to a graph, in the file's order and
+// in the most compact kinds that hold them exactly.
+package tables
+
+import (
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/table"
+)
+
+// The limits of discrete model files.
+const (
+	// MaxStates is the most states of a variable.
+	MaxStates = 1 << 24
+	// MaxArity is the most variables of a table.
+	MaxArity = 1 << 10
+	// MaxEntries is the most entries of a table.
+	MaxEntries = 1 << 30
+)
+
+// shortestRun is the fewest factors that are worth a batch of their own.
+const shortestRun = 64
+
+// Source gives the tables of a file, one after another.
+type Source interface {
+	// Append adds the table of a factor, which has that many entries, to dst.
+	Append(dst []float64, factor, entries int) ([]float64, error)
+	// Room returns the capacity that it is safe to reserve for that many entries.
+	Room(entries int) int
+}
+
+// Add adds a factor named factor[INDEX] for each of scopes, whose Starts are set.
+func Add(g *factornode.Graph, scopes factornode.Scopes, source Source) error {
+	a := adder{graph: g, domains: factornode.Domains{Spaces: g.Spaces()}, scopes: scopes, source: source}
+	count, added := len(scopes.Starts)-1, 0
+	for first := 0; first < count; {
+		states, end := a.pairStates(first), first+1
+		for end < count && a.pairStates(end) == states {
+			end++
+		}
+		if states > 1 && end-first >= shortestRun {
+			if err := a.addDense(added, first); err != nil {
+				return err
+			}
+			var err error
+			if added, err = a.addPotts(first, end, states); err != nil {
+				return err
+			}
+		}
+		first = end
+	}
+	return a.addDense(added, count)
+}
+
+type adder struct {
+	graph   *factornode.Graph
+	domains factornode.Domains
+	scopes  factornode.Scopes
+	source  Source
+	// pending is a table that was read and found not to be a Potts table.
+	pending []float64
+}
+
+// pairStates returns the states of a factor's variables if it has two of one size, or else 0.
+func (a *adder) pairStates(factor int) int {
+	if scope := a.scopes.Of(factor); len(scope) == 2 && a.domains.Spaces[scope[0]] == a.domains.Spaces[scope[1]] {
+		return int(a.domains.Spaces[scope[0]].Size)
+	}
+	return 0
+}
+
+func (a *adder) addDense(first, end int) error {
+	dense := &table.Dense{Starts: make([]int, end-first+1)}
+	for i := range end - first {
+		dense.Starts[i+1] = dense.Starts[i] + a.domains.Entries(a.scopes.Of(first+i))
+	}
+	dense.Values = append(make([]float64, 0, a.source.Room(dense.Starts[end-first])), a.pending...)
+	for i := min(len(a.pending), 1); i < end-first; i++ {
+		var err error
+		if dense.Values, err = a.source.Append(dense.Values, first+i, dense.Starts[i+1]-dense.Starts[i]); err != nil {
+			return err
+		}
+	}
+	a.pending = nil
+	return a.add(first, dense)
+}
+
+// addPotts adds the factors from first on for as long as they are Potts tables, and returns where it stopped.
+func (a *adder) addPotts(first, end, states int) (int, error) {
+	potts := &table.Potts{States: states}
+	var weights []float64
+	for factor := first; factor < end; factor++ {
+		var err error
+		if weights, err = a.source.Append(weights[:0], factor, states*states); err != nil {
+			return 0, err
+		}
+		if !isPotts(weights, states) {
+			a.pending = weights
+			break
+		}
+		if factor == first {
+			potts.Same, potts.Differ = make([]float64, 0, end-first), make([]float64, 0, end-first)
+		}
+		potts.Same, potts.Differ = append(potts.Same, weights[0]), append(potts.Differ, weights[1])
+	}
+	return first + potts.Len(), a.add(first, potts)
+}
+
+func isPotts(weights []float64, states int) bool {
+	same, differ := weights[0], weights[1]
+	// After the first entry the table repeats a run of differing states and one that agrees.
+	for rest := weights[1:]; len(rest) > 0; rest = rest[states+1:] {
+		for _, weight := range rest[:states] {
+			if weight != differ {
+				return false
+			}
+		}
+		if rest[states] != same {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *adder) add(first int, batch factornode.Batch) error {
+	if batch.Len() == 0 {
+		return nil
+	}
+	names := factornode.Indexed("factor")
+	names.First = int64(first)
+	_, err := a.graph.AddFactors(names, batch, a.scopesOf(first, first+batch.Len()))
+	return err
+}
+
+// scopesOf returns the scopes of a run of factors, without Starts if they have one arity.
+func (a *adder) scopesOf(first, end int) factornode.Scopes {
+	starts := a.scopes.Starts[first : end+1]
+	vars, arity := a.scopes.Vars[starts[0]:starts[end-first]], starts[1]-starts[0]
+	for i := range end - first {
+		if starts[i+1]-starts[i] != arity {
+			shifted := make([]int32, len(starts))
+			for i, start := range starts {
+				shifted[i] = start - starts[0]
+			}
+			return factornode.Scopes{Vars: vars, Starts: shifted}
+		}
+	}
+	return factornode.Wired(int(arity), vars...)
+}

@@ -1,0 +1,75 @@
+// Package lent solves factor graphs: it gives every posterior, the log evidence,
+// and an account of which factor paid how much.
+//
+// [Load] a model file, or build a graph with package factornode and wrap it with
+// [NewModel]. Then call [Run], or [NewPlan] first to see what solving will take.
+//
+// An error that the input can be blamed for unwraps to a *factornode.Error, whose
+// class tells bad input from a model that has no answer.
+package lent
+
+import (
+	"time"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/evidence"
+)
+
+// Model is a factor graph with its evidence.
+type Model struct {
+	model *format.Model
+	// loading is the time spent on reading it and its evidence.
+	loading time.Duration
+}
+
+// LoadOptions says how a file is read: Threads limits the cores that parse it,
+// and Data and Set replace tables and constants of a model file by name.
+type LoadOptions = format.Options
+
+// Load reads a model in the format that its extension names: see [Extensions].
+func Load(path string, options LoadOptions) (*Model, error) {
+	began := time.Now()
+	model, err := format.Load(path, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{model: model, loading: time.Since(began)}, nil
+}
+
+// Extensions lists the extensions that Load knows, in any letter case and each also with ".gz".
+func Extensions() []string { return format.Extensions() }
+
+// NewModel returns the model of a graph. Observations are added to g itself.
+func NewModel(g *factornode.Graph) *Model { return &Model{model: &format.Model{Graph: g}} }
+
+// Graph returns the model's graph, to which more can be added.
+func (m *Model) Graph() *factornode.Graph { return m.model.Graph }
+
+// Observe clamps variables. Each observation is NAME=VALUE, where the value is a
+// state's name, or a number for each component. After an error none is clamped.
+func (m *Model) Observe(observations ...string) error {
+	return m.clamp(func(set *evidence.Set) error {
+		for _, observation := range observations {
+			if err := set.Observe(observation); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ObserveFile clamps the variables of a UAI .evid file, or of a CSV table with the columns variable and value.
+func (m *Model) ObserveFile(path string) error {
+	return m.clamp(func(set *evidence.Set) error { return set.ReadFile(path) })
+}
+
+func (m *Model) clamp(gather func(*evidence.Set) error) error {
+	began := time.Now()
+	defer func() { m.loading += time.Since(began) }()
+	set := evidence.NewSet(m.Graph())
+	if err := gather(set); err != nil {
+		return err
+	}
+	return set.Clamp()
+}

@@ -1,0 +1,115 @@
+package lent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lent-inference/lent/actors"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/internal/plan"
+)
+
+// Stage describes one method of a plan: what it is, why it was chosen, the
+// variables and factors that it takes, and its cells, width, operations and bytes.
+type Stage = result.Stage
+
+// Plan is a model cut into cells, ready to be solved once. Its cells own their
+// parameters, so the model itself may be changed or dropped.
+type Plan struct {
+	options Options
+	program factornode.Program
+	header  result.Header
+}
+
+// Run plans a model and solves it in this process.
+func Run(ctx context.Context, model *Model, options Options) (*Result, error) {
+	p, err := NewPlan(model, options)
+	if err != nil {
+		return nil, err
+	}
+	return p.Run(ctx)
+}
+
+// NewPlan checks a model and chooses how it is solved.
+func NewPlan(model *Model, options Options) (*Plan, error) {
+	if err := options.Check(); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	pool := actors.NewPool(options.Threads)
+	defer pool.Close()
+	made, err := plan.Make(model.Graph(), options.Options, pool)
+	if err != nil {
+		return nil, err
+	}
+	header := result.Header{Model: model.model.Outline(), Known: made.Known, Temperature: options.Temperature, Factors: made.Factors}
+	for _, choice := range made.Stages {
+		header.Stages = append(header.Stages, Stage{
+			Method: choice.Method, Why: choice.Why, Variables: choice.Variables, Factors: choice.Factors,
+			Cells: choice.Cells, Width: choice.Width, Operations: choice.Cost.Work, Bytes: choice.Cost.Bytes,
+		})
+	}
+	header.Seconds = result.Seconds{Load: model.loading.Seconds(), Plan: time.Since(began).Seconds()}
+	return &Plan{options: options, program: made.Program, header: header}, nil
+}
+
+// Stages describes each method that was chosen, in the order in which they run.
+func (p *Plan) Stages() []Stage { return p.header.Stages }
+
+// Variables counts the model's variables.
+func (p *Plan) Variables() int { return len(p.header.Model.Graph.Spaces()) }
+
+// Factors counts the model's own factors, without clamps.
+func (p *Plan) Factors() int { return p.header.Factors }
+
+// Notes returns what the reader of the model had to say, such as what it anchored or ignored.
+func (p *Plan) Notes() []string { return p.header.Model.Notes }
+
+// Run solves the plan in this process. If ctx ends first, it returns the cause.
+// Stopping before convergence is no error: the result's summary says so.
+func (p *Plan) Run(ctx context.Context) (*Result, error) {
+	program, err := p.take()
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	controls := actors.Controls{Progress: p.options.Progress}
+	if p.options.Time > 0 {
+		spent := time.Duration((p.header.Seconds.Load + p.header.Seconds.Plan) * float64(time.Second))
+		limit, release := context.WithTimeout(context.Background(), p.options.Time-spent)
+		defer release()
+		controls.Stop = limit.Done()
+	}
+	pool := actors.NewPool(p.options.Threads)
+	defer pool.Close()
+	ended, err := pool.Run(ctx, program, controls)
+	if err != nil {
+		return nil, named(err, p.header.Model.Graph)
+	}
+	solved, err := newResult(&p.header, ended.Status, ended.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	solved.Summary.Seconds.Solve = time.Since(began).Seconds()
+	return solved, nil
+}
+
+// take gives the program away, since running it changes its cells.
+func (p *Plan) take() (factornode.Program, error) {
+	program := p.program
+	if program.Driver == nil {
+		return program, errors.New("a plan runs once: make another")
+	}
+	p.program = factornode.Program{}
+	return program, nil
+}
+
+// named puts the graph's names into an error of a cell or a driver.
+func named(err error, g *factornode.Graph) error {
+	if fault, ok := errors.AsType[*factornode.Error](err); ok {
+		return fault.Named(g)
+	}
+	return err
+}

@@ -1,0 +1,95 @@
+package lent
+
+import (
+	"context"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/manifold"
+	"github.com/lent-inference/lent/internal/format/result"
+)
+
+// Summary is the content of summary.json: Converged, Exact, Method, LogEvidence
+// and the rest that docs/results.md lists. A number that has no meaning is nil.
+type Summary = result.Summary
+
+// WriteOptions says which Files are written, and whether Only some variables are.
+type WriteOptions = result.Options
+
+// The choices of WriteOptions.Files.
+const (
+	// WritePosteriors is the answer for each variable, and the solution file of the model's format.
+	WritePosteriors = result.Posteriors
+	// WriteAll adds factors.csv and defects.csv. It needs a run with Options.Accounts.
+	WriteAll = result.All
+	// WriteSummary is summary.json alone.
+	WriteSummary = result.SummaryOnly
+)
+
+// Result is a solved model. Its methods are for one goroutine.
+type Result struct {
+	Summary *Summary
+	// Answer has every row of the result by index, and the graph's names.
+	Answer *factornode.Answer
+
+	result *result.Result
+	find   func(string) (factornode.Var, bool)
+}
+
+func newResult(header *result.Header, status factornode.Status, outputs []factornode.Output) (*Result, error) {
+	solved, err := result.New(header, status, outputs)
+	if err != nil {
+		return nil, err
+	}
+	return &Result{Summary: &solved.Summary, Answer: solved.Answer, result: solved, find: header.Model.Graph.VariableFinder()}, nil
+}
+
+// row returns a variable's row in a topic, or nil.
+func (r *Result) row(topic factornode.Topic, name string) (factornode.Var, []float64) {
+	v, found := r.find(name)
+	if !found {
+		return 0, nil
+	}
+	return v, r.Answer.Variable(topic, v)
+}
+
+// Probabilities returns the posterior of a discrete variable by the names of its states, or nil if there is none.
+func (r *Result) Probabilities(variable string) map[string]float64 {
+	v, row := r.row(factornode.Probabilities, variable)
+	if row == nil {
+		return nil
+	}
+	byState := make(map[string]float64, len(row))
+	for state, p := range row {
+		byState[r.Answer.Graph.StateName(v, state)] = p
+	}
+	return byState
+}
+
+// State returns the state of a discrete variable in the best assignment, or "" if there is none.
+func (r *Result) State(variable string) string {
+	v, row := r.row(factornode.Values, variable)
+	if row == nil || !r.Answer.Graph.Spaces()[v].IsDiscrete() {
+		return ""
+	}
+	return r.Answer.Graph.StateName(v, int(row[0]))
+}
+
+// Mean returns the components of a continuous variable's mean, or of its best value, or nil if there is none.
+func (r *Result) Mean(variable string) []float64 {
+	v, row := r.row(factornode.Values, variable)
+	if row == nil || r.Answer.Graph.Spaces()[v].IsDiscrete() {
+		return nil
+	}
+	return manifold.AppendComponents(nil, r.Answer.Graph.Spaces()[v], row)
+}
+
+// Covariance returns the covariance of a continuous variable row by row, or nil if there is none.
+func (r *Result) Covariance(variable string) []float64 {
+	_, row := r.row(factornode.Covariances, variable)
+	return row
+}
+
+// Write puts the result files in dir, in place of those of any earlier result there.
+func (r *Result) Write(ctx context.Context, dir string, options WriteOptions) error {
+	return r.result.Write(ctx, dir, options)
+}
