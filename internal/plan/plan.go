@@ -47,6 +47,9 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 	if err != nil {
 		return nil, err
 	}
+	if err := prune(view, runner); err != nil {
+		return nil, err
+	}
 	whole := view.Whole()
 	if err := checkGrain(len(whole.Factors), options.Grain); err != nil {
 		return nil, err

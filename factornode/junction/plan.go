@@ -1,0 +1,64 @@
+// Package junction is the algebra of tables for exact elimination: a junction
+// tree that gives every posterior and the log evidence, or the best assignment.
+// It takes any factornode.Tabular kind, and stores messages but never a clique.
+package junction
+
+import (
+	"fmt"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/elimination"
+	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/order"
+)
+
+// Method is the name of this method in a summary.
+const Method = "elimination"
+
+// Cost counts what both passes need for cliques of this size.
+func Cost(size order.TableSize) factornode.Cost {
+	const workOfEntry, workOfMessageEntry, workOfClique, bytesOfClique = 1.5, 4, 600, 150
+	return factornode.Cost{
+		Work: workOfEntry*size.Entries + workOfMessageEntry*size.Messages + workOfClique*size.Cliques,
+		// On the way down a clique holds a posterior for each of its children.
+		Bytes: 8*(size.Messages+size.LargestInput) + bytesOfClique*size.Cliques,
+	}
+}
+
+// Plan makes the cells that eliminate a part along a clique tree. The scopes and
+// the sizes are those of part.Structure.
+func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *order.CliqueTree,
+	options factornode.Options, runner factornode.Runner,
+) (factornode.Stage, error) {
+	tree := elimination.NewTree(part, scopes, cliques, options.Grain)
+	nodes := tree.TableSizes(sizes)
+	var whole order.TableSize
+	for _, size := range nodes {
+		whole.Add(size)
+	}
+	cut, err := tree.Cut(func(node int32) factornode.Cost {
+		const workOfFactor = 200
+		size := nodes[node]
+		if size.LargestInput < whole.LargestInput {
+			size.LargestInput = 0
+		}
+		cost := Cost(size)
+		cost.Work += workOfFactor * float64(len(tree.Factors.Of(node)))
+		return cost
+	}, runner)
+	if err != nil {
+		return factornode.Stage{}, err
+	}
+	stage := factornode.Stage{
+		Driver: &driver{temperature: options.Temperature, slices: cut.Slices},
+		Costs:  cut.Costs,
+		Width:  whole.Width,
+		Why:    fmt.Sprintf("a junction tree of width %d, with %.3g entries in its cliques, fits the budget", whole.Width, whole.Entries),
+	}
+	for _, subtree := range cut.Subtrees {
+		stage.Cells = append(stage.Cells, &cell{
+			Passes: elimination.Passes{Subtree: subtree}, temperature: options.Temperature, itemised: options.Accounts,
+		})
+	}
+	return stage, nil
+}

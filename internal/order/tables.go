@@ -1,0 +1,190 @@
+package order
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/lent-inference/lent/internal/adjacency"
+)
+
+const (
+	// widest is the most vertices in a clique that is still measured. No table is near it.
+	widest = 128
+	// mostSearched is the most vertices of a core that is searched as a matrix of bits.
+	mostSearched = 2500
+	// searchShare is how much of the work at stake may go into looking for a better order.
+	searchShare = 0.25
+)
+
+// TableSearch looks for an order that keeps tables small, with effort in
+// proportion to the work at stake. Its result depends on the graph and the seed alone.
+type TableSearch struct {
+	// Price is the work of cliques of that size, or else Budget times the factor by which they overrun any limit.
+	Price    func(TableSize) float64
+	Budget   float64
+	Seed     uint64
+	Parallel func(tiles int, do func(tile int))
+}
+
+// WideCore is a piece of a graph for which no order within the budget was found.
+type WideCore struct {
+	// Vertex is one of its vertices.
+	Vertex int32
+	// Size is that of the best order found, for the piece or for a sample of it that is too wide already.
+	Size TableSize
+}
+
+// Order returns an order of all vertices, and the pieces that are too wide in it.
+// It may reorder each vertex's list of neighbours.
+func (s TableSearch) Order(g *adjacency.Graph) (order []int32, wide []WideCore) {
+	const mostHarmlessDegree = 12
+	p := newPeeler(g)
+	p.peel(mostHarmlessDegree, 0, p.harmless)
+	order = p.order
+	for vertices, core := range p.cores {
+		best := s.orderCore(core)
+		if best.price > s.Budget {
+			wide = append(wide, WideCore{Vertex: vertices[0], Size: best.size})
+		}
+		order = appendThrough(order, best.order, vertices)
+	}
+	return order, wide
+}
+
+// appendThrough appends the vertices in an order of their indices, or as they are if there is none.
+func appendThrough(dst, order, vertices []int32) []int32 {
+	if order == nil {
+		return append(dst, vertices...)
+	}
+	for _, i := range order {
+		dst = append(dst, vertices[i])
+	}
+	return dst
+}
+
+type candidate struct {
+	order []int32
+	size  TableSize
+	price float64
+}
+
+func (s TableSearch) measure(g *adjacency.Graph, order []int32) candidate {
+	measured := candidate{order: order}
+	if tree := Cliques(g, order, widest); tree != nil {
+		for _, size := range tree.TableSizes(g.Sizes) {
+			measured.size.Add(size)
+		}
+	} else {
+		measured.size = TableSize{Entries: math.Exp2(widest), Messages: math.Exp2(widest - 1), Width: widest}
+	}
+	measured.price = s.Price(measured.size)
+	return measured
+}
+
+func (c *candidate) offer(other candidate) {
+	if other.price < c.price {
+		*c = other
+	}
+}
+
+// race measures the orders that the makers give, side by side, and returns the best.
+func (s TableSearch) race(g *adjacency.Graph, makers ...func() []int32) candidate {
+	results := make([]candidate, len(makers))
+	s.Parallel(len(makers), func(i int) { results[i] = s.measure(g, makers[i]()) })
+	return slices.MinFunc(results, func(a, b candidate) int { return cmp.Compare(a.price, b.price) })
+}
+
+func (s TableSearch) random(stream int) *rand.Rand {
+	return rand.New(rand.NewPCG(s.Seed, uint64(stream)))
+}
+
+// worth tells whether that much more search is in proportion to the work at stake.
+func (s TableSearch) worth(work float64, best candidate) bool {
+	return work <= searchShare*min(best.price, s.Budget)
+}
+
+func (s TableSearch) orderCore(g *adjacency.Graph) candidate {
+	if g.Len() > mostSearched {
+		return s.orderLargeCore(g)
+	}
+	greedy := func(weighted bool, stream int) func() []int32 {
+		return func() []int32 { return minFill(g, weighted, s.random(stream)) }
+	}
+	greedyWork := 400 * float64(len(g.Items))
+	best := s.measure(g, greedy(true, 0)())
+	if !s.worth(2*greedyWork, best) {
+		return best
+	}
+	best.offer(s.race(g, greedy(false, 1), func() []int32 { return sweep(g) }))
+	if s.worth(50*greedyWork, best) {
+		best.offer(s.race(g, greedy(true, 2), func() []int32 { return sweep(g) /*D*/ }))
+	}
+	if best.size.Width >= widest {
+		return best
+	}
+	return s.anneal(g, best, 3*greedyWork)
+}
+
+// anneal doubles its effort from round to round. Each round anneals the best order so far, and a new one.
+func (s TableSearch) anneal(g *adjacency.Graph, best candidate, spent float64) candidate {
+	a := newAnnealer(g)
+	for round, sweeps := 0, 48; a.leafCount > 2; round, sweeps = round+1, 2*sweeps {
+		spent += 2 * float64(sweeps) * a.sweepWork()
+		// An order seldom gains more than a few binary orders from each doubling that is left.
+		doublingsLeft := math.Log2(searchShare * s.Budget / spent)
+		if !s.worth(spent, best) || math.Log2(best.price/s.Budget) > HOPE*(1+doublingsLeft) {
+			break
+		}
+		chain := func(start func(*rand.Rand) []int32, coldness float64, stream int) func() []int32 {
+			return func() []int32 {
+				random := s.random(stream)
+				tree := a.treeOf(start(random))
+				tree.anneal(coldness, COLD, sweeps, random)
+				return tree.order()
+			}
+		}
+		again := func(*rand.Rand) []int32 { return best.order }
+		afresh := func(random *rand.Rand) []int32 { return minFill(g, round%2 == 0, random) }
+		best.offer(s.race(g, chain(again, WARM, 10+2*round), chain(afresh, HOT, 11+2*round)))
+	}
+	return best
+}
+
+var HOPE, COLD, WARM, HOT = 2.0, 15.0, 4.0, 2.0
+
+// orderLargeCore first tries two samples, since most large cores are far too wide
+// and no order of the whole can be narrower than the best of a sample.
+func (s TableSearch) orderLargeCore(g *adjacency.Graph) candidate {
+	const sampled, hopeless, mostPeeledDegree = 1500, 1e4, 22
+	degrees := make([]int32, g.Len())
+	for v := range degrees {
+		degrees[v] = int32(widest - min(len(g.Of(int32(v))), widest))
+	}
+	busiest := adjacency.Group(degrees, widest+1).Items[:sampled]
+	for _, sample := range [][]int32{g.Reach(int32(g.Len()/2), sampled), busiest} {
+		piece := g.Induced(sample)
+		if found := s.measure(piece, minFill(piece, false, s.random(0))); found.price > hopeless*s.Budget {
+			return candidate{size: found.size, price: found.price}
+		}
+	}
+	// The peeler sorts lists of neighbours, so it is made before the race reads them.
+	p := newPeeler(g)
+	best := s.race(g, func() []int32 { return sweep(g) }, func() []int32 {
+		p.peel(mostPeeledDegree, mostSearched, func(int32, []int32) bool { return true })
+		order := p.order
+		for vertices, core := range p.cores {
+			var found candidate
+			if core.Len() <= mostSearched {
+				found = s.orderCore(core)
+			}
+			order = appendThrough(order, found.order, vertices)
+		}
+		return order
+	})
+	if best.size.Width < widest && s.worth(2000*float64(len(g.Items)), best) {
+		best.offer(s.measure(g, sweep(g) /*D*/))
+	}
+	return best
+}

@@ -1,0 +1,164 @@
+package plan
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/adjacency"
+)
+
+// pruner removes from a view each state that some table rules out whatever the
+// other variables are, until none is left to remove (arc consistency). That
+// shrinks every clique, and finds most impossible evidence together with its cause.
+type pruner struct {
+	view *factornode.View
+	// causes has, for each variable, the factors that took states from it.
+	causes           map[factornode.Var][]factornode.FactorID
+	scratch, weights []float64
+	channels         []int
+}
+
+func prune(view *factornode.View, runner factornode.Runner) error {
+	factors := factorsWithZeros(view, runner)
+	if len(factors) == 0 {
+		return nil
+	}
+	var scopes adjacency.Lists
+	queue, queued := make([]int32, len(factors)), make([]bool, len(factors))
+	for i, f := range factors {
+		for _, v := range view.Graph.Scope(f) {
+			scopes.Items = append(scopes.Items, int32(v))
+		}
+		scopes.End()
+		queue[i], queued[i] = int32(i), true
+	}
+	holders := scopes.Transpose(len(view.Spaces))
+	p := pruner{view: view, causes: map[factornode.Var][]factornode.FactorID{}}
+	for ; len(queue) > 0; queue = queue[1:] {
+		narrowed, possible := p.revise(factors[queue[0]])
+		if !possible {
+			return p.explain(factors[queue[0]])
+		}
+		for _, v := range narrowed {
+			for _, other := range holders.Of(int32(v)) {
+				if !queued[other] {
+					queue, queued[other] = append(queue, other), true
+				}
+			}
+		}
+		queued[queue[0]] = false
+	}
+	return nil
+}
+
+func zeroOf(table factornode.Table) float64 {
+	if table.Logs {
+		return math.Inf(-1)
+	}
+	return 0
+}
+
+func factorsWithZeros(view *factornode.View, runner factornode.Runner) (factors []factornode.FactorID) {
+	const inTile = 1 << 14
+	groups := view.Graph.Groups()
+	for g := range groups {
+		group := &groups[g]
+		if !isTabular(group) {
+			continue
+		}
+		count := group.Batch.Len()
+		found := make([][]factornode.FactorID, (count+inTile-1)/inTile)
+		runner.Parallel(len(found), func(tile int) {
+			var scratch []float64
+			for i := tile * inTile; i < min(count, (tile+1)*inTile); i++ {
+				entries := view.Entries(group.Scopes.Of(i))
+				scratch = slices.Grow(scratch[:0], entries)[:entries]
+				if table := group.Table(i, scratch); slices.Contains(table.Values, zeroOf(table)) {
+					found[tile] = append(found[tile], group.ID(i))
+				}
+			}
+		})
+		factors = append(factors, slices.Concat(found...)...)
+	}
+	return factors
+}
+
+// revise keeps the states that have a weight in one factor, and returns the variables that lost some.
+func (p *pruner) revise(f factornode.FactorID) (narrowed []factornode.Var, possible bool) {
+	group, i := p.view.Graph.Locate(f)
+	scope := group.Scopes.Of(i)
+	entries := p.view.Entries(scope)
+	p.scratch, p.channels = slices.Grow(p.scratch[:0], entries)[:entries], p.channels[:0]
+	for channel, v := range scope {
+		if p.view.Free(v) {
+			p.channels = append(p.channels, channel)
+		}
+	}
+	table := group.Table(i, p.scratch)
+	p.weights = p.view.Restrict(p.weights[:0], table.Values, scope, p.channels)
+	weights, zero := p.weights, zeroOf(table)
+	// Each step notes the states of the last channel, and then folds that channel away.
+	for _, channel := range slices.Backward(p.channels) {
+		v := scope[channel]
+		supported := make([]bool, p.view.Size(v))
+		rows := len(weights) / len(supported)
+		for row := range rows {
+			folded := zero
+			for state, weight := range weights[row*len(supported):][:len(supported)] {
+				if weight != zero {
+					supported[state], folded = true, weight
+				}
+			}
+			weights[row] = folded
+		}
+		if weights = weights[:rows]; slices.Contains(supported, false) && slices.Contains(supported, true) {
+			p.keep(v, supported, f)
+			narrowed = append(narrowed, v)
+		}
+	}
+	return narrowed, weights[0] != zero
+}
+
+func (p *pruner) keep(v factornode.Var, supported []bool, cause factornode.FactorID) {
+	var states []int32
+	for i, kept := range supported {
+		if kept {
+			states = append(states, int32(p.view.State(v, i)))
+		}
+	}
+	p.view.Keep(v, states)
+	p.causes[v] = append(p.causes[v], cause)
+}
+
+// explain traces a factor that has no weight left back to the observations and factors that emptied it.
+func (p *pruner) explain(emptied factornode.FactorID) error {
+	graph := p.view.Graph
+	factors, seen := []factornode.FactorID{emptied}, map[factornode.FactorID]bool{emptied: true}
+	var observed []factornode.Var
+	for next := 0; next < len(factors); next++ {
+		for _, v := range graph.Scope(factors[next]) {
+			if p.view.Narrowed(v) && p.causes[v] == nil {
+				observed = append(observed, v)
+			}
+			for _, cause := range p.causes[v] {
+				if !seen[cause] {
+					factors, seen[cause] = append(factors, cause), true
+				}
+			}
+		}
+	}
+	slices.Sort(observed)
+	observed = slices.Compact(observed)
+	culprits := "the factor {factors}"
+	if len(factors) > 1 {
+		culprits = "the factors {factors}"
+	}
+	if len(observed) == 0 {
+		return factornode.Errorf(factornode.NoAnswer, "the model has probability zero: no joint state has a weight under %s", culprits).
+			WithFactors(factors...)
+	}
+	observations := factornode.List(observed, func(v factornode.Var) string { return graph.Observation(v, p.view.Value(v)) })
+	return factornode.Errorf(factornode.NoAnswer, "the evidence has probability zero: %s cannot hold under %s", observations, culprits).
+		WithVariables(observed...).WithFactors(factors...)
+}

@@ -1,0 +1,177 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/junction"
+	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/order"
+)
+
+// planTables eliminates the components that fit the budget, and approximates the others.
+func planTables(part factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
+	p := tablePlanner{components: findComponents(part), options: options, runner: runner}
+	p.wide = make([]bool, p.count)
+	if options.Method == factornode.Loopy {
+		// What no message reaches is left to elimination: constant factors, and variables in no factor.
+		for _, v := range p.scopes.Items {
+			p.wide[p.ofVariable[v]] = true
+		}
+	} else {
+		p.findWide()
+	}
+	narrow, wide := p.split(p.wide)
+	if !isEmpty(wide) && options.Method == factornode.Exact {
+		return nil, p.refusal()
+	}
+
+	var stages []staged
+	if !isEmpty(narrow) || isEmpty(wide) {
+		stage, err := p.eliminate(narrow)
+		if stages = append(stages, staged{stage, narrow}); err != nil || isEmpty(wide) {
+			return stages, err
+		}
+	}
+	stage, err := approximateTables(wide, p.wideSize, options, runner)
+	return append(stages, staged{stage, wide}), err
+}
+
+type tablePlanner struct {
+	*components
+	options factornode.Options
+	runner  factornode.Runner
+
+	// wide marks the components that are not eliminated, and wideSize is what that would have taken.
+	wide     []bool
+	wideSize order.TableSize
+	// cliques is the tree of the others, whose variables it numbers from 0. It is nil until it is needed.
+	cliques *order.CliqueTree
+	order   []int32
+}
+
+// overrun is the factor by which cliques of that size exceed the budget.
+func (p *tablePlanner) overrun(size order.TableSize) float64 {
+	cost := junction.Cost(size)
+	return max(cost.Work/p.options.Budget.Work, cost.Bytes/p.options.Budget.Bytes)
+}
+
+func (p *tablePlanner) price(size order.TableSize) float64 {
+	if overrun := p.overrun(size); overrun > 1 {
+		return overrun * p.options.Budget.Work
+	}
+	return junction.Cost(size).Work
+}
+
+func (p *tablePlanner) findWide() {
+	graph := adjacency.FromScopes(p.scopes, p.sizes)
+	search := order.TableSearch{Price: p.price, Budget: p.options.Budget.Work, Seed: p.options.Seed, Parallel: p.runner.Parallel}
+	var cores []order.WideCore
+	p.order, cores = search.Order(graph)
+	for _, core := range cores {
+		p.wide[p.ofVariable[core.Vertex]] = true
+		p.wideSize.Add(core.Size)
+	}
+	// Components that fit one by one may not fit together.
+	if p.dropCostliest(p.buildCliques(graph)) {
+		p.buildCliques(graph)
+	}
+}
+
+// buildCliques builds the tree of the components that are not wide, and returns their variables.
+func (p *tablePlanner) buildCliques(graph *adjacency.Graph) (kept []int32) {
+	index := make([]int32, len(p.sizes))
+	for v, component := range p.ofVariable {
+		if index[v] = int32(len(kept)); !p.wide[component] {
+			kept = append(kept, int32(v))
+		}
+	}
+	keptOrder := make([]int32, 0, len(kept))
+	for _, v := range p.order {
+		if !p.wide[p.ofVariable[v]] {
+			keptOrder = append(keptOrder, index[v])
+		}
+	}
+	if len(kept) < graph.Len() {
+		graph = graph.Induced(kept)
+	}
+	p.cliques = order.Cliques(graph, keptOrder, order.Unlimited)
+	return kept
+}
+
+// dropCostliest marks components as wide until the rest fit the budget, and tells whether it marked any.
+func (p *tablePlanner) dropCostliest(kept []int32) (dropped bool) {
+	nodes := p.cliques.TableSizes(factornode.Pick(p.sizes, 1, kept))
+	var total order.TableSize
+	for _, size := range nodes {
+		total.Add(size)
+	}
+	if p.overrun(total) <= 1 {
+		return false
+	}
+	sizes := make([]order.TableSize, p.count)
+	for node, size := range nodes {
+		sizes[p.ofVariable[kept[p.cliques.Order[p.cliques.Cliques.Of(int32(node))[0]]]]].Add(size)
+	}
+	// An approximation keeps a message on each edge, so where elimination keeps no more, nothing would be saved.
+	onEdges, byPrice := make([]float64, p.count), make([]int32, p.count)
+	for _, v := range p.scopes.Items {
+		onEdges[p.ofVariable[v]] += float64(p.sizes[v])
+	}
+	for component := range byPrice {
+		byPrice[component] = int32(component)
+	}
+	slices.SortStableFunc(byPrice, func(a, b int32) int { return cmp.Compare(p.price(sizes[a]), p.price(sizes[b])) })
+	total = order.TableSize{}
+	for _, component := range byPrice {
+		with := total
+		if with.Add(sizes[component]); p.overrun(with) <= 1 || sizes[component].Messages <= onEdges[component]+1 {
+			total = with
+		} else {
+			p.wide[component], dropped = true, true
+		}
+	}
+	if dropped {
+		for _, component := range byPrice {
+			p.wideSize.Add(sizes[component])
+		}
+	}
+	return dropped
+}
+
+func (p *tablePlanner) eliminate(part factornode.Part) (factornode.Stage, error) {
+	scopes, sizes := p.scopes, p.sizes
+	if len(part.Factors) < len(p.Factors) || len(part.Variables) < len(p.Variables) {
+		scopes, sizes = part.Structure()
+	}
+	if p.cliques == nil {
+		graph := adjacency.FromScopes(scopes, sizes)
+		anyOrder := make([]int32, len(sizes))
+		for v := range anyOrder {
+			anyOrder[v] = int32(v)
+		}
+		p.cliques = order.Cliques(graph, anyOrder, order.Unlimited)
+	}
+	return junction.Plan(part, scopes, sizes, p.cliques, p.options, p.runner)
+}
+
+func (p *tablePlanner) refusal() error {
+	need, budget := junction.Cost(p.wideSize), p.options.Budget
+	advice := "Leave out --method exact for an approximate answer, or observe more variables"
+	if need.Work <= budget.Work {
+		advice = "Raise --memory, or leave out --method exact for an approximate answer"
+	}
+	var variables []factornode.Var
+	for i, component := range p.ofVariable {
+		if p.wide[component] {
+			variables = append(variables, p.Variables[i])
+		}
+	}
+	return factornode.Errorf(factornode.NoAnswer,
+		"too large for an exact answer: the best order found for {variables} has width %d, and needs %.3g bytes and %.3g operations; "+
+			"the budget is %s and %.3g operations. %s",
+		p.wideSize.Width, need.Bytes, need.Work, humanize.IBytes(uint64(budget.Bytes)), budget.Work, advice).WithVariables(variables...)
+}
