@@ -24,6 +24,8 @@ const (
 	Defects
 	// Outliers has, for a factor that a robust loss turned down, its chi2 and its weight.
 	Outliers
+	// Estimates has, for an item of a parameter, the value that was learned.
+	Estimates
 	topics
 )
 

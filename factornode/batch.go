@@ -41,6 +41,16 @@ type Tabular interface {
 	Table(factor int, scratch []float64) Table
 }
 
+// Computed is a Tabular kind that works its tables out when asked, which costs
+// far less for many factors at once. All its tables have the same shape.
+type Computed interface {
+	Tabular
+	// LogTables sets dst to the log weights of the factors, table after table.
+	LogTables(factors []int32, dst []float64)
+	// Sharing returns, for each factor, which of count distinct tables it has, or nil if each has its own.
+	Sharing() (which []int32, count int)
+}
+
 // Clamping is a kind with one channel, which it holds at a value.
 type Clamping interface {
 	Batch

@@ -20,6 +20,7 @@ type Graph struct {
 	groups      []Group
 	factorNames []Names
 	factors     int
+	parameters  []Parameter
 }
 
 // Family is a run of variables that were added together.
@@ -30,6 +31,7 @@ type Family struct {
 	// Start, if not nil, has the coordinates at which a search starts, variable after variable.
 	// The variables of such a family share one space.
 	Start []float64
+	Role  Role
 
 	first Var
 }
@@ -112,6 +114,7 @@ func (g *Graph) Clone() *Graph {
 	return &Graph{
 		spaces: slices.Clip(g.spaces), families: slices.Clone(g.families),
 		groups: slices.Clone(g.groups), factorNames: slices.Clip(g.factorNames), factors: g.factors,
+		parameters: slices.Clip(g.parameters),
 	}
 }
 
@@ -171,9 +174,11 @@ func (g *Graph) Code(c *codec.Codec) {
 		f.Names.Code(c)
 		c.Strings(&f.States)
 		codec.Numbers(c, &f.Start)
+		codec.Number(c, &f.Role)
 		codec.Number(c, &f.first)
 	})
 	codec.Slice(c, &g.groups, (*Group).Code)
 	codec.Slice(c, &g.factorNames, (*Names).Code)
 	codec.Number(c, &g.factors)
+	codec.Slice(c, &g.parameters, (*Parameter).Code)
 }

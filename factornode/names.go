@@ -9,11 +9,13 @@ import (
 )
 
 // Names names a run of variables or factors without a string for each. Item i is
-// Prefix, a key, and Suffix. The key is Texts[i], or else Numbers[i], or else First+i.
+// Prefix, a key, and Suffix. The key is Texts[i], or else Numbers[i], or else the
+// keys of its place in Grid, each in brackets, or else First+i.
 type Names struct {
 	Prefix, Suffix string
 	Texts          []string
 	Numbers        []int64
+	Grid           Grid
 	First          int64
 }
 
@@ -31,6 +33,8 @@ func (n *Names) Append(dst []byte, i int) []byte {
 		dst = append(dst, n.Texts[i]...)
 	case n.Numbers != nil:
 		dst = strconv.AppendInt(dst, n.Numbers[i], 10)
+	case n.Grid.Axes != nil:
+		dst = n.Grid.appendKeys(dst, i)
 	default:
 		dst = strconv.AppendInt(dst, n.First+int64(i), 10)
 	}
@@ -45,11 +49,15 @@ func (n *Names) covers(count int) bool {
 // finder returns a function that finds an item, among count, by its name.
 func (n *Names) finder(count int) func(name string) (int, bool) {
 	var listed map[string]int
+	inGrid := n.Grid.finder(count)
 	return func(name string) (int, bool) {
 		key, hasPrefix := strings.CutPrefix(name, n.Prefix)
 		key, hasSuffix := strings.CutSuffix(key, n.Suffix)
 		if !hasPrefix || !hasSuffix {
 			return 0, false
+		}
+		if n.Grid.Axes != nil {
+			return inGrid(key)
 		}
 		if n.Texts == nil && n.Numbers == nil {
 			number, err := strconv.ParseInt(key, 10, 64)
@@ -74,5 +82,6 @@ func (n *Names) Code(c *codec.Codec) {
 	c.String(&n.Prefix, &n.Suffix)
 	c.Strings(&n.Texts)
 	codec.Numbers(c, &n.Numbers)
+	n.Grid.Code(c)
 	codec.Number(c, &n.First)
 }

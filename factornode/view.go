@@ -17,6 +17,7 @@ type View struct {
 // NewView absorbs the clamps of g. Two clamps that disagree give a NoAnswer error.
 func NewView(g *Graph) (*View, error) {
 	view := &View{Graph: g, Domains: Domains{Spaces: g.spaces}}
+	view.setAside()
 	for _, group := range g.groups {
 		clamps, ok := group.Batch.(Clamping)
 		if !ok {
@@ -24,6 +25,9 @@ func NewView(g *Graph) (*View, error) {
 		}
 		for i := range clamps.Len() {
 			v, value := group.Scopes.Of(i)[0], clamps.Value(i)
+			if g.Role(v) != Latent {
+				return nil, Errorf(BadInput, "{variables} is learned or predicted, so it cannot be observed").WithVariables(v)
+			}
 			if view.Narrowed(v) && !slices.Equal(view.Value(v), value) {
 				return nil, Errorf(NoAnswer, "the observations %s and %s rule each other out",
 					g.Observation(v, view.Value(v)), g.Observation(v, value)).WithVariables(v)

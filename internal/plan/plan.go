@@ -96,7 +96,7 @@ func checkGrain(factors, grain int) error {
 func known(view *factornode.View, at belief.Temperature) factornode.Output {
 	var output factornode.Output
 	for v := range factornode.Var(len(view.Spaces)) {
-		if view.Free(v) {
+		if view.Free(v) || view.Graph.Role(v) != factornode.Latent {
 			continue
 		}
 		space := view.Spaces[v]
