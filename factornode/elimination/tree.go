@@ -36,12 +36,7 @@ type Tree struct {
 func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.CliqueTree, grain int) *Tree {
 	position := order.Inverse(cliques.Order)
 	nodes := int32(len(cliques.Pivots))
-	nodeAt := make([]int32, len(position))
-	for node := range nodes {
-		for _, p := range cliques.Cliques.Of(node)[:cliques.Pivots[node]] {
-			nodeAt[p] = node
-		}
-	}
+	nodeAt := cliques.NodeOfPositions()
 	// Constant factors gather on one more node.
 	home := make([]int32, scopes.Len())
 	for f := range home {

@@ -1,6 +1,10 @@
 package dense
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/lent-inference/lent/internal/memory"
+)
 
 // Front is the scratch in which one front after another is assembled and
 // eliminated, or inverted. It is for one goroutine. The zero Front is ready to use.
@@ -25,7 +29,7 @@ const sharedEntries = 1 << 15
 // Begin starts a front of zeros.
 func (f *Front) Begin(shape Shape) {
 	f.shape, f.padding = shape, -shape.Pivots&3
-	values := resized(f.values, TriangleLen(shape.Pivots+f.padding+shape.Rest+shape.Sides))
+	values := memory.Resize(f.values, TriangleLen(shape.Pivots+f.padding+shape.Rest+shape.Sides))
 	f.values = values
 	if f.Parallel == nil || len(values) < 4*sharedEntries {
 		clear(values)
@@ -59,7 +63,7 @@ func (f *Front) AddGram(rows []float64, places []int32) {
 	if width == 0 {
 		return
 	}
-	slots := resized(f.slots, 2*width)
+	slots := memory.Resize(f.slots, 2*width)
 	f.slots = slots
 	starts, columns := slots[:width], slots[width:]
 	for i, place := range places {
@@ -94,7 +98,7 @@ func lowerOf(start, column, otherStart, otherColumn int) int {
 // this front for each row of the update.
 func (f *Front) ExtendAdd(update []float64, places []int32) {
 	update = update[:TriangleLen(len(places))]
-	f.slots = resized(f.slots, len(places))
+	f.slots = memory.Resize(f.slots, len(places))
 	last := int32(-1)
 	for i, place := range places {
 		if place <= last {

@@ -1,6 +1,10 @@
 package dense
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/lent-inference/lent/internal/memory"
+)
 
 // Invert works out the inverse of the whole matrix on the pivots and the rest of
 // a front, from the front's factor and the given inverse on the rest, as Extract
@@ -13,8 +17,8 @@ func (f *Front) Invert(shape Shape, factor, given []float64) {
 	factor, given = factor[:shape.FactorLen()], given[:TriangleLen(shape.Rest)]
 	pivots, rest := bands(shape.Pivots), bands(shape.Rest)
 	count := pivots + rest
-	f.values = resized(f.values, count*count*tileLen)
-	f.transposed = resized(f.transposed, pivots*rest*tileLen+bandStart(pivots))
+	f.values = memory.Resize(f.values, count*count*tileLen)
+	f.transposed = memory.Resize(f.transposed, pivots*rest*tileLen+bandStart(pivots))
 	v := inversion{Front: f, pivots: pivots, rest: rest, factor: factor, given: given, z: rectangleView(f.values, count)}
 	v.l = view{at: unsafe.SliceData(f.transposed), stride: (rest + 1) * tileLen, grow: tileLen}
 
@@ -148,7 +152,7 @@ func (f *Front) Extract(places []int32, triangle []float64) {
 	count, order := bands(len(places)), f.inverseOrder()
 	triangle = triangle[:bandStart(count)]
 	// The padding reads any row, and is cleared afterwards.
-	f.slots = resized(f.slots, side*count)
+	f.slots = memory.Resize(f.slots, side*count)
 	clear(f.slots[len(places):])
 	for i, place := range places {
 		if place < 0 || int(place) >= f.shape.Pivots+f.shape.Rest {

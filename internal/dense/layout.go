@@ -78,14 +78,6 @@ func (v view) from(band, column int) view {
 
 func (v view) tile() *tile { return (*tile)(unsafe.Pointer(v.at)) }
 
-// resized returns a slice of n items, with any contents, reusing the memory of scratch if it can.
-func resized[T any](scratch []T, n int) []T {
-	if n > cap(scratch) {
-		return make([]T, n, max(n, 2*cap(scratch)))
-	}
-	return scratch[:n]
-}
-
 // columns returns the columns of so many tiles of the first band.
 func (v view) columns(tiles int) [][side]float64 {
 	return unsafe.Slice((*[side]float64)(unsafe.Pointer(v.at)), side*tiles)

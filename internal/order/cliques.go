@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // CliqueTree is what eliminating a graph in some order gives. Its nodes are in
@@ -22,6 +23,17 @@ type CliqueTree struct {
 
 // Separator returns the positions that a node shares with its parent.
 func (t *CliqueTree) Separator(node int32) []int32 { return t.Cliques.Of(node)[t.Pivots[node]:] }
+
+// NodeOfPositions returns the node that eliminates each position.
+func (t *CliqueTree) NodeOfPositions() []int32 {
+	nodeAt := memory.Make[int32](len(t.Order))
+	for node, pivots := range t.Pivots {
+		for _, p := range t.Cliques.Of(int32(node))[:pivots] {
+			nodeAt[p] = int32(node)
+		}
+	}
+	return nodeAt
+}
 
 // Unlimited lets Cliques build cliques of any size.
 const Unlimited = math.MaxInt32
@@ -82,7 +94,7 @@ func Cliques(g *adjacency.Graph, order []int32, most int) *CliqueTree {
 			if len(children) == 0 {
 				tree.Cliques.Items = append(tree.Cliques.Items, clique...)
 			} else {
-				tree.Cliques.Items = appendMerged(tree.Cliques.Items, tree.Separator(last), clique)
+				tree.Cliques.Items = appendUnion(tree.Cliques.Items, tree.Separator(last), clique)
 			}
 			if len(tree.Cliques.Items)-start > most || len(tree.Cliques.Items) > math.MaxInt32 {
 				return nil
@@ -103,13 +115,16 @@ func Cliques(g *adjacency.Graph, order []int32, most int) *CliqueTree {
 	return tree
 }
 
-// appendMerged appends the items of two ascending lists in ascending order.
-func appendMerged(dst, a, b []int32) []int32 {
+// appendUnion appends the items of two ascending lists in ascending order, and one that both have only once.
+func appendUnion(dst, a, b []int32) []int32 {
 	for len(a) > 0 && len(b) > 0 {
-		if a[0] < b[0] {
-			dst, a = append(dst, a[0]), a[1:]
-		} else {
-			dst, b = append(dst, b[0]), b[1:]
+		least := min(a[0], b[0])
+		dst = append(dst, least)
+		if a[0] == least {
+			a = a[1:]
+		}
+		if b[0] == least {
+			b = b[1:]
 		}
 	}
 	return append(append(dst, a...), b...)
