@@ -9,11 +9,10 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/manifold"
+	"github.com/lent-inference/lent/internal/format"
 )
 
 // page prints for people, in aligned columns. Flush it at the end.
@@ -29,14 +28,6 @@ func (p page) row(cells ...string) {
 		}
 	}
 	fmt.Fprintln(p, strings.Join(cells, "\t"))
-}
-
-// counted returns a count and its noun, such as "1,200 cells".
-func counted[T int | int64](count T, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(count)) + " " + noun
 }
 
 func rounded(x float64) string { return strconv.FormatFloat(x, 'g', 6, 64) }
@@ -61,10 +52,10 @@ func (p page) summary(s *lent.Summary) {
 		verdict = "approximate, converged"
 	}
 	if !s.Exact && s.Sweeps > 0 {
-		verdict += " after " + counted(s.Sweeps, "sweep")
+		verdict += " after " + format.Count(s.Sweeps, "sweep")
 	}
-	p.row("model", counted(s.Variables, "variable")+", "+counted(s.Factors, "factor"))
-	p.row("method", s.Method+", in "+counted(s.Cells, "cell"))
+	p.row("model", format.Count(s.Variables, "variable")+", "+format.Count(s.Factors, "factor"))
+	p.row("method", s.Method+", in "+format.Count(s.Cells, "cell"))
 	if s.Exact && s.Converged {
 		p.row("answer", verdict)
 	} else {
@@ -107,7 +98,7 @@ func (p page) firstRows(answer *factornode.Answer, selected []factornode.Var) {
 		p.row(answer.Graph.VariableName(v), describe(answer, v))
 	}
 	if len(selected) < total {
-		p.row("and " + counted(total-len(selected), "more variable") + ": --out DIR writes them all, and --only NAME picks one")
+		p.row("and " + format.Count(total-len(selected), "more variable") + ": --out DIR writes them all, and --only NAME picks one")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format"
 )
 
 func planCommand() *cobra.Command {
@@ -70,11 +71,11 @@ func describePlan(plan *lent.Plan, threads int) outlook {
 }
 
 func (p page) outlook(o outlook) {
-	p.row("model", counted(o.Variables, "variable")+", "+counted(o.Factors, "factor"))
+	p.row("model", format.Count(o.Variables, "variable")+", "+format.Count(o.Factors, "factor"))
 	for _, stage := range o.Stages {
 		method := stage.Method
 		if len(o.Stages) > 1 {
-			method += ", for " + counted(stage.Variables, "variable")
+			method += ", for " + format.Count(stage.Variables, "variable")
 		}
 		p.row("method", method)
 		p.row("why", stage.Why)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"github.com/dustin/go-humanize"
 
 	"github.com/lent-inference/lent/factornode"
 )
@@ -58,6 +59,14 @@ func Quote[T string | []byte](text T) string {
 		return strconv.Quote(string(text[:most])) + "..."
 	}
 	return strconv.Quote(string(text))
+}
+
+// Count returns a count and its noun, such as "1,200 cells".
+func Count[T int | int64](count T, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(count)) + " " + noun
 }
 
 // Suggest returns a hint that names the candidate nearest to a misspelt name, or "" if none is near.

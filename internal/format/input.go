@@ -123,9 +123,7 @@ func (s *source) next(buffer []byte) []byte {
 		start := len(buffer)
 		buffer = s.fill(buffer)
 		fresh := buffer[start:]
-		if bytes.IndexByte(fresh, '\n') < 0 {
-			returnsToNewlines(fresh)
-		}
+		MendLineEnds(fresh)
 		if cut := bytes.LastIndexByte(fresh, '\n'); cut >= 0 && !s.ended {
 			s.carry = append(s.carry, fresh[cut+1:]...)
 			return buffer[:start+cut+1]
@@ -151,8 +149,11 @@ func (s *source) fill(buffer []byte) []byte {
 	return buffer[:start]
 }
 
-// returnsToNewlines mends text whose lines end in a carriage return alone.
-func returnsToNewlines(text []byte) {
+// MendLineEnds gives newlines to text whose lines end in a carriage return alone.
+func MendLineEnds(text []byte) {
+	if bytes.IndexByte(text, '\n') >= 0 {
+		return
+	}
 	for at := bytes.IndexByte(text, '\r'); at >= 0; at = bytes.IndexByte(text, '\r') {
 		text[at], text = '\n', text[at+1:]
 	}

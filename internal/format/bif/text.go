@@ -18,6 +18,7 @@ type text struct {
 }
 
 func newText(path string, content []byte) *text {
+	format.MendLineEnds(content)
 	t := &text{path: path, bytes: content}
 	for rest := (span{0, len(content)}); ; {
 		at := t.find(rest, '/')

@@ -28,7 +28,7 @@ func read(in *format.Input, _ format.Options) (*format.Model, error) {
 	for len(r.starts) <= count && r.numbers.Err() == nil {
 		r.readEntries(r.readScope())
 	}
-	if err := r.numbers.End(fmt.Sprintf("%d factors", count)); err != nil {
+	if err := r.numbers.End(format.Count(count, "factor")); err != nil {
 		return nil, err
 	}
 	g, err := r.graph()
@@ -79,22 +79,18 @@ func (r *reader) readEntries(entries int) {
 	if r.zeros += entries - listed; r.zeros > maxZeros {
 		r.numbers.Reject(fmt.Sprintf("tables that leave out at most %d entries in all", maxZeros))
 	}
-	var indices []int
-	var values []float64
-	for len(indices) < listed && r.numbers.Err() == nil {
-		indices = append(indices, r.numbers.Int("the index of an entry", 0, entries-1))
-		values = r.numbers.Append(values, 1, "a finite weight that is not negative")
-	}
 	if r.numbers.Err() != nil {
 		return
 	}
 	first := len(r.weights)
 	r.weights = append(r.weights, make([]float64, entries)...)
-	for i, index := range indices {
-		if r.weights[first+index] != 0 {
-			r.numbers.Reject(fmt.Sprintf("the end of a table that lists each index once, but it repeats %d", index))
+	weights := r.weights[first:]
+	for i := 0; i < listed && r.numbers.Err() == nil; i++ {
+		index := r.numbers.Int("the index of an entry", 0, entries-1)
+		if weights[index] != 0 {
+			r.numbers.Reject("an index that the table does not have already")
 		}
-		r.weights[first+index] = values[i]
+		r.numbers.Append(weights[:index], 1, "a finite weight that is not negative")
 	}
 }
 

@@ -41,7 +41,7 @@ func read(in *format.Input, _ format.Options) (*format.Model, error) {
 	if err := tables.Add(g, scopes, &r); err != nil {
 		return nil, err
 	}
-	return &format.Model{Graph: g}, r.numbers.End(fmt.Sprintf("%d tables", g.Factors()))
+	return &format.Model{Graph: g}, r.numbers.End(format.Count(g.Factors(), "table"))
 }
 
 type reader struct {
