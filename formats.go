@@ -5,5 +5,6 @@ import (
 	_ "github.com/lent-inference/lent/internal/format/bif" // .bif
 	_ "github.com/lent-inference/lent/internal/format/fg"  // .fg
 	_ "github.com/lent-inference/lent/internal/format/g2o" // .g2o and .graph
+	_ "github.com/lent-inference/lent/internal/format/mtx" // .mtx
 	_ "github.com/lent-inference/lent/internal/format/uai" // .uai
 )

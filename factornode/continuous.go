@@ -79,13 +79,15 @@ type Residual interface {
 	Linearise(first, end int, points, residuals, jacobians []float64)
 }
 
-// Quadratic is a kind over vectors whose energy is the number x'Px/2 - h'x, with
-// x the values of all its channels in turn. P is symmetric and may be indefinite.
+// Quadratic is a kind whose factors are entries of a precision matrix. They have
+// one channel or two, each a number. A factor with one is exp(-q x²/2 + b x), and
+// one with two is exp(-q x y).
 type Quadratic interface {
 	Continuous
-	// Quadratic sets, for each factor from first up to end in turn, the whole of
-	// P in precisions and h in shifts, without allocating.
-	Quadratic(first, end int, precisions, shifts []float64)
+	// Entries returns q for each factor.
+	Entries() []float64
+	// Linear returns b for each factor, or nil if all are 0.
+	Linear() []float64
 }
 
 // Offset is a measurement of one pose or point from another pose.
