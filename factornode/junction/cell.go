@@ -26,6 +26,8 @@ type cell struct {
 
 	// shifts has, for each node, the log of what was divided out of its message.
 	shifts []float64
+	// plain has 1 for each node that was summed without logs.
+	plain  []uint8
 	output factornode.Output
 	// logMass is the report of the round in hand.
 	logMass compensated
@@ -42,6 +44,7 @@ func (c *cell) Code(coder *codec.Codec) {
 func (c *cell) CodeState(coder *codec.Codec) {
 	c.CodeMessages(coder)
 	codec.Numbers(coder, &c.shifts)
+	codec.Numbers(coder, &c.plain)
 	c.output.Code(coder)
 }
 
@@ -83,7 +86,7 @@ func (c *cell) distribute(host factornode.Host, turn factornode.Turn, slice int)
 	defer q.work.Return()
 	err := c.Down(host, turn, slice, q)
 	if c.Fires(slice) {
-		c.Messages, c.shifts = nil, nil
+		c.Messages, c.shifts, c.plain = nil, nil, nil
 		host.Post(c.output.Entry)
 	}
 	return err
@@ -98,7 +101,7 @@ func (c *cell) allocateMessages() {
 	if c.Messages == nil {
 		c.Messages = make([][]float64, c.Nodes())
 	}
-	c.shifts = make([]float64, c.Nodes())
+	c.shifts, c.plain = make([]float64, c.Nodes()), make([]uint8, c.Nodes())
 	size := func(node int32) int {
 		length := 1
 		for _, v := range c.Separator(node) {

@@ -21,7 +21,7 @@ type clique struct {
 	axisOf []uint8
 	// The inputs are the node's factors, and then its children's messages.
 	inputs tableList
-	reach  []int
+	depths []int
 	// tables has each factor's table over the states that are left, before scaling.
 	tables []factornode.Table
 	// factorShift is the log of all that was divided out of the factors.
@@ -61,7 +61,7 @@ func (q *clique) load(node int32) error {
 	q.work.Release()
 	q.inputs.reset()
 	q.outputs.reset()
-	q.dims, q.reach, q.tables, q.axes, q.factorShift = q.dims[:0], q.reach[:0], q.tables[:0], q.axes[:0], 0
+	q.dims, q.depths, q.tables, q.axes, q.factorShift = q.dims[:0], q.depths[:0], q.tables[:0], q.axes[:0], 0
 	for axis, v := range q.Cliques.Of(node) {
 		q.dims, q.axisOf[v] = append(q.dims, q.Size(factornode.Var(v))), uint8(axis)
 	}
@@ -82,7 +82,7 @@ func (q *clique) load(node int32) error {
 
 func (q *clique) addInput(axes tensor.Axes, w weights) {
 	q.inputs.add(axes, w.values)
-	q.reach = append(q.reach, w.reach)
+	q.depths = append(q.depths, w.depth)
 }
 
 func (q *clique) loadFactor(group *factornode.Group, factor int) (possible bool) {
@@ -104,28 +104,19 @@ func (q *clique) loadFactor(group *factornode.Group, factor int) (possible bool)
 	var w weights
 	var shift float64
 	if table.Logs {
-		w, shift = centredLogs(table.Values, q.work.Scratch, q.temperature == belief.Sum)
+		w, shift = scaledLogs(table.Values, q.work.Scratch, q.temperature == belief.Sum)
 	} else {
-		w, shift = centred(table.Values, q.work.Scratch)
+		w, shift = scaled(table.Values, q.work.Scratch)
 	}
 	q.addInput(q.axes[first:], w)
 	q.factorShift += shift
 	return !math.IsInf(shift, -1)
 }
 
-// safe tells whether the inputs can be multiplied as plain weights.
-func (q *clique) safe() bool {
-	total := 0
-	for _, reach := range q.reach {
-		total += reach
-	}
-	return total <= safeReach
-}
-
 // takeLogs replaces each plain input by its logs, in scratch memory.
 func (q *clique) takeLogs() {
-	for i, reach := range q.reach {
-		if plain := q.inputs.values[i]; reach != inLogs {
+	for i, depth := range q.depths {
+		if plain := q.inputs.values[i]; depth != inLogs {
 			q.inputs.values[i] = q.work.Scratch(len(plain))
 			kernel.Log(q.inputs.values[i], plain)
 		}

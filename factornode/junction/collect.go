@@ -2,6 +2,7 @@ package junction
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/internal/kernel"
@@ -24,13 +25,13 @@ func (q *clique) Collect(node int32) error {
 	case q.temperature == belief.Max:
 		q.takeLogs()
 		q.contract(tensor.MaxSum, 0)
-		w, shift = centredLogs(values, inPlace, false)
-	case q.safe():
-		q.contract(tensor.SumProduct, 1)
-		w, shift = centred(values, inPlace)
+		w, shift = scaledLogs(values, inPlace, false)
+	case q.sumPlainly(values):
+		q.plain[node] = 1
+		w, shift = scaled(values, inPlace)
 	default:
 		q.sumInLogs(values)
-		w, shift = centredLogs(values, inPlace, true)
+		w, shift = scaledLogs(values, inPlace, true)
 	}
 	if math.IsInf(shift, -1) {
 		return q.impossible(node)
@@ -39,10 +40,23 @@ func (q *clique) Collect(node int32) error {
 		// A root gives up all its mass. What is left, 1, is then the message that it needs from above.
 		shift, values[0] = shift+math.Log(values[0]), 1
 	}
-	message[len(values)] = float64(w.reach)
+	message[len(values)] = float64(w.depth)
 	q.shifts[node] = shift
 	q.logMass.add(shift + q.factorShift)
 	return nil
+}
+
+// sumPlainly multiplies plain weights, and tells whether the sums can be trusted.
+func (q *clique) sumPlainly(sums []float64) bool {
+	depth := 0
+	for _, d := range q.depths {
+		if d == inLogs {
+			return false
+		}
+		depth += d
+	}
+	q.contract(tensor.SumProduct, 1)
+	return depth <= safeDepth || !slices.ContainsFunc(sums, func(sum float64) bool { return sum < leastSafe })
 }
 
 // sumInLogs gives the log of each sum, which it takes relative to its own largest term.

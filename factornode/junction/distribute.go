@@ -28,11 +28,9 @@ func (q *clique) Distribute(node int32) error {
 	for axis := range pivots {
 		q.outputs.add(allAxes[axis:axis+1], q.work.Scratch(q.dims[axis]))
 	}
-	// A posterior is at most 1, so the message from above adds no more reach than the inputs had.
 	above := fromMessage(q.Messages[node])
-	safe := q.safe() && !above.logs()
 	q.addInput(q.separatorAxes(node), above)
-	if safe {
+	if q.plain[node] == 1 && !above.logs() {
 		q.contract(tensor.SumProduct, math.Exp(-q.shifts[node]))
 	} else {
 		q.takeLogs()

@@ -66,7 +66,7 @@ const (
 	smallSize = 64
 	// Tables are grouped within 1/groupShare of a pass's entries, and within mostInGroup.
 	groupShare  = 8
-	mostInGroup = 1 << 20
+	mostInGroup = 1 << 23
 	// A tile has at least leastInTile entries.
 	leastInTile = 1 << 15
 	wantedTiles = 12
@@ -222,7 +222,7 @@ func (c *compiler) group(tables []table, inner set, most int) []group {
 func (c *compiler) chooseSplit(outer set, size int, outputs []group) (split set) {
 	for tiles := 1; tiles < wantedTiles; tiles = c.size(split) {
 		var best set
-		bestExtra := min(size/4, 4*mostInGroup) + 1
+		bestExtra := min(size/4, mostInGroup) + 1
 		for _, axis := range (outer &^ split).axes() {
 			trial, extra := split|1<<axis, 0
 			for _, g := range outputs {
