@@ -2,6 +2,7 @@ package junction
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
@@ -22,7 +23,9 @@ func (q *clique) Distribute(node int32) error {
 		return nil
 	}
 	for i, axes := range q.inputs.axes {
-		q.outputs.add(axes, q.work.Scratch(len(q.inputs.values[i])))
+		if !q.repeats(i) {
+			q.outputs.add(axes, q.work.Scratch(len(q.inputs.values[i])))
+		}
 	}
 	pivots := q.Cliques.Of(node)[:q.Pivots[node]]
 	for axis := range pivots {
@@ -42,9 +45,12 @@ func (q *clique) Distribute(node int32) error {
 		q.charge(slot, q.tables[i], posteriors[i])
 	}
 	posteriors = posteriors[len(q.tables):]
-	for _, child := range q.Children.Of(node) {
-		divide(fromMessage(q.Messages[child]), posteriors[0])
-		posteriors = posteriors[1:]
+	var posterior []float64
+	for i, child := range q.Children.Of(node) {
+		if !q.repeats(len(q.tables) + i) {
+			posterior, posteriors = posteriors[0], posteriors[1:]
+		}
+		q.divide(fromMessage(q.Messages[child]), posterior)
 	}
 	for axis, v := range pivots {
 		q.record(factornode.Var(v), posteriors[axis])
@@ -52,16 +58,22 @@ func (q *clique) Distribute(node int32) error {
 	return nil
 }
 
+// repeats tells whether an input is a message over the same axes as the one before, whose posterior it can share.
+func (q *clique) repeats(input int) bool {
+	return input > len(q.tables) && slices.Equal(q.inputs.axes[input], q.inputs.axes[input-1])
+}
+
 // divide replaces the weights that came up by the posterior over them.
-func divide(up weights, posterior []float64) {
+func (q *clique) divide(up weights, posterior []float64) {
 	if !up.logs() {
 		kernel.Ratio(up.values, posterior, up.values)
 		return
 	}
-	kernel.Log(posterior, posterior)
+	logs := q.work.Scratch(len(posterior))
+	kernel.Log(logs, posterior)
 	for i, weight := range up.values {
 		if !math.IsInf(weight, -1) {
-			up.values[i] = posterior[i] - weight
+			up.values[i] = logs[i] - weight
 		}
 	}
 }

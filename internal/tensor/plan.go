@@ -124,7 +124,7 @@ func (c *compiler) compile(as role, scope set, inputs, outputs []table) {
 		return
 	}
 	most := min(size/groupShare, mostInGroup)
-	inner := c.chooseInner(scope, most, inputs, outputs)
+	inner := c.chooseInner(scope, append(c.group(inputs, 0, most), c.group(outputs, 0, most)...))
 	var in, out []table
 	for _, g := range c.group(inputs, inner, most) {
 		operand := g.members[0]
@@ -154,8 +154,8 @@ func (c *compiler) compile(as role, scope set, inputs, outputs []table) {
 }
 
 // chooseInner picks the trailing axes that make up a block, by an estimate of nanoseconds an entry.
-func (c *compiler) chooseInner(scope set, most int, inputs, outputs []table) set {
-	const mostInBlock, perBlock, perIndexed = 2048, 12.0, 0.8
+func (c *compiler) chooseInner(scope set, groups []group) set {
+	const mostInBlock, perBlock, perIndexed = 2048, 25.0, 0.6
 	size := c.size(scope)
 	var best, inner set
 	bestCost := 0.0
@@ -165,17 +165,11 @@ func (c *compiler) chooseInner(scope set, most int, inputs, outputs []table) set
 		if best != 0 && block > mostInBlock {
 			break
 		}
-		cost := 2 * perBlock / float64(block)
-		for _, tables := range [][]table{inputs, outputs} {
-			for _, t := range tables {
-				axes := t.axes.set()
-				spread := c.size(axes | inner)
-				if spread > most {
-					cost += perBlock / float64(block)
-				}
-				if axes&inner != 0 && !endsWith(t.axes, inner) {
-					cost += perIndexed * float64(spread) / float64(size)
-				}
+		cost := float64(len(groups)+1) * perBlock / float64(block)
+		for _, g := range groups {
+			scrambled := len(g.members) == 1 && !endsWith(g.members[0].axes, inner)
+			if g.axes&inner != 0 && (g.axes&inner != inner || scrambled) {
+				cost += perIndexed * float64(c.size(g.axes|inner)) / float64(size)
 			}
 		}
 		if best == 0 || cost < bestCost {
