@@ -63,9 +63,18 @@ func (s *Section) Add(key int32, values ...float64) {
 	s.Values = append(s.Values, values...)
 }
 
+// Code implements codec.Coder.
+func (s *Section) Code(c *codec.Codec) {
+	codec.Number(c, &s.Topic)
+	codec.Numbers(c, &s.Keys)
+	codec.Numbers(c, &s.Values)
+}
+
 // Output is one cell's share of an answer.
 type Output struct {
 	Sections []Section
+	// Cases has what depends on the case, in a graph with cases.
+	Cases []CaseBlock
 	// Entry is the cell's final accounts.
 	Entry energy.Entry
 }
@@ -92,11 +101,8 @@ func (o *Output) Charge(f FactorID, account energy.Account, itemised bool) {
 
 // Code implements codec.Coder.
 func (o *Output) Code(c *codec.Codec) {
-	codec.Slice(c, &o.Sections, func(s *Section, c *codec.Codec) {
-		codec.Number(c, &s.Topic)
-		codec.Numbers(c, &s.Keys)
-		codec.Numbers(c, &s.Values)
-	})
+	codec.Slice(c, &o.Sections, (*Section).Code)
+	codec.Slice(c, &o.Cases, (*CaseBlock).Code)
 	o.Entry.Code(c)
 }
 
@@ -106,6 +112,7 @@ type Answer struct {
 	// Entry is the final accounts of the whole graph.
 	Entry energy.Entry
 	rows  [topics]rowIndex
+	cases []caseRun
 }
 
 // rowIndex finds rows in the sections that cells gave, without copying them.
@@ -127,31 +134,52 @@ func (a *Answer) Add(output Output) error {
 		if section.Topic >= topics {
 			return Errorf(Failed, "a result has the unknown topic %d", section.Topic)
 		}
-		if len(section.Keys) == 0 {
-			continue
+		if err := a.rows[section.Topic].add(a.Graph, section, 1); err != nil {
+			return err
 		}
-		index := &a.rows[section.Topic]
-		if index.places == nil {
-			keys := len(a.Graph.spaces)
-			if section.Topic.ofFactors() {
-				keys = a.Graph.factors
-			}
-			index.places = make([]rowPlace, keys)
-		}
-		index.sections = append(index.sections, section.Values)
-		offset := 0
-		for _, key := range section.Keys {
-			if key < 0 || int(key) >= len(index.places) {
-				return Errorf(Failed, "a result has the key %d, which its graph lacks", key)
-			}
-			index.places[key] = rowPlace{section: uint32(len(index.sections)), offset: uint32(offset)}
-			offset += section.Topic.width(a.Graph, key)
-		}
-		if offset != len(section.Values) {
-			return Errorf(Failed, "a result has %d numbers, expected %d", len(section.Values), offset)
+	}
+	for _, block := range output.Cases {
+		if err := a.addCases(block); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// add indexes a section that has that many rows for each key.
+func (index *rowIndex) add(g *Graph, section Section, rows int) error {
+	if len(section.Keys) == 0 {
+		return nil
+	}
+	if index.places == nil {
+		keys := len(g.spaces)
+		if section.Topic.ofFactors() {
+			keys = g.factors
+		}
+		index.places = make([]rowPlace, keys)
+	}
+	index.sections = append(index.sections, section.Values)
+	offset := 0
+	for _, key := range section.Keys {
+		if key < 0 || int(key) >= len(index.places) {
+			return Errorf(Failed, "a result has the key %d, which its graph lacks", key)
+		}
+		index.places[key] = rowPlace{section: uint32(len(index.sections)), offset: uint32(offset)}
+		offset += rows * section.Topic.width(g, key)
+	}
+	if offset != len(section.Values) {
+		return Errorf(Failed, "a result has %d numbers, expected %d", len(section.Values), offset)
+	}
+	return nil
+}
+
+// from returns the numbers from the start of a key's row on, or nil.
+func (index *rowIndex) from(key int32) []float64 {
+	if index.places == nil || index.places[key].section == 0 {
+		return nil
+	}
+	place := index.places[key]
+	return index.sections[place.section-1][place.offset:]
 }
 
 // Has tells whether the topic has any row.
@@ -164,10 +192,8 @@ func (a *Answer) Variable(topic Topic, v Var) []float64 { return a.row(topic, in
 func (a *Answer) Factor(topic Topic, f FactorID) []float64 { return a.row(topic, int32(f)) }
 
 func (a *Answer) row(topic Topic, key int32) []float64 {
-	index := &a.rows[topic]
-	if index.places == nil || index.places[key].section == 0 {
-		return nil
+	if rows := a.rows[topic].from(key); rows != nil {
+		return rows[:topic.width(a.Graph, key)]
 	}
-	place := index.places[key]
-	return index.sections[place.section-1][place.offset:][:topic.width(a.Graph, key)]
+	return nil
 }

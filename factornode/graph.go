@@ -20,6 +20,7 @@ type Graph struct {
 	groups      []Group
 	factorNames []Names
 	factors     int
+	cases       Cases
 	parameters  []Parameter
 }
 
@@ -113,7 +114,7 @@ func (g *Graph) channelSpaces(dst []Space, scope []Var) ([]Space, error) {
 func (g *Graph) Clone() *Graph {
 	return &Graph{
 		spaces: slices.Clip(g.spaces), families: slices.Clone(g.families),
-		groups: slices.Clone(g.groups), factorNames: slices.Clip(g.factorNames), factors: g.factors,
+		groups: slices.Clone(g.groups), factorNames: slices.Clip(g.factorNames), factors: g.factors, cases: g.cases,
 		parameters: slices.Clip(g.parameters),
 	}
 }
@@ -180,5 +181,6 @@ func (g *Graph) Code(c *codec.Codec) {
 	codec.Slice(c, &g.groups, (*Group).Code)
 	codec.Slice(c, &g.factorNames, (*Names).Code)
 	codec.Number(c, &g.factors)
+	g.cases.Code(c)
 	codec.Slice(c, &g.parameters, (*Parameter).Code)
 }

@@ -13,6 +13,7 @@ func init() { Kinds.Register(func() Batch { return &outlined{} }) }
 // it, whatever kinds it was built with.
 func (g *Graph) Outline() *Graph {
 	outline := g.Clone()
+	outline.cases.States = nil
 	for i := range outline.groups {
 		group := &outline.groups[i]
 		if _, clamps := group.Batch.(Clamping); clamps {
