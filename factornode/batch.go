@@ -75,14 +75,19 @@ type Scalarised interface {
 // Pick returns the rows of a column that has width numbers a row. It is most of a kind's Select.
 func Pick[T any](column []T, width int, rows []int32) []T {
 	picked := make([]T, len(rows)*width)
-	if width == 1 {
+	switch width {
+	case 1:
 		for i, row := range rows {
 			picked[i] = column[row]
 		}
-		return picked
-	}
-	for i, row := range rows {
-		copy(picked[i*width:(i+1)*width], column[int(row)*width:])
+	case 2:
+		for i, row := range rows {
+			picked[2*i], picked[2*i+1] = column[2*int(row)], column[2*int(row)+1]
+		}
+	default:
+		for i, row := range rows {
+			copy(picked[i*width:(i+1)*width], column[int(row)*width:])
+		}
 	}
 	return picked
 }

@@ -1,10 +1,10 @@
 package factornode
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Composite is a factor made of factors of a graph. It owns their parameters
@@ -35,11 +35,13 @@ type Composer struct {
 	// local has 1 + the index of each variable in the last composite, or 0.
 	local []Var
 	last  []Var
+	// ends is zeros between calls. Within one it has, for each group of the graph, where its next factor goes.
+	ends []int32
 }
 
 // Composer returns a composer of the view's factors.
 func (view *View) Composer() *Composer {
-	return &Composer{view: view, local: make([]Var, len(view.Spaces))}
+	return &Composer{view: view, local: memory.Make[Var](len(view.Spaces)), ends: make([]int32, len(view.Graph.groups))}
 }
 
 // Local returns the index in the last composite of a variable of the graph, or -1.
@@ -57,27 +59,20 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 		c.number(v)
 	}
 
-	graph := c.view.Graph
-	slots := make([]Slot, len(factors))
-	byGroup := make([]int32, len(factors))
-	for i, f := range factors {
-		slots[i].Group, byGroup[i] = int32(graph.groupOf(f)), int32(i)
-	}
-	groupOrder := func(a, b int32) int { return cmp.Or(cmp.Compare(slots[a].Group, slots[b].Group), cmp.Compare(a, b)) }
-	slices.SortFunc(byGroup, groupOrder)
-
 	var composite Composite
-	for len(byGroup) > 0 {
-		source, count := slots[byGroup[0]].Group, 1
-		for count < len(byGroup) && slots[byGroup[count]].Group == source {
-			count++
-		}
-		ids := make([]FactorID, count)
-		for i, at := range byGroup[:count] {
-			ids[i], slots[at] = factors[at], Slot{Group: int32(len(composite.Groups)), Index: int32(i)}
-		}
-		composite.Groups = append(composite.Groups, c.selectGroup(&graph.groups[source], ids))
-		byGroup = byGroup[count:]
+	slots := make([]Slot, len(factors))
+	sources, ids := c.sortByGroup(factors, slots)
+	start := int32(0)
+	for local, source := range sources {
+		end := c.ends[source]
+		composite.Groups = append(composite.Groups, c.selectGroup(&c.view.Graph.groups[source], ids[start:end:end]))
+		start, c.ends[source] = end, int32(local)
+	}
+	for i := range slots {
+		slots[i].Group = c.ends[slots[i].Group]
+	}
+	for _, source := range sources {
+		c.ends[source] = 0
 	}
 
 	composite.Variables = c.last
@@ -91,6 +86,31 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 	return composite, slots
 }
 
+// sortByGroup returns the graph's groups that have any of the factors, ascending,
+// and the factors group after group. It gives each slot the graph's group.
+func (c *Composer) sortByGroup(factors []FactorID, slots []Slot) (sources []int32, ids []FactorID) {
+	for i, f := range factors {
+		source := int32(c.view.Graph.groupOf(f))
+		if c.ends[source] == 0 {
+			sources = append(sources, source)
+		}
+		slots[i] = Slot{Group: source, Index: c.ends[source]}
+		c.ends[source]++
+	}
+	slices.Sort(sources)
+	total := int32(0)
+	for _, source := range sources {
+		c.ends[source], total = total, total+c.ends[source]
+	}
+	ids = make([]FactorID, len(factors))
+	for i, f := range factors {
+		next := &c.ends[slots[i].Group]
+		ids[*next] = f
+		*next++
+	}
+	return sources, ids
+}
+
 func (c *Composer) number(v Var) Var {
 	if c.local[v] == 0 {
 		c.last = append(c.last, v)
@@ -101,24 +121,34 @@ func (c *Composer) number(v Var) Var {
 
 func (c *Composer) selectGroup(source *Group, ids []FactorID) Group {
 	rows := make([]int32, len(ids))
-	scopes := Scopes{Arity: len(source.Scopes.Of(int(ids[0] - source.first)))}
-	channels, ragged := 0, false
 	for i, id := range ids {
 		rows[i] = int32(id - source.first)
-		arity := len(source.Scopes.Of(int(rows[i])))
-		channels, ragged = channels+arity, ragged || arity != scopes.Arity
 	}
-	scopes.Vars = make([]Var, 0, channels)
-	if ragged {
-		scopes.Arity, scopes.Starts = 0, make([]int32, len(ids)+1)
-	}
-	for i, row := range rows {
-		for _, v := range source.Scopes.Of(int(row)) {
-			scopes.Vars = append(scopes.Vars, c.number(v))
-		}
-		if ragged {
-			scopes.Starts[i+1] = int32(len(scopes.Vars))
-		}
+	// Gathering and numbering are apart, so that the cache misses of each overlap.
+	scopes := source.Scopes.pick(rows)
+	for i, v := range scopes.Vars {
+		scopes.Vars[i] = c.number(v)
 	}
 	return Group{Batch: source.Batch.Select(rows), Scopes: scopes, ids: ids}
+}
+
+// pick returns the scopes of some factors, of which there is at least one.
+func (s *Scopes) pick(factors []int32) Scopes {
+	if s.Starts == nil {
+		return Wired(s.Arity, Pick(s.Vars, s.Arity, factors)...)
+	}
+	picked := Scopes{Starts: make([]int32, len(factors)+1)}
+	arity, ragged := len(s.Of(int(factors[0]))), false
+	for i, f := range factors {
+		channels := len(s.Of(int(f)))
+		picked.Starts[i+1], ragged = picked.Starts[i]+int32(channels), ragged || channels != arity
+	}
+	picked.Vars = make([]Var, 0, picked.Starts[len(factors)])
+	for _, f := range factors {
+		picked.Vars = append(picked.Vars, s.Of(int(f))...)
+	}
+	if !ragged {
+		picked.Arity, picked.Starts = arity, nil
+	}
+	return picked
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // View is a graph with its evidence absorbed. The graph keeps every variable,
@@ -77,7 +78,7 @@ type Part struct {
 
 // Whole returns the part that has every free variable and every factor.
 func (view *View) Whole() Part {
-	part := Part{View: view, Variables: make([]Var, 0, len(view.Spaces)), Factors: make([]FactorID, 0, view.Graph.factors)}
+	part := Part{View: view, Variables: memory.Make[Var](len(view.Spaces))[:0], Factors: memory.Make[FactorID](view.Graph.factors)[:0]}
 	for v := range Var(len(view.Spaces)) {
 		if view.Free(v) {
 			part.Variables = append(part.Variables, v)
@@ -85,9 +86,11 @@ func (view *View) Whole() Part {
 	}
 	for _, group := range view.Graph.groups {
 		if _, clamps := group.Batch.(Clamping); !clamps {
-			for i := range group.Batch.Len() {
-				part.Factors = append(part.Factors, group.ID(i))
+			ids := part.Factors[len(part.Factors):][:group.Batch.Len()]
+			for i := range ids {
+				ids[i] = group.first + FactorID(i)
 			}
+			part.Factors = part.Factors[:len(part.Factors)+len(ids)]
 		}
 	}
 	return part
@@ -96,19 +99,25 @@ func (view *View) Whole() Part {
 // Structure returns the free variables of each of the part's factors, by channel,
 // as indices into Variables, and the size of each variable's domain.
 func (p Part) Structure() (scopes adjacency.Lists, sizes []int32) {
-	index := make([]int32, len(p.Spaces))
-	sizes = make([]int32, len(p.Variables))
+	index := memory.Make[int32](len(p.Spaces))
+	sizes = memory.Make[int32](len(p.Variables))
 	for i, v := range p.Variables {
 		index[v], sizes[i] = int32(i)+1, int32(p.Size(v))
 	}
-	scopes = adjacency.Lists{Starts: make([]int32, 1, len(p.Factors)+1), Items: make([]int32, 0, 2*len(p.Factors))}
-	for _, f := range p.Factors {
-		for _, v := range p.Graph.Scope(f) {
+	starts, items := memory.Make[int32](len(p.Factors)+1), memory.Make[int32](2 * len(p.Factors))[:0]
+	var group *Group
+	end := FactorID(0)
+	for i, f := range p.Factors {
+		if f >= end {
+			group, _ = p.Graph.Locate(f)
+			end = group.first + FactorID(group.Batch.Len())
+		}
+		for _, v := range group.Scopes.Of(int(f - group.first)) {
 			if index[v] > 0 {
-				scopes.Items = append(scopes.Items, index[v]-1)
+				items = append(items, index[v]-1)
 			}
 		}
-		scopes.End()
+		starts[i+1] = int32(len(items))
 	}
-	return scopes, sizes
+	return adjacency.Lists{Starts: starts, Items: items}, sizes
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Subtree is one cell's piece of a tree, with the composite of its factors. It
@@ -75,7 +76,7 @@ func (l *layout) build(subtrees []Subtree, runner factornode.Runner) {
 	runner.Parallel(tiles, func(tile int) {
 		b := builder{
 			layout: l, composer: l.tree.part.Composer(),
-			localNode: make([]int32, len(l.cellOf)), localVar: make([]int32, len(l.tree.Order)),
+			localNode: make([]int32, len(l.cellOf)), localVar: memory.Make[int32](len(l.tree.Order)),
 		}
 		for cell := tile; cell < len(subtrees); cell += tiles {
 			b.build(&subtrees[cell], int32(cell))

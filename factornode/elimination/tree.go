@@ -9,6 +9,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 	"github.com/lent-inference/lent/internal/order"
 )
 
@@ -34,22 +35,24 @@ type Tree struct {
 // variables. The scopes are those of part.Structure, and a grain above 0 caps
 // the factors of a cell.
 func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.CliqueTree, grain int) *Tree {
-	position := order.Inverse(cliques.Order)
 	nodes := int32(len(cliques.Pivots))
-	nodeAt := cliques.NodeOfPositions()
-	// Constant factors gather on one more node.
-	home := make([]int32, scopes.Len())
-	for f := range home {
-		home[f] = nodes
-		for _, v := range scopes.Of(int32(f)) {
-			home[f] = min(home[f], nodeAt[position[v]])
+	nodeOf, degrees := memory.Make[int32](len(cliques.Order)), memory.Make[int32](len(cliques.Order))
+	for node := range nodes {
+		for _, p := range cliques.Cliques.Of(node)[:cliques.Pivots[node]] {
+			nodeOf[cliques.Order[p]] = node
 		}
 	}
-	tree := &Tree{CliqueTree: *cliques, Factors: adjacency.Group(home, int(nodes)+1), part: part, grain: grain}
-	tree.degrees = make([]int32, len(position))
-	for _, v := range scopes.Items {
-		tree.degrees[v]++
+	home := memory.Make[int32](scopes.Len())
+	for f := range home {
+		// Constant factors gather on one more node.
+		first := nodes
+		for _, v := range scopes.Of(int32(f)) {
+			first = min(first, nodeOf[v])
+			degrees[v]++
+		}
+		home[f] = first
 	}
+	tree := &Tree{CliqueTree: *cliques, Factors: adjacency.Group(home, int(nodes)+1), part: part, degrees: degrees, grain: grain}
 	most := mostInNode
 	if grain > 0 {
 		most = min(most, grain)
@@ -59,7 +62,7 @@ func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.Clique
 		crowded = crowded || len(tree.Factors.Of(node)) > most
 	}
 	if crowded {
-		tree.spill(scopes, position, most)
+		tree.spill(scopes, order.Inverse(cliques.Order), most)
 	} else {
 		tree.Factors.Starts = tree.Factors.Starts[:nodes+1]
 	}

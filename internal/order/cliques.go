@@ -24,17 +24,6 @@ type CliqueTree struct {
 // Separator returns the positions that a node shares with its parent.
 func (t *CliqueTree) Separator(node int32) []int32 { return t.Cliques.Of(node)[t.Pivots[node]:] }
 
-// NodeOfPositions returns the node that eliminates each position.
-func (t *CliqueTree) NodeOfPositions() []int32 {
-	nodeAt := memory.Make[int32](len(t.Order))
-	for node, pivots := range t.Pivots {
-		for _, p := range t.Cliques.Of(int32(node))[:pivots] {
-			nodeAt[p] = int32(node)
-		}
-	}
-	return nodeAt
-}
-
 // Unlimited lets Cliques build cliques of any size.
 const Unlimited = math.MaxInt32
 
@@ -132,7 +121,7 @@ func appendUnion(dst, a, b []int32) []int32 {
 
 // Inverse returns the index of each vertex in a permutation.
 func Inverse(order []int32) []int32 {
-	position := make([]int32, len(order))
+	position := memory.Make[int32](len(order))
 	for p, v := range order {
 		position[v] = int32(p)
 	}

@@ -13,7 +13,7 @@ const (
 	// landmarks counts the vertices from which distances are measured.
 	landmarks = 4
 	// leafFreedoms is the size of a region that is left whole, as one dense front.
-	leafFreedoms = 12
+	leafFreedoms = 18
 	// deepestCut ends a dissection whose cuts are so uneven that it would take quadratic time.
 	deepestCut = 96
 	// sharedRegion is the fewest vertices that are worth a thread of their own.
@@ -44,6 +44,8 @@ type region struct {
 	first, end int32
 	// low and high bound the distances in the region.
 	low, high [landmarks]int32
+	// fields counts the landmarks in use.
+	fields int
 	// above has the sizes of the last two cuts since distances were measured, the newer first, or zeros.
 	above [2]int32
 	depth int
@@ -67,7 +69,7 @@ func dissectByLevels(g *adjacency.Graph, widest int, parallel func(tiles int, do
 	if d.failed.Load() {
 		return nil
 	}
-	return joinForests(d.order, append(worker.done, worker.forest))
+	return joinForests(d.order, d.spare, append(worker.done, worker.forest))
 }
 
 // measure chooses landmarks in a region and finds the distances from them.
@@ -76,10 +78,22 @@ func (d *levelDissection) measure(r *region) {
 	for _, v := range vertices {
 		d.distances[v] = [landmarks]int32{unreached, unreached, unreached, unreached}
 	}
-	r.low, r.above = [landmarks]int32{}, [2]int32{}
-	for field := range landmarks {
-		r.high[field] = d.search(vertices, d.spare[r.first:r.end], d.nextLandmark(vertices, r.high[:field]), field)
+	r.low, r.high, r.above = [landmarks]int32{}, [landmarks]int32{}, [2]int32{}
+	wanted := landmarks
+	for r.fields = 0; r.fields < wanted; r.fields++ {
+		landmark := d.nextLandmark(vertices, r.high[:r.fields])
+		r.high[r.fields] = d.search(vertices, d.spare[r.first:r.end], landmark, r.fields)
+		if r.fields == 0 && r.depth == 0 && d.isSheet(landmark, int(r.high[0])) {
+			wanted = 2
+		}
 	}
+}
+
+// isSheet tells whether the graph is flat and has corners, from its first landmark
+// and the greatest distance from that. Two directions then make all its cuts.
+func (d *levelDissection) isSheet(landmark int32, diameter int) bool {
+	n := d.g.Len()
+	return diameter*diameter > 3*n && 3*len(d.g.Of(landmark))*n < 2*len(d.g.Items)
 }
 
 const unreached = math.MaxInt32
@@ -268,18 +282,20 @@ func (d *levelDissection) reaches(v int32, field int, level int32) bool {
 // bestLevel returns the level set that is smallest for the balance that it gives, and tightens the region's bounds.
 func (w *levelWorker) bestLevel(r *region) (field int, level, size int32) {
 	w.counts = memory.Resize(w.counts, int(r.span()))
-	counts, low := w.counts, r.low
+	counts, low, fields, distances := w.counts, r.low, r.fields, w.distances
 	clear(counts)
 	for _, v := range w.order[r.first:r.end] {
-		distance := &w.distances[v]
+		distance := &distances[v]
 		counts[distance[0]-low[0]][0]++
 		counts[distance[1]-low[1]][1]++
-		counts[distance[2]-low[2]][2]++
-		counts[distance[3]-low[3]][3]++
+		if fields > 2 {
+			counts[distance[2]-low[2]][2]++
+			counts[distance[3]-low[3]][3]++
+		}
 	}
 	total := r.end - r.first
 	bestCost, bestGain := 1.0, 0.0
-	for f := range landmarks {
+	for f := range fields {
 		at, before := int32(0), int32(0)
 		for counts[at][f] == 0 {
 			at++
@@ -321,7 +337,7 @@ func (f *forest) add(first, end int32, separator []int32) {
 }
 
 // joinForests makes one tree of runs of nodes. Children come before parents, but a subtree need not be a run.
-func joinForests(order []int32, forests []forest) *CliqueTree {
+func joinForests(order, spare []int32, forests []forest) *CliqueTree {
 	nodes, items := 0, 0
 	for _, f := range forests {
 		nodes, items = nodes+len(f.pivots), items+len(f.items)
@@ -337,8 +353,12 @@ func joinForests(order []int32, forests []forest) *CliqueTree {
 			tree.Cliques.Starts = append(tree.Cliques.Starts, tree.Cliques.Starts[len(tree.Cliques.Starts)-1]+length)
 		}
 	}
-	nodeAt := tree.NodeOfPositions()
-	for node := range int32(nodes) {
+	// Parents come later, so they have marked their pivots by the time that a child looks.
+	nodeAt := spare
+	for node := int32(nodes) - 1; node >= 0; node-- {
+		for _, p := range tree.Cliques.Of(node)[:tree.Pivots[node]] {
+			nodeAt[p] = node
+		}
 		tree.Parent[node] = none
 		if separator := tree.Separator(node); len(separator) > 0 {
 			tree.Parent[node] = nodeAt[separator[0]]
