@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"factornode/"},
 	{"factornode"},
 	{"factornode/belief", "factornode/energy"},
-	{"internal/", "factornode/codec"},
+	{"internal/", "factornode/codec", "factornode/formula"},
 }
 
 func layerOf(folder string) (layer int, known bool) {

@@ -14,6 +14,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/evidence"
+	"github.com/lent-inference/lent/internal/format/result"
 )
 
 // Model is a factor graph with its evidence.
@@ -64,9 +65,16 @@ func (m *Model) ObserveFile(path string) error {
 	return m.clamp(func(set *evidence.Set) error { return set.ReadFile(path) })
 }
 
+// StartFrom starts continuous variables and parameters where an earlier result folder has those of the same names.
+func (m *Model) StartFrom(dir string) error {
+	defer m.countLoading(time.Now())
+	return result.Start(m.model, dir)
+}
+
+func (m *Model) countLoading(began time.Time) { m.loading += time.Since(began) }
+
 func (m *Model) clamp(gather func(*evidence.Set) error) error {
-	began := time.Now()
-	defer func() { m.loading += time.Since(began) }()
+	defer m.countLoading(time.Now())
 	set := evidence.NewSet(m.Graph())
 	if err := gather(set); err != nil {
 		return err

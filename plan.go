@@ -59,7 +59,7 @@ func NewPlan(model *Model, options Options) (*Plan, error) {
 func (p *Plan) Stages() []Stage { return p.header.Stages }
 
 // Variables counts the model's variables.
-func (p *Plan) Variables() int { return len(p.header.Model.Graph.Spaces()) }
+func (p *Plan) Variables() int { return result.Variables(p.header.Model.Graph) }
 
 // Factors counts the model's own factors, without clamps.
 func (p *Plan) Factors() int { return p.header.Factors }

@@ -23,6 +23,8 @@ const (
 	WriteAll = result.All
 	// WriteSummary is summary.json alone.
 	WriteSummary = result.SummaryOnly
+	// WriteTables adds a file for each plated variable, with its keys as columns.
+	WriteTables = result.Tables
 )
 
 // Result is a solved model. Its methods are for one goroutine.
@@ -86,6 +88,12 @@ func (r *Result) Mean(variable string) []float64 {
 // Covariance returns the covariance of a continuous variable row by row, or nil if there is none.
 func (r *Result) Covariance(variable string) []float64 {
 	_, row := r.row(factornode.Covariances, variable)
+	return row
+}
+
+// Parameter returns the value that was learned for a parameter, a matrix row by row, or nil if there is none.
+func (r *Result) Parameter(name string) []float64 {
+	_, row := r.row(factornode.Estimates, name)
 	return row
 }
 

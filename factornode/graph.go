@@ -1,6 +1,7 @@
 package factornode
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"sort"
@@ -156,6 +157,24 @@ func (g *Graph) groupOf(f FactorID) int {
 func (g *Graph) Family(v Var) (*Family, int) {
 	family := &g.families[sort.Search(len(g.families), func(i int) bool { return g.families[i].first > v })-1]
 	return family, int(v - family.first)
+}
+
+// Span is the variables from First up to End.
+type Span struct{ First, End Var }
+
+// Families yields each family with its variables.
+func (g *Graph) Families() iter.Seq2[*Family, Span] {
+	return func(yield func(*Family, Span) bool) {
+		for i := range g.families {
+			span := Span{First: g.families[i].first, End: Var(len(g.spaces))}
+			if i+1 < len(g.families) {
+				span.End = g.families[i+1].first
+			}
+			if !yield(&g.families[i], span) {
+				return
+			}
+		}
+	}
 }
 
 // Start returns the coordinates at which a search for v starts, or nil if none were given.

@@ -20,6 +20,7 @@ type solveFlags struct {
 	load     lent.LoadOptions
 	evidence []string
 	observe  []string
+	start    string
 	options  lent.Options
 	output   outputFlags
 }
@@ -41,6 +42,13 @@ func (f *solveFlags) addModelFlags(cmd *cobra.Command) {
 	completeWith(cmd, "observe", cobra.NoFileCompletions)
 	addPairs(cmd, &f.load.Data, "data", "NAME=FILE", "replace a table of a model file; for .mtx, rhs=FILE")
 	addPairs(cmd, &f.load.Set, "set", "NAME=VALUE", "replace a constant of a model file")
+	flags.StringVar(&f.start, "start", "", "start continuous variables and parameters from the result in `DIR`, by name")
+	completeWith(cmd, "start", completeFolders)
+	flags.StringVar(&f.load.Robust, "robust", "", "a robust `LOSS` for a pose graph: huber:K, cauchy:K or graduated")
+	completeWith(cmd, "robust", cobra.FixedCompletions([]string{"huber:1", "cauchy:1", "graduated"}, cobra.ShellCompDirectiveNoFileComp))
+	flags.StringVar(&f.load.Trust, "trust", "", "the `EDGES` that --robust spares: odometry (the default) or none")
+	completeWith(cmd, "trust", cobra.FixedCompletions([]string{"odometry", "none"}, cobra.ShellCompDirectiveNoFileComp))
+	flags.BoolVar(&f.load.RepairInformation, "repair-information", false, "set negative eigenvalues of a pose graph's information matrices to 0")
 }
 
 func (f *solveFlags) addMethodFlags(cmd *cobra.Command) {
@@ -92,6 +100,11 @@ func (f *solveFlags) plan(path string) (*lent.Plan, error) {
 	}
 	if err := model.Observe(f.observe...); err != nil {
 		return nil, err
+	}
+	if f.start != "" {
+		if err := model.StartFrom(f.start); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := result.Select(model.Graph(), f.output.write.Only); err != nil {
 		return nil, err

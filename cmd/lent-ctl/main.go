@@ -49,7 +49,7 @@ Exit codes: 0 converged, 1 lent or the cluster failed, 2 bad usage or input,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), planCommand())
+	root.AddCommand(runCommand(), planCommand(), explainCommand())
 	return root
 }
 
@@ -116,6 +116,9 @@ func exitCode(err error) int {
 // untilInterrupted returns what work does, or leaves it to end with the process if ctx ends first.
 func untilInterrupted[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	var value, none T
+	if err := context.Cause(ctx); err != nil {
+		return none, err
+	}
 	ended := make(chan error, 1)
 	go func() {
 		var err error

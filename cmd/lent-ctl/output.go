@@ -26,8 +26,8 @@ func (f *outputFlags) add(cmd *cobra.Command) {
 		return nil
 	}}, "out", "write the result files there, instead of printing the first rows")
 	completeWith(cmd, "out", completeFolders)
-	addChoice(cmd, "write", "which files; all adds factors.csv and defects.csv",
-		func(files result.Files) { f.write.Files = files }, lent.WritePosteriors, lent.WriteAll, lent.WriteSummary)
+	addChoice(cmd, "write", "which files; all adds factors.csv and defects.csv, tables a file for each plated variable",
+		func(files result.Files) { f.write.Files = files }, lent.WritePosteriors, lent.WriteAll, lent.WriteSummary, lent.WriteTables)
 	cmd.Flags().StringArrayVar(&f.write.Only, "only", nil, "give the variable or plated family `NAME` alone; repeatable")
 	completeWith(cmd, "only", cobra.NoFileCompletions)
 	addJSONFlag(cmd, &f.json)

@@ -82,23 +82,33 @@ func (p page) files(dir string, s *lent.Summary) {
 	p.row("written", dir+": "+strings.Join(append([]string{"summary.json"}, s.Files...), ", "))
 }
 
-// firstRows prints a line for each of the selected variables, or for the first of all if none is.
+// firstRows prints a line for each of the selected variables. If none is, each family gets a share
+// of the lines, so that a long plate does not hide the parameters.
 func (p page) firstRows(answer *factornode.Answer, selected []factornode.Var) {
-	const shownOfAll, shownOfSelected = 20, 1000
-	total := len(selected)
+	const mostLines, leastShare, mostSelected = 40, 4, 1000
+	g, total := answer.Graph, len(selected)
 	if selected == nil {
-		total = len(answer.Graph.Spaces())
-		for v := range min(total, shownOfAll) {
-			selected = append(selected, factornode.Var(v))
+		total = len(g.Spaces())
+		families := 0
+		for range g.Families() {
+			families++
+		}
+		share := factornode.Var(max(mostLines/2/max(families, 1), leastShare))
+		for _, span := range g.Families() {
+			for v := span.First; v < span.End && (total <= mostLines || v-span.First < share) && len(selected) < mostLines; v++ {
+				selected = append(selected, v)
+			}
 		}
 	}
-	selected = selected[:min(len(selected), shownOfSelected)]
+	selected = selected[:min(len(selected), mostSelected)]
 	p.row()
 	for _, v := range selected {
-		p.row(answer.Graph.VariableName(v), describe(answer, v))
+		if text := describe(answer, v); text != "" {
+			p.row(g.VariableName(v), text)
+		}
 	}
 	if len(selected) < total {
-		p.row("and " + format.Count(total-len(selected), "more variable") + ": --out DIR writes them all, and --only NAME picks one")
+		p.row("and " + format.Count(total-len(selected), "more variable") + ": --out DIR writes them all, and --only NAME picks some")
 	}
 }
 
@@ -121,6 +131,11 @@ func describe(answer *factornode.Answer, v factornode.Var) string {
 				part += fmt.Sprintf(" ± %.3g", math.Sqrt(max(covariance[i*int(space.Size)+i], 0)))
 			}
 			parts = append(parts, part)
+		}
+	}
+	if parts == nil {
+		for _, estimate := range answer.Variable(factornode.Estimates, v) {
+			parts = append(parts, rounded(estimate))
 		}
 	}
 	if len(parts) > shown {

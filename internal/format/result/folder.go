@@ -28,6 +28,8 @@ const (
 	All Files = "all"
 	// SummaryOnly is summary.json alone.
 	SummaryOnly Files = "summary"
+	// Tables adds a file for each plated variable, with its keys as columns.
+	Tables Files = "tables"
 )
 
 // Options says what is written.
@@ -68,7 +70,7 @@ func Check(dir string) error {
 // It removes only files that an earlier summary there lists. The summary appears last.
 func (r *Result) Write(ctx context.Context, dir string, options Options) error {
 	began := time.Now()
-	files, err := r.files(options)
+	files, err := r.files(dir, options)
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func (r *Result) Write(ctx context.Context, dir string, options Options) error {
 	return errors.Join(err, f.clearStage())
 }
 
-func (r *Result) files(options Options) ([]format.File, error) {
+func (r *Result) files(dir string, options Options) ([]format.File, error) {
 	selected, err := Select(r.Model.Graph, options.Only)
 	if err != nil {
 		return nil, err
@@ -119,14 +121,21 @@ func (r *Result) files(options Options) ([]format.File, error) {
 			return nil, factornode.Errorf(factornode.BadInput, "the job kept no account of each factor: solve it with --write all")
 		}
 		files = rows.accounts()
-	case Posteriors, "":
+	case Posteriors, Tables, "":
 	default:
 		return nil, factornode.Errorf(factornode.BadInput, "%q is no choice of result files", options.Files)
 	}
 	if selected == nil {
 		files = append(format.Solution(r.Solved), files...)
 	}
-	return append(rows.posteriors(r.Summary.Task), files...), nil
+	files = append(rows.posteriors(r.Summary.Task), files...)
+	if options.Files == Tables {
+		earlier, _ := ReadSummary(dir)
+		files = append(files, rows.plated(r.Summary.Task, func(name string) bool {
+			return hasFile(files, name) || exists(filepath.Join(dir, name)) && !slices.Contains(earlier.Files, name)
+		})...)
+	}
+	return files, nil
 }
 
 type folder struct {

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -152,6 +153,56 @@ func TestSelectTakesFamiliesAndSuggests(t *testing.T) {
 	}
 	if _, err := Select(g, []string{"level[2]"}); err == nil || !strings.Contains(err.Error(), `did you mean "level[0]"`) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTablesJoinByKeyAndSpareTheUsersFiles(t *testing.T) {
+	g := &factornode.Graph{}
+	grid := factornode.Grid{Axes: []factornode.Axis{
+		{Count: 2, Keys: []factornode.Key{{Plate: "team", Texts: []string{"007", "Korea, South"}}}},
+		{Count: 1, Keys: []factornode.Key{{Plate: "state"}}},
+	}}
+	var out factornode.Output
+	for _, family := range []struct {
+		name  string
+		space factornode.Space
+	}{{"skill", factornode.Real(1)}, {"moments", factornode.Discrete(1)}, {"../centre", factornode.Real(2)}} {
+		_, err := g.AddVariables(factornode.Family{Names: factornode.Names{Prefix: family.name, Grid: grid}}, family.space, family.space)
+		jobtest.Must(t, err)
+	}
+	for v := range int32(2) {
+		out.Section(factornode.Values).Add(v, float64(v))
+		out.Section(factornode.Covariances).Add(v, 4)
+		out.Section(factornode.Probabilities).Add(2+v, 1)
+		out.Section(factornode.Estimates).Add(4+v, 5, 6)
+	}
+	result, err := New(&Header{Model: &format.Model{Graph: g}}, factornode.Status{}, []factornode.Output{out})
+	jobtest.Must(t, err)
+	dir := t.TempDir()
+	jobtest.Must(t, os.WriteFile(filepath.Join(dir, "skill.csv"), []byte("mine"), 0o600))
+	for range 2 {
+		jobtest.Must(t, result.Write(t.Context(), dir, Options{Files: Tables, Only: []string{"skill", "moments[007]", "../centre[007]"}}))
+		wantFiles(t, dir, map[string]string{
+			"skill.csv":          "mine",
+			"skill.result.csv":   "team,state,mean,sd\n007,0,0,2\n\"Korea, South\",0,1,2\n",
+			"moments.result.csv": "team,state_,state,probability\n007,0,0,1\n",
+			"..%2Fcentre.csv":    "team,state,component,value\n007,0,0,5\n007,0,1,6\n",
+			"parameters.csv":     "parameter,component,value\n../centre[007][0],0,5\n../centre[007][0],1,6\n",
+		})
+	}
+}
+
+func TestStartGoesByName(t *testing.T) {
+	for _, at := range []belief.Temperature{belief.Sum, belief.Max} {
+		dir := t.TempDir()
+		jobtest.Must(t, sample(t, at).Write(t.Context(), dir, Options{}))
+		g, own := &factornode.Graph{}, []float64{7, 7, 8, 8}
+		_, err := g.AddVariables(factornode.Family{Names: factornode.Named("new", "level[1]"), Start: own}, factornode.Real(2), factornode.Real(2))
+		jobtest.Must(t, err)
+		jobtest.Must(t, Start(&format.Model{Graph: g}, dir))
+		if family, _ := g.Family(0); !slices.Equal(family.Start, []float64{7, 7, 1, 2}) || own[2] != 8 {
+			t.Errorf("got %v, and the model's own start is now %v", family.Start, own)
+		}
 	}
 }
 

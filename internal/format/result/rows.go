@@ -2,12 +2,24 @@ package result
 
 import (
 	"io"
+	"math"
+	"slices"
 	"strconv"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/manifold"
 	"github.com/lent-inference/lent/internal/format"
 )
+
+// The files that are also read.
+const (
+	momentsFile    = "moments.csv"
+	assignmentFile = "assignment.csv"
+	parametersFile = "parameters.csv"
+)
+
+// rowFunc appends the rows of a variable, given its numbers in a topic.
+type rowFunc func(dst []byte, v variable, values []float64) []byte
 
 // rows writes the CSV files of an answer.
 type rows struct {
@@ -20,19 +32,20 @@ type rows struct {
 // posteriors returns a file for each topic of variables that has rows.
 func (r *rows) posteriors(task string) []format.File {
 	var files []format.File
-	add := func(name, header string, topic factornode.Topic, least int, row func(dst []byte, v variable, values []float64) []byte) {
+	add := func(name, header string, topic factornode.Topic, least int, row rowFunc) {
 		if file, filled := r.ofVariables(name, header, topic, least, row); filled {
 			files = append(files, file)
 		}
 	}
 	add("probabilities.csv", "variable,state,probability", factornode.Probabilities, 1, appendProbabilities)
 	if task == MAP {
-		add("assignment.csv", "variable,component,value", factornode.Values, 1, appendAssignment)
+		add(assignmentFile, "variable,component,value", factornode.Values, 1, appendAssignment)
 	} else {
-		add("moments.csv", "variable,component,mean,variance", factornode.Values, 1, r.appendMoments)
+		add(momentsFile, "variable,component,mean,variance", factornode.Values, 1, r.appendMoments)
 	}
 	add("covariances.csv", "variable,row,column,value", factornode.Covariances, 2, appendCovariance)
 	add("variance_errors.csv", "variable,component,standard_error", factornode.VarianceErrors, 1, appendComponents)
+	add(parametersFile, "parameter,component,value", factornode.Estimates, 1, appendComponents)
 	if r.answer.Has(factornode.Outliers) {
 		files = append(files, r.ofFactors("outliers.csv", "factor,from,to,chi2,weight", r.appendOutlier))
 	}
@@ -62,11 +75,27 @@ type variable struct {
 	space  factornode.Space
 	family *factornode.Family
 	index  int
+	// keyed gives it a cell for each key in place of its name, and no cell for a sole component.
+	keyed bool
 }
 
 // appendName adds the variable's cell and a comma.
 func (v variable) appendName(dst []byte) []byte {
-	return append(format.EscapeCell(v.family.Names.Append(dst, v.index), len(dst)), ',')
+	if !v.keyed {
+		return append(format.EscapeCell(v.family.Names.Append(dst, v.index), len(dst)), ',')
+	}
+	for key, index := range v.family.Names.Grid.Keys(v.index) {
+		dst = append(format.EscapeCell(key.Append(dst, index), len(dst)), ',')
+	}
+	return dst
+}
+
+// appendComponent adds the cells of the variable and of a component, each with a comma.
+func (v variable) appendComponent(dst []byte, component int) []byte {
+	if dst = v.appendName(dst); v.keyed && (v.space.IsDiscrete() || v.space.Size == 1) {
+		return dst
+	}
+	return append(appendInt(dst, component), ',')
 }
 
 func (v variable) appendState(dst []byte, state int) []byte {
@@ -81,12 +110,19 @@ func (r *rows) variable(v factornode.Var) variable {
 	return variable{Var: v, space: r.graph.Spaces()[v], family: family, index: index}
 }
 
-// ofVariables returns the file of the variables that have at least that many numbers in a topic, if any has.
-func (r *rows) ofVariables(name, header string, topic factornode.Topic, least int, row func([]byte, variable, []float64) []byte) (format.File, bool) {
-	count, at := len(r.graph.Spaces()), func(item int) factornode.Var { return factornode.Var(item) }
-	if r.selected != nil {
-		count, at = len(r.selected), func(item int) factornode.Var { return r.selected[item] }
+// within counts the selected variables of a span, and returns a function that lists them.
+func (r *rows) within(span factornode.Span) (int, func(item int) factornode.Var) {
+	if r.selected == nil {
+		return int(span.End - span.First), func(item int) factornode.Var { return span.First + factornode.Var(item) }
 	}
+	first, _ := slices.BinarySearch(r.selected, span.First)
+	end, _ := slices.BinarySearch(r.selected, span.End)
+	return end - first, func(item int) factornode.Var { return r.selected[first+item] }
+}
+
+// ofVariables returns the file of the variables that have at least that many numbers in a topic, if any has.
+func (r *rows) ofVariables(name, header string, topic factornode.Topic, least int, row rowFunc) (format.File, bool) {
+	count, at := r.within(factornode.Span{End: factornode.Var(len(r.graph.Spaces()))})
 	file := csvFile(name, header, count, func(dst []byte, item int) []byte {
 		v := at(item)
 		if values := r.answer.Variable(topic, v); len(values) >= least {
@@ -104,12 +140,13 @@ func (r *rows) ofVariables(name, header string, topic factornode.Topic, least in
 
 func appendInt(dst []byte, i int) []byte { return strconv.AppendInt(dst, int64(i), 10) }
 
-// endRow adds a cell for each number, and the end of the line.
+// endRow adds a cell for each number to a row that ends in a comma, and ends the line.
 func endRow(dst []byte, numbers ...float64) []byte {
 	for _, x := range numbers {
-		dst = format.AppendFloat(append(dst, ','), x)
+		dst = append(format.AppendFloat(dst, x), ',')
 	}
-	return append(dst, '\n')
+	dst[len(dst)-1] = '\n'
+	return dst
 }
 
 func appendProbabilities(dst []byte, v variable, probabilities []float64) []byte {
@@ -120,34 +157,42 @@ func appendProbabilities(dst []byte, v variable, probabilities []float64) []byte
 		if state > 0 {
 			dst = append(dst, name...)
 		}
-		dst = endRow(v.appendState(dst, state), p)
+		dst = endRow(append(v.appendState(dst, state), ','), p)
 	}
 	return dst
 }
 
 func appendComponents(dst []byte, v variable, components []float64) []byte {
 	for i, x := range components {
-		dst = endRow(appendInt(v.appendName(dst), i), x)
+		dst = endRow(v.appendComponent(dst, i), x)
 	}
 	return dst
 }
 
 func appendAssignment(dst []byte, v variable, value []float64) []byte {
 	if v.space.IsDiscrete() {
-		return append(v.appendState(append(v.appendName(dst), "0,"...), int(value[0])), '\n')
+		return append(v.appendState(v.appendComponent(dst, 0), int(value[0])), '\n')
 	}
 	var room [8]float64
 	return appendComponents(dst, v, manifold.AppendComponents(room[:0], v.space, value))
 }
 
-// appendMoments leaves the variance empty where the method stopped before it had one.
+func (r *rows) appendDeviations(dst []byte, v variable, value []float64) []byte {
+	return r.appendSpread(dst, v, value, func(variance float64) float64 { return math.Sqrt(max(variance, 0)) })
+}
+
 func (r *rows) appendMoments(dst []byte, v variable, value []float64) []byte {
+	return r.appendSpread(dst, v, value, func(variance float64) float64 { return variance })
+}
+
+// appendSpread leaves the spread empty where the method stopped before it had a variance.
+func (r *rows) appendSpread(dst []byte, v variable, value []float64, spread func(variance float64) float64) []byte {
 	var room [8]float64
 	means, covariance := manifold.AppendComponents(room[:0], v.space, value), r.answer.Variable(factornode.Covariances, v.Var)
 	for i, mean := range means {
-		dst = append(format.AppendFloat(append(appendInt(v.appendName(dst), i), ','), mean), ',')
+		dst = append(format.AppendFloat(v.appendComponent(dst, i), mean), ',')
 		if covariance != nil {
-			dst = format.AppendFloat(dst, covariance[i*len(means)+i])
+			dst = format.AppendFloat(dst, spread(covariance[i*len(means)+i]))
 		}
 		dst = append(dst, '\n')
 	}
@@ -157,7 +202,7 @@ func (r *rows) appendMoments(dst []byte, v variable, value []float64) []byte {
 func appendCovariance(dst []byte, v variable, covariance []float64) []byte {
 	size := int(v.space.Size)
 	for i, x := range covariance {
-		dst = endRow(appendInt(append(appendInt(v.appendName(dst), i/size), ','), i%size), x)
+		dst = endRow(append(appendInt(v.appendComponent(dst, i/size), i%size), ','), x)
 	}
 	return dst
 }
@@ -171,11 +216,6 @@ func (r *rows) appendFactor(dst []byte, f factornode.FactorID) []byte {
 	return append(format.EscapeCell(r.graph.AppendFactorName(dst, f), len(dst)), ',')
 }
 
-// endRowAfterName is endRow for a row that ends in a comma so far.
-func endRowAfterName(dst []byte, numbers ...float64) []byte {
-	return endRow(dst[:len(dst)-1], numbers...)
-}
-
 func (r *rows) appendOutlier(dst []byte, f factornode.FactorID) []byte {
 	values := r.answer.Factor(factornode.Outliers, f)
 	if values == nil {
@@ -183,7 +223,7 @@ func (r *rows) appendOutlier(dst []byte, f factornode.FactorID) []byte {
 	}
 	scope := r.graph.Scope(f)
 	dst = r.variable(scope[0]).appendName(r.appendFactor(dst, f))
-	return endRowAfterName(r.variable(scope[len(scope)-1]).appendName(dst), values...)
+	return endRow(r.variable(scope[len(scope)-1]).appendName(dst), values...)
 }
 
 func (r *rows) appendAccount(dst []byte, f factornode.FactorID) []byte {
@@ -192,7 +232,7 @@ func (r *rows) appendAccount(dst []byte, f factornode.FactorID) []byte {
 		return dst
 	}
 	group, _ := r.graph.Locate(f)
-	return endRow(format.AppendCell(r.appendFactor(dst, f), group.KindName()), account...)
+	return endRow(append(format.AppendCell(r.appendFactor(dst, f), group.KindName()), ','), account...)
 }
 
 func (r *rows) appendDefects(dst []byte, f factornode.FactorID) []byte {
@@ -206,7 +246,7 @@ func (r *rows) appendDefects(dst []byte, f factornode.FactorID) []byte {
 			defect = defects[channel]
 		}
 		dst = append(format.AppendCell(r.appendFactor(dst, f), r.graph.ChannelName(f, channel)), ',')
-		dst = endRowAfterName(r.variable(v).appendName(dst), defect)
+		dst = endRow(r.variable(v).appendName(dst), defect)
 	}
 	return dst
 }

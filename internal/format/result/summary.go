@@ -81,7 +81,7 @@ func summarise(header *Header, solved format.Solved) Summary {
 	g, status, entry := solved.Model.Graph, solved.Status, &solved.Answer.Entry
 	s := Summary{
 		Converged: status.Converged, Exact: status.Exact, Task: Task(header.Temperature), Method: status.Method, Reason: status.Reason,
-		Variables: len(g.Spaces()), Factors: header.Factors, Nodes: 1, Sweeps: status.Sweeps, Residual: finite(status.Residual),
+		Variables: Variables(g), Factors: header.Factors, Nodes: 1, Sweeps: status.Sweeps, Residual: finite(status.Residual),
 		TotalDefect: finite(entry.Defect), Others: map[factornode.Figure]*float64{}, Seconds: header.Seconds,
 		Notes: append([]string{}, solved.Model.Notes...), Stages: append([]Stage{}, header.Stages...), Rankings: Rank(g, entry), Files: []string{},
 	}
@@ -107,6 +107,17 @@ func summarise(header *Header, solved format.Solved) Summary {
 		s.LoopCorrection = finite(*s.FreeEnergy - entry.FreeEnergy())
 	}
 	return s
+}
+
+// Variables counts the variables of g that get a posterior, without parameters and predictions.
+func Variables(g *factornode.Graph) int {
+	count := 0
+	for family, span := range g.Families() {
+		if family.Role == factornode.Latent {
+			count += int(span.End - span.First)
+		}
+	}
+	return count
 }
 
 func finite(x float64) *float64 {
