@@ -1,0 +1,102 @@
+package iteration
+
+import (
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
+
+// The rounds. The first three report a step; each line names the command's values.
+const (
+	// opGather adds up the messages as they are.
+	opGather int32 = iota
+	// opSweep has the damping, and a slot of the history to record in, or noSlot.
+	// With a slot, the report goes on with that slot's inner products.
+	opSweep
+	// opMix has the slot that will be recorded next, and then a weight for each slot.
+	opMix
+	// opDrift reports how far beliefs are from where the last opDrift found them.
+	opDrift
+	// opAssess has a Detail. It posts the accounts, and reports the method's figures.
+	opAssess
+	// opKeep makes the last assessment the answer.
+	opKeep
+)
+
+const noSlot = -1
+
+// cell runs a region.
+type cell struct {
+	region   Region
+	exchange exchange
+
+	history           history
+	assessed, answer  factornode.Output
+	border, reporting []float64
+}
+
+func (*cell) Kind() string { return "iteration" }
+
+func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
+	switch turn.Command.Op {
+	case opDrift:
+		return factornode.Finish(append(c.reporting[:0], c.region.Drift())), nil
+	case opAssess:
+		detail := Detail(turn.Command.Values[0])
+		output, figures, err := c.region.Assess(detail)
+		if err != nil {
+			return factornode.Outcome{}, err
+		}
+		var posted factornode.Output
+		posted.Entry.Add(output.Entry)
+		host.Post(posted.Entry)
+		if detail != Totals {
+			c.assessed = output
+		}
+		return factornode.Finish(figures), nil
+	case opKeep:
+		c.answer, c.assessed = c.assessed, factornode.Output{}
+		return factornode.Finish(nil), nil
+	}
+	switch turn.Phase {
+	case sharesToOwners:
+		c.collect(turn.Command)
+		return c.exchange.sendShares(host, c.border), nil
+	case totalsToCopies:
+		return c.exchange.sendTotals(host, c.border, turn.Inbox), nil
+	default:
+		c.exchange.takeTotals(c.border, turn.Inbox)
+		c.reporting[0] = c.region.Settle()
+		return factornode.Finish(c.reporting), nil
+	}
+}
+
+func (c *cell) collect(command factornode.Command) {
+	c.reporting = append(c.reporting[:0], 0)
+	switch values := command.Values; command.Op {
+	case opSweep:
+		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0]})
+		if slot := int(values[1]); slot != noSlot {
+			c.reporting = c.history.record(c.reporting, slot, c.region.(Accelerable).Messages())
+		}
+		return
+	case opMix:
+		c.history.mix(c.region.(Accelerable).Messages(), values[1:], int(values[0]))
+	}
+	c.border = c.region.Collect(Pass{})
+}
+
+func (c *cell) Output() factornode.Output { return c.answer }
+
+func (c *cell) Code(coder *codec.Codec) {
+	Regions.Code(&c.region, coder)
+	c.exchange.Code(coder)
+}
+
+func (c *cell) CodeState(coder *codec.Codec) {
+	c.region.CodeState(coder)
+	c.history.Code(coder)
+	c.assessed.Code(coder)
+	c.answer.Code(coder)
+}

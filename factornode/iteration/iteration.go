@@ -1,0 +1,171 @@
+// Package iteration is message passing by sweeps, for any family of belief whose
+// product is a sum of natural parameters. It cuts a graph into cells, adds up the
+// shares of the variables that cells have in common, chooses the damping,
+// accelerates slow modes and decides when the error is small enough. A family
+// supplies a [Region] for each cell, which holds the factors and their messages.
+//
+// The schedule is flooding: a sweep makes every message from the beliefs that the
+// last sweep left. So the course of a job depends on the graph alone, and cells
+// change only its rounding.
+package iteration
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/partition"
+)
+
+// Region is a family's part of a cell: factors, their messages, and the beliefs of their variables.
+type Region interface {
+	// Kinded codes what never changes, and CodeState the rest, between rounds.
+	codec.Kinded
+	CodeState(c *codec.Codec)
+	// Collect renews every message if the pass says so, and adds up the messages
+	// into each variable. It returns those sums for the Share's border, variable
+	// after variable. The caller turns them, in place, into the sums of all cells.
+	Collect(pass Pass) (border []float64)
+	// Settle makes the sums the beliefs. It returns the largest change of an owned
+	// variable's belief, on the scale of the tolerance.
+	Settle() (step float64)
+	// Drift returns the largest change since its last call, on the same scale, or 0 the first time.
+	Drift() float64
+	// Assess returns the accounts, and the cell's term of each of the Method's figures.
+	Assess(detail Detail) (output factornode.Output, figures []float64, err error)
+}
+
+// Accelerable is a Region whose messages may be replaced by weighted sums of earlier ones.
+type Accelerable interface {
+	Region
+	// Messages returns them all, for the caller to read and to change.
+	Messages() []float64
+}
+
+// Regions knows how to read each kind of region.
+var Regions codec.Registry[Region]
+
+// Pass says what to do to messages before they are added up.
+type Pass struct {
+	// Renew is false in the first pass of a job, and after messages were replaced.
+	Renew bool
+	// Damping is the share of each old message that is kept.
+	Damping float64
+}
+
+// Detail says how much of an answer to give.
+type Detail int32
+
+const (
+	// Totals asks for the entry alone.
+	Totals Detail = iota
+	// Posteriors adds the rows of the owned variables.
+	Posteriors
+	// Itemised adds the rows of the factors too.
+	Itemised
+)
+
+// Share is the part of a graph that falls to one cell.
+type Share struct {
+	Factors []factornode.FactorID
+	// Variables has the free variables of those factors. The first Copies are owned by other
+	// cells. The first Border, which include those, are in other cells too.
+	Variables      []factornode.Var
+	Copies, Border int
+}
+
+// Method describes a family of iteration.
+type Method struct {
+	// Name is the method's name in the summary, and Notes go there too.
+	Name  string
+	Notes []factornode.Note
+	// Figures names what Assess returns. The summary has their sums over the cells, where finite.
+	Figures []factornode.Figure
+	// KeepBest makes the answer the state with the largest first figure among
+	// those assessed along the way, instead of the last.
+	KeepBest bool
+	// Damping is where automatic damping starts.
+	Damping float64
+	// Width counts the natural parameters of a variable with that many states or degrees of freedom.
+	Width func(size int32) int
+	// Work returns the nanoseconds of a factor in a sweep. Its variables are indices into sizes.
+	Work func(scope, sizes []int32) float64
+	// Build returns a region and its bytes. It is called from several goroutines, each with its own composer.
+	Build func(share Share, composer *factornode.Composer) (region Region, bytes float64)
+}
+
+// Plan cuts a part into cells for a method. Each variable must be in a factor.
+func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner, method Method) (factornode.Stage, error) {
+	scopes, sizes := part.Structure()
+	work := func(scope []int32) float64 { return method.Work(scope, sizes) }
+	cut := partition.Cut(partition.Graph{Scopes: scopes, Variables: len(sizes), Work: work}, options.Grain)
+	count := cut.Factors.Len()
+	if count > factornode.MaxCells {
+		return factornode.Stage{}, factornode.Errorf(factornode.BadInput, "a job may have %d cells, but --grain %d makes %d", factornode.MaxCells, options.Grain, count)
+	}
+	borders := findBorders(&cut, func(v int32) int { return method.Width(sizes[v]) })
+
+	stage := factornode.Stage{Cells: make([]factornode.Cell, count), Costs: make([]factornode.Cost, count)}
+	const mostTiles = 32
+	tiles := min(count, mostTiles)
+	// A composer is as large as the graph, so tiles pass theirs on.
+	idle := make(chan *factornode.Composer, tiles)
+	messages := make([]int, tiles)
+	runner.Parallel(tiles, func(tile int) {
+		var composer *factornode.Composer
+		select {
+		case composer = <-idle:
+		default:
+			composer = part.Composer()
+		}
+		var share Share
+		for i := tile * count / tiles; i < (tile+1)*count/tiles; i++ {
+			borders.describe(&share, part, int32(i))
+			c := &cell{exchange: borders.exchanges[i]}
+			c.region, stage.Costs[i].Bytes = method.Build(share, composer)
+			stage.Cells[i], stage.Costs[i].Bytes = c, stage.Costs[i].Bytes+c.exchange.bytes()
+			if region, ok := c.region.(Accelerable); ok {
+				messages[tile] += len(region.Messages())
+			}
+		}
+		idle <- composer
+	})
+
+	var sweep factornode.Cost
+	for i := range stage.Costs {
+		const usualSweeps = 100
+		sweep.Add(factornode.Cost{Work: cut.Work[i], Bytes: stage.Costs[i].Bytes})
+		stage.Costs[i].Work = usualSweeps * cut.Work[i]
+	}
+	numbers := 0
+	for _, n := range messages {
+		numbers += n
+	}
+	stage.Driver = newDriver(method, options, sweep, numbers)
+	stage.Why = fmt.Sprintf("%s on the graph as given", method.Name)
+	return stage, nil
+}
+
+// describe fills share for a cell, and reuses its memory.
+func (b *borders) describe(share *Share, part factornode.Part, cell int32) {
+	factors := b.cut.Factors.Of(cell)
+	share.Factors = slices.Grow(share.Factors[:0], len(factors))[:len(factors)]
+	for i, f := range factors {
+		share.Factors[i] = part.Factors[f]
+	}
+	share.Variables = share.Variables[:0]
+	for _, v := range b.copies.Of(cell) {
+		share.Variables = append(share.Variables, part.Variables[v])
+	}
+	share.Copies = len(share.Variables)
+	for _, v := range b.lent.Of(cell) {
+		share.Variables = append(share.Variables, part.Variables[v])
+	}
+	share.Border = len(share.Variables)
+	for _, v := range b.cut.Variables.Of(cell) {
+		if b.rank[v] == 0 {
+			share.Variables = append(share.Variables, part.Variables[v])
+		}
+	}
+}
