@@ -64,6 +64,11 @@ type Group struct {
 	ids   []FactorID
 }
 
+// NewGroup returns a group for a composite, whose factors have these indices in their graph.
+func NewGroup(batch Batch, scopes Scopes, ids []FactorID) Group {
+	return Group{Batch: batch, Scopes: scopes, ids: ids}
+}
+
 // ID returns the graph's index of a factor of the group.
 func (g *Group) ID(factor int) FactorID {
 	if g.ids != nil {

@@ -79,7 +79,9 @@ func (b *Builder) Term(n Node) Term { return b.terms[n] }
 func (b *Builder) Class(n Node) Class { return b.classes[n] }
 
 // Constant returns the value of n, if it is a constant.
-func (b *Builder) Constant(n Node) (float64, bool) { return b.terms[n].Value(), b.terms[n].Op == Constant }
+func (b *Builder) Constant(n Node) (float64, bool) {
+	return b.terms[n].Value(), b.terms[n].Op == Constant
+}
 
 // Spend counts one step toward MaxWork, for a caller whose own loops must end.
 func (b *Builder) Spend() {

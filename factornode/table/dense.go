@@ -1,6 +1,9 @@
 // Package table has the kinds of factor that list a weight for each joint state
-// of their channels: tables of their own, tables that many share, and Potts tables.
+// of their channels: tables of their own, tables that many share, Potts tables, and
+// stacks of one shape. The last two give messages for many factors at once.
 package table
+
+//go:generate go run ./gen
 
 import (
 	"fmt"
@@ -14,6 +17,7 @@ func init() {
 	factornode.Kinds.Register(func() factornode.Batch { return &Dense{} })
 	factornode.Kinds.Register(func() factornode.Batch { return &Shared{} })
 	factornode.Kinds.Register(func() factornode.Batch { return &Potts{} })
+	factornode.Kinds.Register(func() factornode.Batch { return &Stack{} })
 }
 
 // Dense is factors with a table each. In a table the last channel changes fastest.

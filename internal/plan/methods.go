@@ -9,7 +9,7 @@ import (
 
 // chooseMethods gives the components that are all tables to the methods for tables, and the rest to the others.
 func chooseMethods(whole factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
-	tables, others := splitTables(whole)
+	tables, others := splitByKind(whole, isTabular)
 	var stages []staged
 	if !isEmpty(tables) || isEmpty(others) {
 		var err error
@@ -17,7 +17,7 @@ func chooseMethods(whole factornode.Part, options factornode.Options, runner fac
 			return stages, err
 		}
 	}
-	more, err := planContinuous(others, options, runner)
+	more, err := planWithoutTables(others, options, runner)
 	return append(stages, more...), err
 }
 
@@ -28,12 +28,13 @@ func isTabular(group *factornode.Group) bool {
 	return tabular
 }
 
-func splitTables(whole factornode.Part) (tables, others factornode.Part) {
+// splitByKind returns the components that are discrete and have only kinds that pass a test, and the others.
+func splitByKind(whole factornode.Part, passes func(*factornode.Group) bool) (tables, others factornode.Part) {
 	isDiscrete := func(v factornode.Var) bool { return whole.Spaces[v].IsDiscrete() }
 	someTables, someOthers := slices.ContainsFunc(whole.Variables, isDiscrete), false
 	for _, group := range whole.Graph.Groups() {
 		if _, clamps := group.Batch.(factornode.Clamping); !clamps {
-			someTables, someOthers = someTables || isTabular(&group), someOthers || !isTabular(&group)
+			someTables, someOthers = someTables || passes(&group), someOthers || !passes(&group)
 		}
 	}
 	someOthers = someOthers || slices.ContainsFunc(whole.Variables, func(v factornode.Var) bool { return !isDiscrete(v) })
@@ -49,7 +50,7 @@ func splitTables(whole factornode.Part) (tables, others factornode.Part) {
 		other[c.ofVariable[i]] = other[c.ofVariable[i]] || !isDiscrete(v)
 	}
 	for i, f := range whole.Factors {
-		if group, _ := whole.Graph.Locate(f); !isTabular(group) {
+		if group, _ := whole.Graph.Locate(f); !passes(group) {
 			other[c.ofFactor(i)] = true
 		}
 	}

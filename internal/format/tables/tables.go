@@ -93,32 +93,17 @@ func (a *adder) addPotts(first, end, states int) (int, error) {
 		if weights, err = a.source.Append(weights[:0], factor, states*states); err != nil {
 			return 0, err
 		}
-		if !isPotts(weights, states) {
+		same, differ, ok := table.AsPotts(weights, states)
+		if !ok {
 			a.pending = weights
 			break
 		}
 		if factor == first {
 			potts.Same, potts.Differ = make([]float64, 0, end-first), make([]float64, 0, end-first)
 		}
-		potts.Same, potts.Differ = append(potts.Same, weights[0]), append(potts.Differ, weights[1])
+		potts.Same, potts.Differ = append(potts.Same, same), append(potts.Differ, differ)
 	}
 	return first + potts.Len(), a.add(first, potts)
-}
-
-func isPotts(weights []float64, states int) bool {
-	same, differ := weights[0], weights[1]
-	// After the first entry the table repeats a run of differing states and one that agrees.
-	for rest := weights[1:]; len(rest) > 0; rest = rest[states+1:] {
-		for _, weight := range rest[:states] {
-			if weight != differ {
-				return false
-			}
-		}
-		if rest[states] != same {
-			return false
-		}
-	}
-	return true
 }
 
 func (a *adder) add(first int, batch factornode.Batch) error {

@@ -33,8 +33,28 @@ func (s Step) At(base reg.Register) operand.Mem {
 // Get loads from the step's place in the array at base.
 func (s Step) Get(base reg.Register) V { return s.Load(s.At(base)) }
 
+// Repeat is Get, but in the tail of a loop its one number fills every lane.
+func (s Step) Repeat(base reg.Register) V {
+	if s.single {
+		return s.Broadcast(s.At(base))
+	}
+	return s.Get(base)
+}
+
 // Put stores at the step's place in the array at base.
 func (s Step) Put(base reg.Register, v V) { s.Store(s.At(base), v) }
+
+// Prefetch asks for the part of each array that comes a few thousand bytes later. It serves
+// a kernel that is called for one short run after another, too briefly for the processor to look ahead.
+func (s Step) Prefetch(bases ...reg.Register) {
+	const ahead, lanesInLine = 2048, 8
+	if s.single || s.Copy*s.Lanes%lanesInLine != 0 {
+		return
+	}
+	for _, base := range bases {
+		build.PREFETCHT0(s.At(base).Offset(ahead))
+	}
+}
 
 // Loop emits body for the items from 0 up to count: unroll vectors at a time,
 // then one vector at a time, then one number at a time.

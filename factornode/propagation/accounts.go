@@ -1,0 +1,232 @@
+package propagation
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// posteriors has the probabilities of each variable of a region, and their entropy.
+// At T = 0 the best state has all the probability.
+type posteriors struct {
+	starts                   []int32
+	probabilities, entropies []float64
+}
+
+func (p *posteriors) of(v factornode.Var) []float64 {
+	return p.probabilities[p.starts[v]:p.starts[v+1]]
+}
+
+// Assess implements iteration.Region. Its figures are minus the Bethe free energy, which
+// at T = 0 is the log value of the decoded assignment, and that free energy.
+func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figures []float64, err error) {
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	known := r.posteriors(w)
+	for i := range r.blocks {
+		b := &r.blocks[i]
+		for first := 0; first < b.count; first += b.lanes {
+			n := w.shape(b, first, r.at)
+			energies, entropies := r.accounts(w, b, known)
+			for lane := range n {
+				account := energy.Account{Loss: energies[lane], Energy: energies[lane], Entropy: entropies[lane]}
+				if account.Energy > math.MaxFloat64 && (r.at == belief.Sum || len(b.sizes) == 0) {
+					return output, nil, impossible(b, first+lane)
+				} else if account.Energy > math.MaxFloat64 {
+					return r.describe(factornode.Output{}, known, detail), []float64{math.Inf(-1), math.Inf(1)}, nil
+				}
+				output.Charge(b.ID(first+lane), account, detail == iteration.Itemised)
+			}
+		}
+		for _, v := range b.Scopes.Vars {
+			output.Entry.VariableEntropy += known.entropies[v]
+		}
+	}
+	output.Entry.VariableEntropy -= kernel.Sum(known.entropies[r.copies:])
+	free := output.Entry.FreeEnergy()
+	return r.describe(output, known, detail), []float64{-free, free}, nil
+}
+
+// describe adds the rows of the owned variables, if they are asked for.
+func (r *region) describe(output factornode.Output, known *posteriors, detail iteration.Detail) factornode.Output {
+	if detail == iteration.Totals {
+		return output
+	}
+	owned := len(r.Variables) - r.copies
+	rows := factornode.Section{Topic: factornode.Probabilities, Keys: make([]int32, owned)}
+	numbers := len(known.probabilities) - int(known.starts[r.copies])
+	if r.at == belief.Max {
+		rows.Topic, numbers = factornode.Values, owned
+	}
+	rows.Values = make([]float64, 0, numbers)
+	for i := range rows.Keys {
+		v := factornode.Var(r.copies + i)
+		if rows.Keys[i] = int32(r.Variables[v]); r.at == belief.Max {
+			rows.Values = append(rows.Values, float64(r.State(v, slices.Index(known.of(v), 1))))
+		} else {
+			rows.Values = r.Widen(rows.Values, v, known.of(v))
+		}
+	}
+	output.Sections = append(output.Sections, rows)
+	return output
+}
+
+func (r *region) posteriors(w *workspace) *posteriors {
+	known := &w.known
+	starts := resized(&known.starts, len(r.Variables)+1)
+	for v := range r.Variables {
+		starts[v+1] = starts[v] + int32(r.Size(factornode.Var(v)))
+	}
+	all := resized(&known.probabilities, int(starts[len(r.Variables)]))
+	clear(all)
+	for v, place := range r.places {
+		if logs := known.of(factornode.Var(v)); place != plain {
+			copy(logs[1:], r.beliefs.logs[place:])
+			kernel.Shift(logs, logs, -slices.Max(logs))
+		}
+	}
+	kernel.Exp(all, all)
+	for v, place := range r.places {
+		weights := known.of(factornode.Var(v))
+		if place == plain {
+			weights[1] = r.beliefs.odds[v]
+		}
+		normalise(weights, r.at)
+	}
+	terms := resized(&w.products, len(all))
+	kernel.Shift(terms, all, 0x1p-1022)
+	kernel.Log(terms, terms)
+	for v := range resized(&known.entropies, len(r.Variables)) {
+		entropy := 0.0
+		for i := starts[v]; i < starts[v+1]; i++ {
+			entropy -= all[i] * terms[i]
+		}
+		known.entropies[v] = entropy
+	}
+	return known
+}
+
+func normalise(weights []float64, at belief.Temperature) {
+	if at == belief.Max {
+		best := slices.Index(weights, slices.Max(weights))
+		clear(weights)
+		weights[best] = 1
+		return
+	}
+	total := 0.0
+	for _, weight := range weights {
+		total += weight
+	}
+	for state := range weights {
+		weights[state] /= total
+	}
+}
+
+// accounts returns the energy and the entropy of each factor of the tile.
+// An energy is infinite if the factor rules out all that its variables believe.
+func (r *region) accounts(w *workspace, b *block, known *posteriors) (energies, entropies []float64) {
+	n := w.Count
+	columns := resized(&w.accounts, 4*n)
+	clear(columns)
+	energies, entropies = columns[:n], columns[n:2*n]
+	masses, logMasses := columns[2*n:3*n], columns[3*n:]
+	r.incoming(w, b, known)
+	if len(b.sizes) == 1 && r.at == belief.Sum {
+		w.unaryAccounts(b, known, energies, entropies)
+		return energies, entropies
+	}
+	if b.form == extremeForm {
+		for lane := range n {
+			energies[lane], entropies[lane] = w.accountInLogs(b, lane)
+		}
+		return energies, entropies
+	}
+	kernel.Exp(w.in, w.logs)
+	if r.at == belief.Sum {
+		w.guard(b, func(run *factornode.Tile) { b.kind.Energies(run, energies) })
+	}
+	w.ask(b)
+	// In times Out is each channel's marginal of the factor's belief, times its mass.
+	kernel.Mul(w.out, w.out, w.in)
+	for _, marginal := range w.Out[0] {
+		kernel.Add(masses, masses, marginal)
+	}
+	kernel.Log(logMasses, masses)
+	if r.at == belief.Max {
+		kernel.Scale(energies, logMasses, -1)
+	} else {
+		// The factor's belief is weight times cavities over mass, so its log is the sum of theirs.
+		for at := 0; at < len(w.out); at += n {
+			kernel.MulAdd(entropies, w.out[at:], w.logs[at:])
+		}
+		kernel.Sub(entropies, energies, entropies)
+		kernel.Ratio(energies, energies, masses)
+		kernel.Ratio(entropies, entropies, masses)
+		kernel.Add(entropies, entropies, logMasses)
+	}
+	_, tabular := b.Batch.(factornode.Tabular)
+	for lane, mass := range masses {
+		switch {
+		case mass >= safeWeight && mass <= largestWeight:
+		case tabular:
+			energies[lane], entropies[lane] = w.accountInLogs(b, lane)
+		case mass == 0:
+			energies[lane] = math.Inf(1)
+		}
+	}
+	return energies, entropies
+}
+
+// incoming sets the tile's logs to the cavities or, at T = 0, to the decoded states.
+func (r *region) incoming(w *workspace, b *block, known *posteriors) {
+	switch {
+	case r.at == belief.Max:
+		logs, arity := w.logs, len(b.sizes)
+		for channel, size := range b.sizes {
+			for lane := range w.Count {
+				for state, p := range known.of(b.Scopes.Vars[(w.First+lane)*arity+channel]) {
+					logs[state*w.Count+lane] = p
+				}
+			}
+			logs = logs[int(size)*w.Count:]
+		}
+		kernel.Log(w.logs, w.logs)
+	case len(b.sizes) == 1:
+		clear(w.logs)
+	default:
+		r.cavities(w, b)
+	}
+}
+
+// unaryAccounts serves factors whose belief is that of their one variable.
+func (w *workspace) unaryAccounts(b *block, known *posteriors, energies, entropies []float64) {
+	w.rawLogMessages(b)
+	for lane, v := range b.Scopes.Vars[w.First:][:w.Count] {
+		for state, p := range known.of(v) {
+			if p > 0 {
+				energies[lane] -= p * w.out[state*w.Count+lane]
+			}
+		}
+		entropies[lane] = known.entropies[v]
+	}
+}
+
+func (w *workspace) accountInLogs(b *block, lane int) (energy, entropy float64) {
+	table, joint := w.jointLogs(b, lane)
+	logMass := belief.Discrete{Logs: joint}.LogMass()
+	if math.IsInf(logMass, -1) {
+		return math.Inf(1), 0
+	}
+	for entry, log := range joint {
+		if p := math.Exp(log - logMass); p > 0 {
+			energy, entropy = energy-p*table[entry], entropy-p*(log-logMass)
+		}
+	}
+	return energy, entropy
+}

@@ -1,0 +1,196 @@
+package propagation
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// layout is what a region derives from its factors.
+type layout struct {
+	blocks []block
+	// places has, for each variable, the index of its first log odds, or plain. Those of
+	// the copies end at copiesEnd, and those of the whole border at borderEnd.
+	places               []int32
+	copiesEnd, borderEnd int
+	// ownedRuns describes the log odds from copiesEnd on.
+	ownedRuns []widthRun
+	taps      []tap
+	// priors is the product of the factors over one variable.
+	priors beliefs
+}
+
+const plain = -1
+
+// widthRun is count variables with width log odds each.
+type widthRun struct{ count, width int }
+
+// tap joins a slot to the log odds of its pooled variable.
+type tap struct{ slot, place int32 }
+
+// block is a group with what a sweep needs to know of it.
+type block struct {
+	*factornode.Group
+	kind  factornode.Messaging
+	form  form
+	sizes []int32
+	// count is the factors, taken lanes at a time.
+	count, lanes int
+	// Each factor has width numbers in the region's messages, from offset on.
+	offset, width int
+	// slots is, in oddsForm, the slot on each channel of each factor. A variable's first slot is its own index.
+	slots []factornode.Var
+}
+
+// messagesOf returns those of a tile: for each channel and each state but the first, a column of count.
+func (b *block) messagesOf(all []float64, first, count int) []float64 {
+	return all[b.offset+first*b.width:][:count*b.width]
+}
+
+// messageWidth counts the numbers that a factor keeps. One over a single variable keeps none.
+func messageWidth(sizes []int32) int {
+	width := 0
+	for _, size := range sizes {
+		width += int(size) - 1
+	}
+	if len(sizes) == 1 {
+		return 0
+	}
+	return width
+}
+
+// layOut fills the layout, and counts the numbers in all messages.
+func (r *region) layOut(w *workspace) (numbers int) {
+	r.blocks = make([]block, len(r.Groups))
+	for i := range r.blocks {
+		group := &r.Groups[i]
+		b := block{Group: group, kind: factornode.AsMessaging(group.Batch), form: r.forms[i], count: group.Batch.Len(), offset: numbers}
+		for _, v := range group.Scopes.Of(0) {
+			b.sizes = append(b.sizes, int32(r.Size(v)))
+		}
+		b.width = messageWidth(b.sizes)
+		// A tile's columns should stay in the first-level cache.
+		const numbersInTile, mostLanes, leastLanes = 1024, 256, 16
+		for b.lanes = mostLanes; b.lanes > leastLanes && b.lanes*(b.width+len(b.sizes)) > numbersInTile; {
+			b.lanes /= 2
+		}
+		r.blocks[i], numbers = b, numbers+b.count*b.width
+	}
+	loads, spares := r.assignSlots(w)
+	r.place(w, loads, spares)
+	return numbers
+}
+
+// pooledLoad is a load that no plain variable has.
+const pooledLoad = mostInSlot + 1
+
+// assignSlots gives a variable a spare slot for each mostInSlot messages past the first ones.
+// It returns how many messages each variable gets, up to pooledLoad, and the variable of each spare slot.
+func (r *region) assignSlots(w *workspace) (loads []uint8, spares []factornode.Var) {
+	loads = resized(&w.loads, len(r.Variables))
+	clear(loads)
+	type spare struct{ slot, load factornode.Var }
+	var open []spare
+	for i := range r.blocks {
+		b := &r.blocks[i]
+		if b.form != oddsForm {
+			continue
+		}
+		b.slots = b.Scopes.Vars
+		for edge, v := range b.Scopes.Vars {
+			if loads[v] < mostInSlot {
+				loads[v]++
+				continue
+			}
+			if open == nil {
+				open = make([]spare, len(loads))
+			}
+			if &b.slots[0] == &b.Scopes.Vars[0] {
+				b.slots = slices.Clone(b.slots)
+			}
+			if open[v].load%mostInSlot == 0 {
+				open[v].slot, spares = factornode.Var(len(loads)+len(spares)), append(spares, v)
+			}
+			loads[v], b.slots[edge] = pooledLoad, open[v].slot
+			open[v].load++
+		}
+	}
+	return loads, spares
+}
+
+// place tells plain variables from pooled ones, and gives each its prior.
+func (r *region) place(w *workspace, loads []uint8, spares []factornode.Var) {
+	starts, logs := r.unaryLogOdds(w)
+	r.places = make([]int32, len(loads))
+	for _, b := range r.blocks {
+		if b.form != oddsForm && len(b.sizes) > 1 {
+			for _, v := range b.Scopes.Vars {
+				r.places[v] = 1
+			}
+		}
+	}
+	r.priors.odds = make([]float64, len(loads)+len(spares))
+	for v, load := range loads {
+		prior := logs[starts[v]:starts[v+1]]
+		if r.places[v] == 0 && v >= r.border && len(prior) == 1 && load < pooledLoad && math.Abs(prior[0]) <= largestPlainPrior {
+			r.places[v], r.priors.odds[v] = plain, prior[0]
+			continue
+		}
+		r.places[v], r.priors.logs = int32(len(r.priors.logs)), append(r.priors.logs, prior...)
+		if load > 0 {
+			r.taps = append(r.taps, tap{slot: int32(v), place: r.places[v]})
+		}
+		if v < r.copies {
+			continue
+		}
+		if last := len(r.ownedRuns) - 1; last < 0 || r.ownedRuns[last].width != len(prior) {
+			r.ownedRuns = append(r.ownedRuns, widthRun{width: len(prior)})
+		}
+		r.ownedRuns[len(r.ownedRuns)-1].count++
+	}
+	for i, v := range spares {
+		r.taps = append(r.taps, tap{slot: int32(len(loads) + i), place: r.places[v]})
+	}
+	r.copiesEnd, r.borderEnd = int(starts[r.copies]), int(starts[r.border])
+	kernel.Exp(r.priors.odds, r.priors.odds)
+}
+
+// nudge is the most that a log weight is changed at T = 0. Beliefs that tie say
+// nothing of which best states go together, and a nudge leaves one best assignment.
+const nudge = 1e-6
+
+// unaryLogOdds returns the log odds of the factors over one variable, and where each variable's start.
+func (r *region) unaryLogOdds(w *workspace) (starts []int32, logs []float64) {
+	starts = resized(&w.starts, len(r.Variables)+1)
+	starts[0] = 0
+	for v := range r.Variables {
+		starts[v+1] = starts[v] + int32(r.Size(factornode.Var(v))) - 1
+	}
+	logs = resized(&w.products, int(starts[len(r.Variables)]))
+	clear(logs)
+	for i := range r.blocks {
+		b := &r.blocks[i]
+		for first := 0; len(b.sizes) == 1 && first < b.count; first += b.lanes {
+			n := w.shape(b, first, r.at)
+			clear(w.logs)
+			w.logMessages(b)
+			states := w.Out[0]
+			for state, column := range states[1:] {
+				for lane, v := range b.Scopes.Vars[first:][:n] {
+					logs[int(starts[v])+state] += column[lane] - states[0][lane]
+				}
+			}
+		}
+	}
+	for v := r.copies; r.at == belief.Max && v < len(r.Variables); v++ {
+		random := *rand.NewPCG(uint64(r.Variables[v]), 0)
+		for i := starts[v]; i < starts[v+1]; i++ {
+			logs[i] += nudge * float64(int64(random.Uint64())) / (1 << 63) //nolint:gosec // The sign is wanted.
+		}
+	}
+	return starts, logs
+}

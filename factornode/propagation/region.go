@@ -1,0 +1,210 @@
+package propagation
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+func init() { iteration.Regions.Register(func() iteration.Region { return &region{} }) }
+
+// form is the arithmetic of a block's messages.
+type form uint8
+
+const (
+	// logForm keeps log odds, and asks the kind for messages in weights.
+	logForm form = iota
+	// oddsForm keeps odds.
+	oddsForm
+	// extremeForm works in logs throughout, for tables whose weights do not fit a float64.
+	extremeForm
+)
+
+// region is a cell's factors, in groups of one shape over their free variables.
+//
+// A variable is plain if it is binary, in no other cell, and gets few messages,
+// all in odds. Its belief is then their product, in its slot. Any other variable
+// is pooled: its belief is a sum of log odds, and its slots, if it needs any,
+// only hold partial products and a copy of that belief.
+type region struct {
+	factornode.Composite
+	forms          []form
+	at             belief.Temperature
+	copies, border int
+
+	layout
+	// messages has those of each block in turn.
+	messages []float64
+	// mark is the beliefs at the last Drift.
+	beliefs, mark beliefs
+	// sums is the log odds that are being added up, and plainStep the change of the plain variables.
+	sums      []float64
+	plainStep float64
+}
+
+// beliefs has the odds of each slot and the log odds of the pooled variables.
+type beliefs struct{ odds, logs []float64 }
+
+func (*region) Kind() string { return "propagation" }
+
+// Collect implements iteration.Region.
+func (r *region) Collect(pass iteration.Pass) []float64 {
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	products := append(w.products[:0], r.priors.odds...)
+	w.products = products
+	copy(r.sums, r.priors.logs)
+	for i := range r.blocks {
+		switch b := &r.blocks[i]; {
+		case b.form == oddsForm:
+			r.passOdds(w, b, pass, products)
+		case len(b.sizes) > 1:
+			r.passLogs(w, b, pass)
+		}
+	}
+
+	logs := w.column(len(r.taps))
+	for i, tap := range r.taps {
+		// Leaving the slot as it was keeps it out of the plain variables' step.
+		logs[i], products[tap.slot] = products[tap.slot], r.beliefs.odds[tap.slot]
+	}
+	kernel.Log(logs, logs)
+	for i, tap := range r.taps {
+		r.sums[tap.place] += logs[i]
+	}
+	r.plainStep = math.Log1p(replaceOdds(r.beliefs.odds, products[:len(r.beliefs.odds)]))
+	return r.sums[:r.borderEnd]
+}
+
+// Settle implements iteration.Region.
+func (r *region) Settle() float64 {
+	step := max(r.plainStep, r.pooledChange(r.beliefs.logs, r.sums))
+	r.beliefs.logs, r.sums = r.sums, r.beliefs.logs
+	w := borrow()
+	defer w.giveBack()
+	odds := w.column(len(r.taps))
+	for i, tap := range r.taps {
+		odds[i] = r.beliefs.logs[tap.place]
+	}
+	boundedExp(odds, largestLogOdds)
+	for i, tap := range r.taps {
+		r.beliefs.odds[tap.slot] = odds[i]
+	}
+	return r.scaled(step)
+}
+
+// Drift implements iteration.Region.
+func (r *region) Drift() float64 {
+	drift := 0.0
+	if r.mark.odds != nil {
+		w := borrow()
+		defer w.giveBack()
+		r.prepare(w)
+		drift = max(math.Log1p(replaceOdds(r.mark.odds, r.beliefs.odds[:len(r.mark.odds)])), r.pooledChange(r.mark.logs, r.beliefs.logs))
+	}
+	r.mark = beliefs{odds: append(r.mark.odds[:0], r.beliefs.odds...), logs: append(r.mark.logs[:0], r.beliefs.logs...)}
+	return r.scaled(drift)
+}
+
+// scaled turns a change in log odds into a step. A probability changes by a quarter of
+// that at most, which adds to the margin. At T = 0 the nudges that break ties must settle too.
+func (r *region) scaled(change float64) float64 {
+	const rounding = 1e-14
+	if change < rounding {
+		return 0
+	}
+	if r.at == belief.Max {
+		return change * 1e-3 / nudge
+	}
+	return change
+}
+
+// pooledChange returns the largest change in the odds between two states of an owned, pooled variable.
+func (r *region) pooledChange(before, after []float64) float64 {
+	change, place := 0.0, r.copiesEnd
+	for _, run := range r.ownedRuns {
+		end := place + run.count*run.width
+		if run.width == 1 {
+			change = max(change, binaryChange(before[place:end], after[place:end]))
+			place = end
+		}
+		for ; place < end; place += run.width {
+			change = max(change, changeOf(before[place:place+run.width], after[place:place+run.width]))
+		}
+	}
+	return change
+}
+
+const (
+	// A state whose log odds against the best are below -vanished has the probability 0 in a
+	// float64. Hard constraints on a loop can drive it down for ever, which is no change.
+	vanished = 745
+	// noise is the share of a sum of log odds that may be rounding.
+	noise = 1e-14
+)
+
+// changeOf compares two beliefs of one variable.
+func changeOf(before, after []float64) float64 {
+	peakBefore, peakAfter := 0.0, 0.0
+	for i, log := range after[:len(before)] {
+		if before[i] > peakBefore {
+			peakBefore = before[i]
+		}
+		if log > peakAfter {
+			peakAfter = log
+		}
+	}
+	change := stateChange(-peakBefore, -peakAfter)
+	for i, log := range after[:len(before)] {
+		if c := stateChange(before[i]-peakBefore, log-peakAfter); c > change {
+			change = c
+		}
+	}
+	return max(change-noise*peakAfter, 0)
+}
+
+func stateChange(before, after float64) float64 {
+	if before < -vanished && after < before {
+		return 0
+	}
+	return math.Abs(after-before) + noise*after
+}
+
+// Code implements iteration.Region.
+func (r *region) Code(c *codec.Codec) {
+	r.Composite.Code(c)
+	codec.Numbers(c, &r.forms)
+	codec.Number(c, &r.at)
+	codec.Number(c, &r.copies, &r.border)
+}
+
+// CodeState implements iteration.Region.
+func (r *region) CodeState(c *codec.Codec) {
+	codec.Numbers(c, &r.messages, &r.beliefs.odds, &r.beliefs.logs, &r.mark.odds, &r.mark.logs)
+}
+
+// prepare derives the layout, once, and starts from uniform messages unless a state was restored.
+func (r *region) prepare(w *workspace) {
+	if r.blocks != nil {
+		return
+	}
+	numbers := r.layOut(w)
+	r.sums = make([]float64, len(r.priors.logs))
+	if r.beliefs.odds != nil {
+		return
+	}
+	r.beliefs = beliefs{odds: slices.Clone(r.priors.odds), logs: make([]float64, len(r.sums))}
+	r.messages = make([]float64, numbers)
+	for _, b := range r.blocks {
+		if b.form == oddsForm {
+			messages := b.messagesOf(r.messages, 0, b.count)
+			kernel.Shift(messages, messages, 1)
+		}
+	}
+}
