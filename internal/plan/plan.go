@@ -9,6 +9,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/learning"
 )
 
 // Plan is a program for the engine, and what is known without running it.
@@ -55,12 +56,22 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		return nil, err
 	}
 	plan = &Plan{Factors: len(whole.Factors), Known: known(view, options.Temperature)}
-	stages, err := chooseMethods(whole, options, runner)
-	if err != nil {
-		return nil, err
+	solve := func(options factornode.Options) (factornode.Program, error) {
+		stages, err := chooseMethods(whole, options, runner)
+		if err != nil {
+			return factornode.Program{}, err
+		}
+		return plan.join(stages), nil
 	}
-	plan.join(stages)
-	return plan, nil
+	if !learning.Needed(g) {
+		plan.Program, err = solve(options)
+		return plan, err
+	}
+	var how string
+	if plan.Program, how, err = learning.Plan(view, options, solve); err == nil && how != "" {
+		plan.Stages[0].Why += "; " + how
+	}
+	return plan, err
 }
 
 // staged is a stage with the part that it solves.
@@ -69,7 +80,8 @@ type staged struct {
 	part factornode.Part
 }
 
-func (p *Plan) join(stages []staged) {
+// join describes the stages in the plan, and returns the program that runs them.
+func (p *Plan) join(stages []staged) factornode.Program {
 	var sequence []factornode.Stage
 	for _, stage := range stages {
 		choice := Choice{
@@ -83,7 +95,7 @@ func (p *Plan) join(stages []staged) {
 		p.Stages = append(p.Stages, choice)
 		sequence = append(sequence, stage.Stage)
 	}
-	p.Program = factornode.Sequence(sequence...)
+	return factornode.Sequence(sequence...)
 }
 
 func checkGrain(factors, grain int) error {

@@ -1,0 +1,168 @@
+package learning
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// The wrapper's own commands. Every other op is the method's.
+const (
+	// opRehearse and opPerform give the slots for the next run of the method.
+	opRehearse int32 = math.MinInt32 + iota
+	opPerform
+	// opCollect asks for the gradient, as pairs of a slot and an amount.
+	opCollect
+	// opPublish gives one cell the rows of the parameters, which only a cell can put in the answer.
+	opPublish
+)
+
+// duty is what a cell is there for. Under --task map, some cells learn and others maximise.
+type duty uint8
+
+const (
+	learns duty = 1 << iota
+	answers
+)
+
+func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
+
+// cell hosts a cell of the method, and is its audience.
+type cell struct {
+	inner factornode.Cell
+	duty  duty
+
+	tuned, rehearsal bool
+	slots, gradient  []float64
+	// extra has the predictions, and in one cell the rows of the parameters.
+	extra factornode.Output
+}
+
+func (*cell) Kind() string { return "learning" }
+
+func (c *cell) Code(coder *codec.Codec) {
+	factornode.Cells.Code(&c.inner, coder)
+	codec.Number(coder, &c.duty)
+}
+
+func (c *cell) CodeState(coder *codec.Codec) {
+	coder.Bool(&c.tuned, &c.rehearsal)
+	codec.Numbers(coder, &c.slots, &c.gradient)
+	c.extra.Code(coder)
+	if coder.Reading() && c.tuned {
+		c.tune()
+	}
+	c.inner.CodeState(coder)
+}
+
+func (c *cell) tune() {
+	inner := c.inner.(factornode.Revisable)
+	for _, batch := range inner.Batches() {
+		if kind, attentive := batch.(factornode.Attentive); attentive {
+			kind.Tune(c.slots)
+		}
+	}
+	inner.Restart()
+}
+
+func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
+	switch op := turn.Command.Op; op {
+	case opRehearse, opPerform:
+		c.slots, c.tuned, c.rehearsal = turn.Command.Values, true, op == opRehearse
+		c.gradient, c.extra = nil, factornode.Output{}
+		c.tune()
+		return factornode.Finish(nil), nil
+	case opCollect:
+		return factornode.Finish(c.gradient), nil
+	case opPublish:
+		c.keep(unflatten(turn.Command.Values))
+		return factornode.Finish(nil), nil
+	}
+	if c.duty&learns == 0 {
+		return c.inner.Step(host, turn)
+	}
+	listening := &audience{Host: host, cell: c}
+	outcome, err := c.inner.Step(listening, turn)
+	c.addUp(slices.Concat(listening.given...))
+	return outcome, err
+}
+
+func (c *cell) addUp(tallies []factornode.Tally) {
+	if len(tallies) == 0 {
+		return
+	}
+	for slot := range c.slots {
+		var total float64
+		for i := range tallies {
+			total += tallies[i].Gradient[slot]
+		}
+		if total != 0 {
+			c.gradient = append(c.gradient, float64(slot), total)
+		}
+	}
+	for _, tally := range tallies {
+		c.keep(tally.Predictions)
+	}
+}
+
+func (c *cell) keep(rows factornode.Output) {
+	for _, section := range rows.Sections {
+		kept := c.extra.Section(section.Topic)
+		kept.Keys, kept.Values = append(kept.Keys, section.Keys...), append(kept.Values, section.Values...)
+	}
+	c.extra.Entry.VariableEntropy += rows.Entry.VariableEntropy
+}
+
+func (c *cell) Output() factornode.Output {
+	if c.duty&answers == 0 {
+		return factornode.Output{}
+	}
+	output := c.inner.Output()
+	output.Sections = slices.Concat(output.Sections, c.extra.Sections)
+	output.Entry.VariableEntropy += c.extra.Entry.VariableEntropy
+	return output
+}
+
+// audience is the host of the inner cell for one step.
+type audience struct {
+	factornode.Host
+	cell  *cell
+	given [][]factornode.Tally
+}
+
+func (a *audience) Rehearsal() bool { return a.cell.rehearsal }
+
+func (a *audience) Tallies(tiles int) []factornode.Tally {
+	tallies := make([]factornode.Tally, tiles)
+	for i := range tallies {
+		tallies[i].Gradient = make([]float64, len(a.cell.slots))
+	}
+	a.given = append(a.given, tallies)
+	return tallies
+}
+
+// flatten writes rows as the values of a command.
+func flatten(rows factornode.Output) []float64 {
+	values := []float64{rows.Entry.VariableEntropy}
+	for _, section := range rows.Sections {
+		values = append(values, float64(section.Topic), float64(len(section.Keys)), float64(len(section.Values)))
+		for _, key := range section.Keys {
+			values = append(values, float64(key))
+		}
+		values = append(values, section.Values...)
+	}
+	return values
+}
+
+func unflatten(values []float64) (rows factornode.Output) {
+	for rows.Entry.VariableEntropy, values = values[0], values[1:]; len(values) > 0; {
+		section, keys, numbers := rows.Section(factornode.Topic(values[0])), int(values[1]), int(values[2])
+		for _, key := range values[3:][:keys] {
+			section.Keys = append(section.Keys, int32(key))
+		}
+		section.Values, values = values[3+keys:][:numbers], values[3+keys+numbers:]
+	}
+	return rows
+}

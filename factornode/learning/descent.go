@@ -1,0 +1,188 @@
+package learning
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+const (
+	// reach is how far a step may go past what is known to be safe, in a coordinate that is a logarithm.
+	reach = 2
+	// remembered is how many points the closed-form steps are extrapolated from.
+	remembered = 12
+	// warmUp is how many plain steps come first, so that extrapolation starts in the basin that they lead to.
+	warmUp = 5
+)
+
+// evaluation is what one run of the method tells of a point.
+type evaluation struct {
+	x []float64
+	// energy is the free energy, and noise how much of it may be rounding.
+	energy, noise float64
+	closedStep
+	// slope is the gradient of the energy, for quasi-Newton steps.
+	slope []float64
+}
+
+// descent proposes the points to evaluate.
+type descent interface {
+	codec.Coder
+	// judge takes the evaluation of the last proposal, whose energy is +Inf if it
+	// had none, and tells whether that is the point to go on from.
+	judge(e *evaluation) bool
+	// propose returns the next point, or nil if no step lowers the energy.
+	propose(logarithmic []bool) []float64
+	// remaining estimates from above how far the energy can still fall.
+	remaining() float64
+}
+
+// fixedPoint takes closed-form steps. Unless it is plain, it extrapolates them by
+// Anderson's method, or stretches them where that would lead uphill.
+type fixedPoint struct {
+	plain bool
+	// points has the latest points that were accepted, and images the closed-form step from each.
+	points, images [][]float64
+	weights        []float64
+	energy         float64
+	// stretch multiplies the closed-form step. It falls below 1 where coupled items overshoot.
+	stretch      float64
+	extrapolated bool
+	// accepted counts points, and extrapolation waits until it reaches resume.
+	accepted, resume int
+}
+
+func (f *fixedPoint) judge(e *evaluation) bool {
+	if f.accepted > 0 && !(e.energy <= f.energy+e.noise) {
+		switch {
+		case f.extrapolated:
+			f.resume = f.accepted + 1
+			f.forget((len(f.points) + 1) / 2)
+		case f.stretch > 1:
+			f.stretch = max(1, f.stretch/4)
+		default:
+			f.stretch /= 2
+		}
+		return false
+	}
+	f.points, f.images, f.weights, f.energy = append(f.points, e.x), append(f.images, e.next), e.weights, e.energy
+	f.forget(remembered)
+	if f.accepted++; !f.extrapolated && (f.stretch < 1 || !f.plain && f.accepted > warmUp) {
+		f.stretch *= 2
+	}
+	return true
+}
+
+func (f *fixedPoint) forget(keep int) {
+	from := max(len(f.points)-keep, 0)
+	f.points, f.images = f.points[from:], f.images[from:]
+}
+
+// weighed returns the weighted difference of two vectors.
+func (f *fixedPoint) weighed(to, from []float64) []float64 {
+	difference := floats.SubTo(make([]float64, len(to)), to, from)
+	floats.Mul(difference, f.weights)
+	return difference
+}
+
+func (f *fixedPoint) step(i int) []float64 { return f.weighed(f.images[i], f.points[i]) }
+
+func (f *fixedPoint) propose(logarithmic []bool) []float64 {
+	if f.stretch < 1e-4 {
+		return nil
+	}
+	last := len(f.points) - 1
+	var next []float64
+	if !f.plain && f.accepted > warmUp && f.accepted >= f.resume && last > 0 {
+		next = f.extrapolate()
+	}
+	if f.extrapolated = next != nil; !f.extrapolated {
+		if next = f.along(last, f.stretch); f.stretch <= 1 {
+			return next
+		}
+	}
+	for i, image := range f.images[last] {
+		if logarithmic[i] {
+			next[i] = min(max(next[i], min(image, f.points[last][i])-reach), image+reach)
+		}
+	}
+	return next
+}
+
+func (f *fixedPoint) along(i int, stretch float64) []float64 {
+	point := slices.Clone(f.images[i])
+	for j, x := range f.points[i] {
+		point[j] += (stretch - 1) * (point[j] - x)
+	}
+	return point
+}
+
+// extrapolate returns the mixture of the remembered steps that leaves the least
+// step, or nil if it lies against the closed-form step, as a saddle does.
+func (f *fixedPoint) extrapolate() []float64 {
+	last := len(f.points) - 1
+	step, changes, lengths := f.step(last), make([][]float64, last), make([]float64, last)
+	gram, right := mat.NewSymDense(last, nil), mat.NewVecDense(last, nil)
+	for i := range changes {
+		changes[i] = f.step(i + 1)
+		floats.Sub(changes[i], f.step(i))
+		lengths[i] = max(floats.Norm(changes[i], 2), 1e-150)
+		floats.Scale(1/lengths[i], changes[i])
+		right.SetVec(i, floats.Dot(changes[i], step))
+		for j := range i {
+			gram.SetSym(i, j, floats.Dot(changes[i], changes[j]))
+		}
+		gram.SetSym(i, i, 1+1e-11)
+	}
+	// More changes than coordinates would let old, distant points spoil the fit.
+	from := max(0, last-len(step))
+	var root mat.Cholesky
+	var shares mat.VecDense
+	if !root.Factorize(gram.SliceSym(from, last)) || root.SolveVecTo(&shares, right.SliceVec(from, last)) != nil {
+		return nil
+	}
+	mixing := min(f.stretch, 1)
+	next := f.along(last, mixing)
+	for i := from; i < last; i++ {
+		share := shares.AtVec(i-from) / lengths[i]
+		floats.AddScaled(next, -share, floats.SubTo(changes[i], f.along(i+1, mixing), f.along(i, mixing)))
+	}
+	if !(floats.Dot(f.weighed(next, f.points[last]), step) > 0) {
+		return nil
+	}
+	return next
+}
+
+// remaining multiplies what the next closed-form step would gain by 1/(1 - rate),
+// for the slowest rate of contraction that the remembered steps show.
+func (f *fixedPoint) remaining() float64 {
+	last, slowness := len(f.points)-1, 1.0
+	for i := range last {
+		moved := floats.Norm(f.weighed(f.points[i+1], f.points[i]), 2)
+		slowness = max(slowness, min(moved/max(floats.Distance(f.step(i+1), f.step(i), 2), 1e-300), 1e9))
+	}
+	// A slower mode may not have shown yet.
+	const margin = 1e3
+	step := f.step(last)
+	return margin * slowness * floats.Dot(step, step) / 2
+}
+
+func codeVectors(c *codec.Codec, lists ...*[][]float64) {
+	for _, list := range lists {
+		codec.Slice(c, list, func(vector *[]float64, c *codec.Codec) { codec.Numbers(c, vector) })
+	}
+}
+
+func (f *fixedPoint) Code(c *codec.Codec) {
+	c.Bool(&f.plain, &f.extrapolated)
+	codeVectors(c, &f.points, &f.images)
+	codec.Numbers(c, &f.weights)
+	codec.Number(c, &f.energy, &f.stretch)
+	codec.Number(c, &f.accepted, &f.resume)
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }

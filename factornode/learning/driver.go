@@ -1,0 +1,330 @@
+package learning
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+func init() { factornode.Drivers.Register(func() factornode.Driver { return &driver{} }) }
+
+// phase is what the last command was.
+type phase uint8
+
+const (
+	unstarted phase = iota
+	tuning
+	running
+	collecting
+	publishing
+	ended
+)
+
+// method is one of the programs that the driver runs.
+type method struct {
+	// fresh is the bytes of its driver before the first round.
+	fresh        []byte
+	first, count factornode.CellID
+}
+
+// point is where the parameters stand.
+type point struct {
+	x, slots []float64
+	entropy  float64
+	// logEvidence is that of the method plus the entropy, once the point is evaluated.
+	logEvidence float64
+}
+
+func (p *point) Code(c *codec.Codec) {
+	codec.Numbers(c, &p.x, &p.slots)
+	codec.Number(c, &p.entropy, &p.logEvidence)
+}
+
+// driver runs a method again and again, with new parameters each time.
+type driver struct {
+	parameters []factornode.Parameter
+	layout     *layout
+	// expect gives posteriors. answer gives the results: it is the same, but for --task map.
+	expect, answer method
+	tolerance      float64
+	limit          int64
+	// separable tells that the beliefs over the parameters are the exact posterior.
+	separable bool
+
+	phase phase
+	// performing tells that this run's outputs may be kept, and closing that no other follows it.
+	performing, closing bool
+	// exactRuns tells that the method has been exact.
+	exactRuns   bool
+	inner       factornode.Driver
+	descent     descent
+	trial, best point
+	// steps counts the evaluations after the first, so it starts at -1.
+	steps     int64
+	residual  float64
+	converged bool
+	reason    string
+	notes     []factornode.Note
+}
+
+func (*driver) Kind() string { return "learning" }
+
+func (d *driver) current() *method {
+	if d.closing {
+		return &d.answer
+	}
+	return &d.expect
+}
+
+func (d *driver) command(next phase, op int32, values []float64) (factornode.Command, bool, error) {
+	d.phase = next
+	command := factornode.Command{Op: op, Values: values, First: d.current().first, Count: d.current().count}
+	if op == opPublish {
+		command.Count = 1
+	}
+	return command, true, nil
+}
+
+func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	switch d.phase {
+	case unstarted:
+		if d.layout.coordinates == 0 {
+			return d.close(true, "")
+		}
+		return d.try()
+	case tuning:
+		if err := d.restart(); err != nil {
+			return factornode.Command{}, false, err
+		}
+		return d.run(nil, asked)
+	case running:
+		return d.run(reports, asked)
+	case collecting:
+		return d.step(reports, asked)
+	default:
+		d.phase = ended
+		return factornode.Command{}, false, nil
+	}
+}
+
+func (d *driver) restart() error {
+	return codec.Unmarshal(d.current().fresh, codec.Func(func(c *codec.Codec) { factornode.Drivers.Code(&d.inner, c) }))
+}
+
+// try runs the method at the trial point. The last run that the limit allows can serve as the answer too.
+func (d *driver) try() (factornode.Command, bool, error) {
+	if d.performing = d.steps+1 == d.limit && d.answer.first == d.expect.first; d.performing {
+		return d.command(tuning, opPerform, d.trial.slots)
+	}
+	return d.command(tuning, opRehearse, d.trial.slots)
+}
+
+// close runs the method at the best point, for the answer.
+func (d *driver) close(converged bool, reason string) (factornode.Command, bool, error) {
+	d.converged, d.reason, d.closing = converged, reason, true
+	if d.performing && slices.Equal(d.trial.x, d.best.x) {
+		return d.publish()
+	}
+	d.performing = true
+	return d.command(tuning, opPerform, d.best.slots)
+}
+
+func (d *driver) publish() (factornode.Command, bool, error) {
+	rows := d.layout.results(d.best.x, d.best.slots)
+	rows.Entry.VariableEntropy = -d.best.entropy
+	return d.command(publishing, opPublish, flatten(rows))
+}
+
+func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	// One run is short beside learning, and parameters are worth more with their posteriors.
+	patient := d.layout.coordinates > 0 && (!d.closing || d.exactRuns)
+	command, more, err := d.inner.Next(reports, factornode.Requests{Stop: asked.Stop && !patient, Accounts: asked.Accounts && d.performing})
+	switch {
+	case more || err != nil:
+		d.phase = running
+		command.First += d.current().first
+		return command, more, err
+	case d.closing:
+		return d.publish()
+	}
+	return d.command(collecting, opCollect, nil)
+}
+
+// step judges the trial point by the gradient in the reports, and goes on to the next.
+func (d *driver) step(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	e, err := d.evaluate(reports)
+	if err != nil {
+		return factornode.Command{}, false, err
+	}
+	d.steps++
+	if len(e.improper) > 0 && d.steps < 2 {
+		return factornode.Command{}, false, factornode.Errorf(factornode.NoAnswer,
+			"the factors do not give {variables} a posterior of finite mass: give each a prior").WithVariables(e.improper...)
+	} else if len(e.improper) > 0 {
+		e.energy = math.Inf(1)
+	}
+	if d.steps == 0 && d.variational() {
+		// A belief starts as a point, which has no entropy to compare and no coordinates to go back to.
+		d.trial = point{x: e.next}
+		d.trial.slots, d.trial.entropy = d.layout.expose(e.next)
+		return d.try()
+	}
+	if d.descent.judge(e) {
+		d.best, d.residual = d.trial, min(d.descent.remaining(), math.MaxFloat32)
+		d.takeNotes(e)
+		if len(e.collapsed) > 0 {
+			return d.close(false, "a variance collapsed")
+		}
+	}
+	switch {
+	case d.tolerance > 0 && d.residual <= d.tolerance:
+		return d.close(true, "the free energy is within the tolerance")
+	case d.steps >= d.limit:
+		return d.close(false, "learning reached its limit of steps")
+	case asked.Stop:
+		return d.close(false, "learning was asked to stop")
+	}
+	for {
+		x := d.descent.propose(d.layout.logarithmic)
+		if x == nil {
+			// The estimate has a wide margin, which is not needed once rounding is reached.
+			return d.close(d.residual <= 1e3*d.tolerance, "no step lowers the free energy further")
+		}
+		slots, entropy := d.layout.expose(x)
+		if finite(entropy + floats.Sum(x)) {
+			d.trial = point{x: x, slots: slots, entropy: entropy}
+			return d.try()
+		}
+		d.descent.judge(&evaluation{energy: math.Inf(1)})
+	}
+}
+
+func (d *driver) evaluate(reports [][]float64) (*evaluation, error) {
+	gradient, at := make([]float64, d.layout.slots), &d.trial
+	for _, pairs := range reports {
+		for i := 0; i+1 < len(pairs); i += 2 {
+			gradient[int(pairs[i])] += pairs[i+1]
+		}
+	}
+	status := d.inner.Status()
+	logEvidence, known := status.Figures[factornode.LogEvidence]
+	if !known {
+		return nil, factornode.Errorf(factornode.NoAnswer, "learning descends minus the log evidence, and %s gives none for this model", status.Method)
+	}
+	at.logEvidence, d.exactRuns = logEvidence+at.entropy, status.Exact
+	e := &evaluation{x: at.x, energy: -at.logEvidence, noise: 1e-12 * (1 + math.Abs(logEvidence))}
+	if !status.Exact {
+		e.noise += d.tolerance / 10
+	}
+	d.layout.each(at.x, at.slots, gradient, func(b *block, _ int, it item) {
+		if b.Pseudocount > 0 {
+			e.energy -= shares{b.Parameter}.pseudocounts(it)
+		}
+	})
+	if e.closedStep = d.layout.step(at.x, at.slots, gradient); !d.closedForm() {
+		e.slope = make([]float64, len(at.x))
+		d.layout.each(at.x, at.slots, gradient, func(b *block, i int, it item) { b.pull(it, b.own(e.slope, i)) })
+		floats.Scale(-1, e.slope)
+	}
+	if !finite(e.energy + floats.Sum(gradient)) {
+		if e.energy = math.Inf(1); d.best.x == nil {
+			return nil, factornode.Errorf(factornode.NoAnswer, "the free energy or its gradient is not finite at the start of the parameters: give them another")
+		}
+	}
+	return e, nil
+}
+
+func (d *driver) takeNotes(e *evaluation) {
+	d.notes = nil
+	if len(e.collapsed) > 0 {
+		d.notes = append(d.notes, *factornode.Errorf(factornode.NoAnswer,
+			"{variables} collapsed onto too few distinct values, where the likelihood has no maximum; these are the last parameters before that. Use fewer components, another start, or a prior",
+		).WithVariables(e.collapsed...))
+	}
+	if len(e.uninformed) > 0 {
+		d.notes = append(d.notes, *factornode.Errorf(factornode.NoAnswer, "no row informs {variables}, which learning left as it was").WithVariables(e.uninformed...))
+	}
+}
+
+func (d *driver) variational() bool {
+	return slices.ContainsFunc(d.parameters, func(p factornode.Parameter) bool { return p.Posterior })
+}
+
+// closedForm tells whether every step is in closed form. Coupled points, such as
+// the coefficients of a regression, settle sooner by quasi-Newton steps.
+func (d *driver) closedForm() bool {
+	return d.variational() || !slices.ContainsFunc(d.parameters, func(p factornode.Parameter) bool { return !p.Conjugate || p.Coupled })
+}
+
+func (d *driver) name() string {
+	switch {
+	case d.variational():
+		return "variational message passing"
+	case d.closedForm():
+		return "expectation maximisation"
+	default:
+		return "quasi-Newton learning"
+	}
+}
+
+func (d *driver) Status() factornode.Status {
+	status := d.inner.Status()
+	if d.layout.coordinates == 0 {
+		return status
+	}
+	status.Method = d.name() + " over " + status.Method
+	if !d.converged || status.Converged {
+		status.Reason = d.reason
+	}
+	status.Converged = status.Converged && d.converged && d.phase == ended
+	status.Exact = status.Exact && (!d.variational() || d.separable && d.converged)
+	status.Sweeps, status.Residual, status.Notes = max(d.steps, 0), d.residual, slices.Concat(status.Notes, d.notes)
+	status.Progress = float64(status.Sweeps) / float64(d.limit)
+	if d.tolerance > 0 && d.steps > 0 {
+		status.Progress = max(status.Progress, min(1, 1/(1+math.Log10(max(d.residual/d.tolerance, 1))/4)))
+	}
+	figures := map[factornode.Figure]float64{}
+	if d.closing {
+		maps.Copy(figures, status.Figures)
+	}
+	if status.Figures = figures; d.best.x != nil {
+		figures[factornode.LogEvidence], figures[factornode.FreeEnergy] = d.best.logEvidence, -d.best.logEvidence
+	}
+	return status
+}
+
+func (d *driver) Code(c *codec.Codec) {
+	codec.Slice(c, &d.parameters, (*factornode.Parameter).Code)
+	if c.Reading() {
+		d.prepare()
+	}
+	for _, m := range []*method{&d.expect, &d.answer} {
+		codec.Numbers(c, &m.fresh)
+		codec.Number(c, &m.first, &m.count)
+	}
+	codec.Number(c, &d.tolerance, &d.residual)
+	codec.Number(c, &d.limit, &d.steps)
+	codec.Number(c, &d.phase)
+	c.Bool(&d.separable, &d.performing, &d.closing, &d.converged, &d.exactRuns)
+	factornode.Drivers.Code(&d.inner, c)
+	if d.descent != nil {
+		d.descent.Code(c)
+	}
+	d.trial.Code(c)
+	d.best.Code(c)
+	c.String(&d.reason)
+	codec.Slice(c, &d.notes, (*factornode.Note).Code)
+}
+
+// prepare derives what follows from the parameters.
+func (d *driver) prepare() {
+	d.layout, d.descent = newLayout(d.parameters), &quasiNewton{}
+	if d.closedForm() {
+		d.descent = &fixedPoint{plain: d.tolerance == 0, stretch: 1}
+	}
+}

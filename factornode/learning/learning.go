@@ -1,0 +1,89 @@
+package learning
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// Needed tells whether g has a kind that learns or predicts.
+func Needed(g *factornode.Graph) bool {
+	return slices.ContainsFunc(g.Groups(), func(group factornode.Group) bool {
+		_, attentive := group.Batch.(factornode.Attentive)
+		return attentive
+	})
+}
+
+// Planner returns the program that solves the graph, as its kinds are tuned now, under some options.
+type Planner func(factornode.Options) (factornode.Program, error)
+
+// Plan tunes the kinds of the view's graph to the start of its parameters, and
+// returns the program that learns them by running what plan returns. It also
+// returns a sentence that says how, which is empty if the graph only predicts.
+func Plan(view *factornode.View, options factornode.Options, plan Planner) (program factornode.Program, how string, err error) {
+	d := &driver{parameters: view.Graph.Parameters(), tolerance: options.Tolerance, limit: options.Sweeps, steps: -1}
+	d.prepare()
+	if d.variational() && slices.ContainsFunc(d.parameters, func(p factornode.Parameter) bool { return !p.Conjugate }) {
+		return program, "", factornode.Errorf(factornode.BadInput, "where a parameter has a posterior, every parameter must be conjugate")
+	}
+	d.trial = start(view, d.layout, options.Seed)
+	program.Driver = d
+	if d.layout.coordinates == 0 {
+		duty := answers
+		if options.Temperature == belief.Sum {
+			duty |= learns
+		}
+		d.answer, err = d.add(&program, plan, options, duty)
+		return program, "", err
+	}
+
+	// The limits are those of learning, whose gradient needs the method settled far below them.
+	inner := options
+	inner.Temperature, inner.Sweeps, inner.Tolerance = belief.Sum, 0, 1e-8
+	if options.Temperature == belief.Sum {
+		d.expect, err = d.add(&program, plan, inner, learns|answers)
+		d.answer = d.expect
+	} else if d.expect, err = d.add(&program, plan, inner, learns); err == nil {
+		inner.Temperature = belief.Max
+		d.answer, err = d.add(&program, plan, inner, answers)
+	}
+	if d.limit == 0 {
+		d.limit = stepsWithin(options.Budget, program.Costs)
+	}
+	d.separable = len(d.layout.blocks) == 1 && !d.parameters[0].Coupled && len(view.Whole().Variables) == 0
+	return program, d.name() + " repeats the inference until the free energy settles", err
+}
+
+func stepsWithin(budget factornode.Cost, cells []factornode.Cost) int64 {
+	const least, most = 1000, 20000
+	var run factornode.Cost
+	for _, cost := range cells {
+		run.Add(cost)
+	}
+	return int64(math.Max(least, math.Min(most, budget.Work/(run.Work+1))))
+}
+
+// add plans a method, and adds its cells to the program.
+func (d *driver) add(program *factornode.Program, plan Planner, options factornode.Options, duty duty) (method, error) {
+	inner, err := plan(options)
+	if err != nil {
+		return method{}, err
+	}
+	m := method{
+		fresh: codec.Marshal(codec.Func(func(c *codec.Codec) { factornode.Drivers.Code(&inner.Driver, c) })),
+		first: factornode.CellID(len(program.Cells)), count: factornode.CellID(len(inner.Cells)),
+	}
+	for _, c := range inner.Cells {
+		if _, revisable := c.(factornode.Revisable); !revisable {
+			return m, factornode.Errorf(factornode.NoAnswer, "%s can neither learn parameters nor predict", inner.Driver.Status().Method)
+		}
+		program.Cells = append(program.Cells, &cell{inner: c, duty: duty})
+	}
+	if program.Costs = append(program.Costs, inner.Costs...); d.inner == nil {
+		d.inner = inner.Driver
+	}
+	return m, nil
+}
