@@ -65,6 +65,13 @@ func (m *Model) ObserveFile(path string) error {
 	return m.clamp(func(set *evidence.Set) error { return set.ReadFile(path) })
 }
 
+// ReadCases gives the model many rows of evidence at once, from a CSV table with a column for each observed
+// variable. They share one plan. Cases are named by the column id, or if that is empty, by their row from 0.
+func (m *Model) ReadCases(path, id string) error {
+	defer m.countLoading(time.Now())
+	return evidence.ReadCases(m.model, path, id)
+}
+
 // StartFrom starts continuous variables and parameters where an earlier result folder has those of the same names.
 func (m *Model) StartFrom(dir string) error {
 	defer m.countLoading(time.Now())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -21,8 +22,10 @@ type solveFlags struct {
 	evidence []string
 	observe  []string
 	start    string
-	options  lent.Options
-	output   outputFlags
+	// cases is a table of evidence, and id its column of names.
+	cases, id string
+	options   lent.Options
+	output    outputFlags
 }
 
 // add makes cmd take a model and its flags. The options start from defaults.
@@ -40,6 +43,9 @@ func (f *solveFlags) addModelFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.evidence, "evidence", nil, "clamp the variables of a UAI .evid `FILE`, or of a CSV with the columns variable,value")
 	flags.StringArrayVar(&f.observe, "observe", nil, "clamp one variable, as `NAME=VALUE`; repeatable")
 	completeWith(cmd, "observe", cobra.NoFileCompletions)
+	flags.StringVar(&f.cases, "cases", "", "answer each row of a CSV `FILE` that has a column for each observed variable")
+	flags.StringVar(&f.id, "id", "", "the `COLUMN` of --cases that names them (by default their row, from 0)")
+	completeWith(cmd, "id", cobra.NoFileCompletions)
 	addPairs(cmd, &f.load.Data, "data", "NAME=FILE", "replace a table of a model file; for .mtx, rhs=FILE")
 	addPairs(cmd, &f.load.Set, "set", "NAME=VALUE", "replace a constant of a model file")
 	flags.StringVar(&f.start, "start", "", "start continuous variables and parameters from the result in `DIR`, by name")
@@ -85,31 +91,50 @@ func (f *solveFlags) addMethodFlags(cmd *cobra.Command) {
 func (f *solveFlags) plan(path string) (*lent.Plan, error) {
 	f.options.Accounts = f.output.write.Files == lent.WriteAll
 	f.load.Threads, f.output.write.Threads = f.options.Threads, f.options.Threads
-	f.output.write.Inputs = slices.Concat([]string{path}, f.evidence, slices.Collect(maps.Values(f.load.Data)))
-	if err := errors.Join(f.options.Check(), f.output.check()); err != nil {
+	f.output.write.Inputs = slices.Concat([]string{path, f.cases}, f.evidence, slices.Collect(maps.Values(f.load.Data)))
+	if err := cmp.Or(f.check(), f.options.Check(), f.output.check()); err != nil {
 		return nil, err
 	}
 	model, err := lent.Load(path, f.load)
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range f.evidence {
-		if err := model.ObserveFile(file); err != nil {
-			return nil, err
-		}
-	}
-	if err := model.Observe(f.observe...); err != nil {
+	if err := f.complete(model); err != nil {
 		return nil, err
-	}
-	if f.start != "" {
-		if err := model.StartFrom(f.start); err != nil {
-			return nil, err
-		}
 	}
 	if _, err := result.Select(model.Graph(), f.output.write.Only); err != nil {
 		return nil, err
 	}
 	return lent.NewPlan(model, f.options)
+}
+
+// check refuses flags that do not go together.
+func (f *solveFlags) check() error {
+	files := f.output.write.Files
+	switch {
+	case f.cases == "" && f.id != "":
+		return factornode.Errorf(factornode.BadInput, "--id names a column of --cases: give that too")
+	case f.cases != "" && (files == lent.WriteAll || files == lent.WriteTables):
+		return factornode.Errorf(factornode.BadInput, "--write %s does not go with --cases: solve one case with --evidence", files)
+	}
+	return nil
+}
+
+// complete adds to a model what the flags give beside its file.
+func (f *solveFlags) complete(model *lent.Model) error {
+	for _, file := range f.evidence {
+		if err := model.ObserveFile(file); err != nil {
+			return err
+		}
+	}
+	err := model.Observe(f.observe...)
+	if err == nil && f.cases != "" {
+		err = model.ReadCases(f.cases, f.id)
+	}
+	if err == nil && f.start != "" {
+		err = model.StartFrom(f.start)
+	}
+	return err
 }
 
 func completeModels(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {

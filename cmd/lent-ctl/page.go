@@ -10,8 +10,6 @@ import (
 	"unicode"
 
 	"github.com/lent-inference/lent"
-	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/factornode/manifold"
 	"github.com/lent-inference/lent/internal/format"
 )
 
@@ -54,7 +52,11 @@ func (p page) summary(s *lent.Summary) {
 	if !s.Exact && s.Sweeps > 0 {
 		verdict += " after " + format.Count(s.Sweeps, "sweep")
 	}
-	p.row("model", format.Count(s.Variables, "variable")+", "+format.Count(s.Factors, "factor"))
+	model := format.Count(s.Variables, "variable") + ", " + format.Count(s.Factors, "factor")
+	if s.Cases > 0 {
+		model += ", " + format.Count(s.Cases, "case")
+	}
+	p.row("model", model)
 	p.row("method", s.Method+", in "+format.Count(s.Cells, "cell"))
 	if s.Exact && s.Converged {
 		p.row("answer", verdict)
@@ -80,66 +82,4 @@ func (p page) notes(notes []string) {
 
 func (p page) files(dir string, s *lent.Summary) {
 	p.row("written", dir+": "+strings.Join(append([]string{"summary.json"}, s.Files...), ", "))
-}
-
-// firstRows prints a line for each of the selected variables. If none is, each family gets a share
-// of the lines, so that a long plate does not hide the parameters.
-func (p page) firstRows(answer *factornode.Answer, selected []factornode.Var) {
-	const mostLines, leastShare, mostSelected = 40, 4, 1000
-	g, total := answer.Graph, len(selected)
-	if selected == nil {
-		total = len(g.Spaces())
-		families := 0
-		for range g.Families() {
-			families++
-		}
-		share := factornode.Var(max(mostLines/2/max(families, 1), leastShare))
-		for _, span := range g.Families() {
-			for v := span.First; v < span.End && (total <= mostLines || v-span.First < share) && len(selected) < mostLines; v++ {
-				selected = append(selected, v)
-			}
-		}
-	}
-	selected = selected[:min(len(selected), mostSelected)]
-	p.row()
-	for _, v := range selected {
-		if text := describe(answer, v); text != "" {
-			p.row(g.VariableName(v), text)
-		}
-	}
-	if len(selected) < total {
-		p.row("and " + format.Count(total-len(selected), "more variable") + ": --out DIR writes them all, and --only NAME picks some")
-	}
-}
-
-// describe returns the posterior or the best value of a variable in one line.
-func describe(answer *factornode.Answer, v factornode.Var) string {
-	const shown = 12
-	g, space := answer.Graph, answer.Graph.Spaces()[v]
-	var parts []string
-	for state, probability := range answer.Variable(factornode.Probabilities, v) {
-		parts = append(parts, g.StateName(v, state)+": "+rounded(probability))
-	}
-	if value := answer.Variable(factornode.Values, v); value != nil {
-		if space.IsDiscrete() {
-			return g.StateName(v, int(value[0]))
-		}
-		covariance := answer.Variable(factornode.Covariances, v)
-		for i, mean := range manifold.AppendComponents(nil, space, value) {
-			part := rounded(mean)
-			if covariance != nil {
-				part += fmt.Sprintf(" ± %.3g", math.Sqrt(max(covariance[i*int(space.Size)+i], 0)))
-			}
-			parts = append(parts, part)
-		}
-	}
-	if parts == nil {
-		for _, estimate := range answer.Variable(factornode.Estimates, v) {
-			parts = append(parts, rounded(estimate))
-		}
-	}
-	if len(parts) > shown {
-		parts = append(parts[:shown], fmt.Sprintf("and %d more", len(parts)-shown))
-	}
-	return strings.Join(parts, "   ")
 }

@@ -52,7 +52,7 @@ type Reader struct {
 	line, nextLine, rows, blankLine int
 	joined                          []byte
 	numbers                         []numberStyle
-	totalLine                       int
+	totalLine, emptyRows            int
 	err                             error
 }
 
@@ -92,6 +92,7 @@ func (r *Reader) Unwanted() []string {
 
 // Next moves to the next row. When it returns false, check Err.
 func (r *Reader) Next() bool {
+	r.emptyRows = 0
 	for r.err == nil {
 		if !r.readRecord() {
 			if r.err == nil {
@@ -103,6 +104,9 @@ func (r *Reader) Next() bool {
 			if r.blankLine == 0 && r.rows > 0 {
 				r.blankLine = r.line
 			}
+			if len(r.fields) >= max(r.width, 2) {
+				r.emptyRows++
+			}
 			continue
 		}
 		r.err = r.checkRow()
@@ -111,6 +115,9 @@ func (r *Reader) Next() bool {
 	}
 	return false
 }
+
+// EmptyRows counts the rows of separators alone that Next skipped to reach this one.
+func (r *Reader) EmptyRows() int { return r.emptyRows }
 
 // Err returns what stopped Next, or nil at the end of a good table. Some
 // ambiguities show only at the end, so nothing that was read is final before.

@@ -69,11 +69,8 @@ func UnknownVariable(g *factornode.Graph, name string) *format.Error {
 func (s *Set) Value(v factornode.Var, text string) ([]float64, *format.Error) {
 	g, space := s.graph, s.graph.Spaces()[v]
 	if space.IsDiscrete() {
-		if state, found := g.FindState(v, text); found {
-			return []float64{float64(state)}, nil
-		}
-		states := numbered(int(space.Size), func(state int) string { return g.StateName(v, state) })
-		return nil, &format.Error{Expected: "a state of " + g.VariableName(v), Found: format.Quote(text), Hint: hint(text, int(space.Size), states)}
+		state, fault := findState(g, v, text)
+		return []float64{float64(state)}, fault
 	}
 	fields := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" ,;[]", r) })
 	var components []float64
@@ -90,6 +87,27 @@ func (s *Set) Value(v factornode.Var, text string) ([]float64, *format.Error) {
 		return nil, &format.Error{Expected: expected + " for " + g.VariableName(v), Found: format.Quote(text)}
 	}
 	return manifold.AppendCoordinates(nil, space, components), nil
+}
+
+// findState takes a state's name, or else what a spreadsheet makes of just one state: TRUE of true, or 1.0 of 1.
+func findState(g *factornode.Graph, v factornode.Var, text string) (int, *format.Error) {
+	if state, found := g.FindState(v, text); found {
+		return state, nil
+	}
+	count := int(g.Spaces()[v].Size)
+	number, isNumber := format.ParseFloat([]byte(text))
+	var alike []int
+	for state := range count {
+		name := g.StateName(v, state)
+		if x, ok := format.ParseFloat([]byte(name)); strings.EqualFold(name, text) || isNumber && ok && x == number {
+			alike = append(alike, state)
+		}
+	}
+	if len(alike) == 1 {
+		return alike[0], nil
+	}
+	states := numbered(count, func(state int) string { return g.StateName(v, state) })
+	return 0, &format.Error{Expected: "a state of " + g.VariableName(v), Found: format.Quote(text), Hint: hint(text, count, states)}
 }
 
 func numbered(count int, name func(int) string) iter.Seq[string] {

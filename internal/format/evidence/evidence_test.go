@@ -3,10 +3,12 @@ package evidence
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/formattest"
 	"github.com/lent-inference/lent/internal/jobtest"
 )
@@ -52,6 +54,8 @@ func TestEveryFormOfEvidence(t *testing.T) {
 		{"", "age=>=7.5", "age=>=7.5"},
 		{"", " smoke = no ", "smoke=no"},
 		{"", "age=1", "age=1"},
+		{"", "age=1.0", "age=1"},
+		{"", "smoke=NO", "smoke=no"},
 		{"", "x[a=b]=-1e3", "x[a=b]=-1000"},
 		{"", "place=[1, 2.5]", "place=[1 2.5]"},
 		{"e.evid", "2 0 1 1 3", "smoke=no age=NA"},
@@ -75,7 +79,7 @@ func TestFaultsSayWhatWouldFit(t *testing.T) {
 		{"", "smoke=0", `expected a state of smoke, found "0"; there are 2: yes, no`},
 		{"", "place=1", `expected 2 numbers for place, found "1"`},
 		{"", "x[a=b]=nan", "expected a number for x[a=b]"},
-		{"e.csv", "variable,value\nage,1\nsmoke,Yes\n", `line 3: expected a state of smoke, found "Yes"; did you mean "yes"?`},
+		{"e.csv", "variable,value\nage,1\nsmoke,yse\n", `line 3: expected a state of smoke, found "yse"; did you mean "yes"?`},
 		{"e.txt", "1 0 1\n", "needs a name that ends in .evid"},
 		{"e.evid", "2\n0 1", "line 1: expected 2 pairs of variable and state, found 2 numbers"},
 		{"e.evid", "2\n1 0 1\n1 0 0", "an evidence file holds one sample"},
@@ -83,6 +87,42 @@ func TestFaultsSayWhatWouldFit(t *testing.T) {
 		{"e.evid", "1\n9 0", `line 2: expected a variable of the model, found "9"`},
 	} {
 		_, err := observed(t, c.file, c.text)
+		formattest.WantBadInput(t, err, c.want)
+	}
+}
+
+func readCases(t *testing.T, text, id string) (*format.Model, error) {
+	model, path := &format.Model{Graph: network(t)}, filepath.Join(t.TempDir(), "cases.csv")
+	jobtest.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return model, ReadCases(model, path, id)
+}
+
+func TestCases(t *testing.T) {
+	for _, c := range []struct {
+		text, id, last string
+		states         [][]int32
+		notes          int
+	}{
+		{"age,smoke\nNA,NA\n,\n\n1.0,YES\n,\n", "", "2", [][]int32{{-1, -1, 0}, {3, -1, 2}}, 0},
+		{"Patients\nwho;Smoke;ward\n007;no;3\n;;\n7;?;4\n", "who", "7", [][]int32{{1, -1}}, 1},
+	} {
+		model, err := readCases(t, c.text, c.id)
+		jobtest.Must(t, err)
+		cases := model.Graph.Cases()
+		if last := string(cases.Names.Append(nil, cases.Count-1)); last != c.last || !reflect.DeepEqual(cases.States, c.states) || len(model.Notes) != c.notes {
+			t.Errorf("%q: got %v up to the case %s, and the notes %v", c.text, cases.States, last, model.Notes)
+		}
+	}
+	for _, c := range []struct{ text, id, want string }{
+		{"age,smoker\n1,no\n", "", `found "smoker"; did you mean "smoke"?`},
+		{"age,place\n1,2\n", "", `expected columns named after discrete variables, found "place"`},
+		{"height\n1\n", "", `found "height"`},
+		{"age\n", "", "expected a row for each case, found none"},
+		{"age\n1\n2\n", "", `line 3: expected a state of age, found "2"`},
+		{"age\n1\n", "who", `expected a column "who"`},
+		{"who,age\na,1\na,1\n", "who", `line 3: expected a who of its own for each case, found "a", as on line 2`},
+	} {
+		_, err := readCases(t, c.text, c.id)
 		formattest.WantBadInput(t, err, c.want)
 	}
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/lent-inference/lent/internal/format"
 )
 
-// The files that are also read.
+// The files that more than one place writes or reads.
 const (
-	momentsFile    = "moments.csv"
-	assignmentFile = "assignment.csv"
-	parametersFile = "parameters.csv"
+	probabilitiesFile, probabilitiesHeader = "probabilities.csv", "variable,state,probability"
+	assignmentFile, assignmentHeader       = "assignment.csv", "variable,component,value"
+	momentsFile, parametersFile            = "moments.csv", "parameters.csv"
 )
 
 // rowFunc appends the rows of a variable, given its numbers in a topic.
@@ -37,15 +37,18 @@ func (r *rows) posteriors(task string) []format.File {
 			files = append(files, file)
 		}
 	}
-	add("probabilities.csv", "variable,state,probability", factornode.Probabilities, 1, appendProbabilities)
+	add(parametersFile, "parameter,component,value", factornode.Estimates, 1, appendComponents)
+	if cases := r.graph.Cases(); cases != nil {
+		return append(r.ofCases(cases, task), files...)
+	}
+	add(probabilitiesFile, probabilitiesHeader, factornode.Probabilities, 1, appendProbabilities)
 	if task == MAP {
-		add(assignmentFile, "variable,component,value", factornode.Values, 1, appendAssignment)
+		add(assignmentFile, assignmentHeader, factornode.Values, 1, appendAssignment)
 	} else {
 		add(momentsFile, "variable,component,mean,variance", factornode.Values, 1, r.appendMoments)
 	}
 	add("covariances.csv", "variable,row,column,value", factornode.Covariances, 2, appendCovariance)
 	add("variance_errors.csv", "variable,component,standard_error", factornode.VarianceErrors, 1, appendComponents)
-	add(parametersFile, "parameter,component,value", factornode.Estimates, 1, appendComponents)
 	if r.answer.Has(factornode.Outliers) {
 		files = append(files, r.ofFactors("outliers.csv", "factor,from,to,chi2,weight", r.appendOutlier))
 	}
@@ -77,12 +80,23 @@ type variable struct {
 	index  int
 	// keyed gives it a cell for each key in place of its name, and no cell for a sole component.
 	keyed bool
+	// cases, if not nil, puts the name of a case before its own.
+	cases     *factornode.Names
+	caseIndex int
+}
+
+// appendName adds the cell of an item's name and a comma.
+func appendName(dst []byte, names *factornode.Names, item int) []byte {
+	return append(format.EscapeCell(names.Append(dst, item), len(dst)), ',')
 }
 
 // appendName adds the variable's cell and a comma.
 func (v variable) appendName(dst []byte) []byte {
+	if v.cases != nil {
+		dst = appendName(dst, v.cases, v.caseIndex)
+	}
 	if !v.keyed {
-		return append(format.EscapeCell(v.family.Names.Append(dst, v.index), len(dst)), ',')
+		return appendName(dst, &v.family.Names, v.index)
 	}
 	for key, index := range v.family.Names.Grid.Keys(v.index) {
 		dst = append(format.EscapeCell(key.Append(dst, index), len(dst)), ',')
@@ -110,6 +124,10 @@ func (r *rows) variable(v factornode.Var) variable {
 	return variable{Var: v, space: r.graph.Spaces()[v], family: family, index: index}
 }
 
+func (r *rows) all() factornode.Span {
+	return factornode.Span{End: factornode.Var(len(r.graph.Spaces()))}
+}
+
 // within counts the selected variables of a span, and returns a function that lists them.
 func (r *rows) within(span factornode.Span) (int, func(item int) factornode.Var) {
 	if r.selected == nil {
@@ -122,7 +140,7 @@ func (r *rows) within(span factornode.Span) (int, func(item int) factornode.Var)
 
 // ofVariables returns the file of the variables that have at least that many numbers in a topic, if any has.
 func (r *rows) ofVariables(name, header string, topic factornode.Topic, least int, row rowFunc) (format.File, bool) {
-	count, at := r.within(factornode.Span{End: factornode.Var(len(r.graph.Spaces()))})
+	count, at := r.within(r.all())
 	file := csvFile(name, header, count, func(dst []byte, item int) []byte {
 		v := at(item)
 		if values := r.answer.Variable(topic, v); len(values) >= least {

@@ -41,6 +41,7 @@ type Summary struct {
 	Variables int    `json:"variables"`
 	// Factors counts the model's own, without clamps.
 	Factors int   `json:"factors"`
+	Cases   int   `json:"cases,omitempty"`
 	Cells   int   `json:"cells"`
 	Nodes   int   `json:"nodes"`
 	Sweeps  int64 `json:"sweeps"`
@@ -84,6 +85,9 @@ func summarise(header *Header, solved format.Solved) Summary {
 		Variables: Variables(g), Factors: header.Factors, Nodes: 1, Sweeps: status.Sweeps, Residual: finite(status.Residual),
 		TotalDefect: finite(entry.Defect), Others: map[factornode.Figure]*float64{}, Seconds: header.Seconds,
 		Notes: append([]string{}, solved.Model.Notes...), Stages: append([]Stage{}, header.Stages...), Rankings: Rank(g, entry), Files: []string{},
+	}
+	if cases := g.Cases(); cases != nil {
+		s.Cases = cases.Count
 	}
 	for _, stage := range header.Stages {
 		s.Cells += stage.Cells

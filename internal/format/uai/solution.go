@@ -10,6 +10,9 @@ import (
 
 func solution(solved format.Solved) []format.File {
 	answer := solved.Answer
+	if answer.Graph.Cases() != nil {
+		return nil
+	}
 	if answer.Has(factornode.Values) {
 		return []format.File{solutionFile("MAP", solved, func(dst []byte, v int) []byte {
 			return appendNumbers(dst, answer.Variable(factornode.Values, factornode.Var(v)))
