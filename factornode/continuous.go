@@ -103,4 +103,6 @@ type Offset struct {
 type Relative interface {
 	Residual
 	Offset(factor int) Offset
+	// Definite tells whether the factor alone fixes its second channel, given the first.
+	Definite(factor int) bool
 }

@@ -152,6 +152,16 @@ func (e *Edges) Offset(factor int) factornode.Offset {
 	}
 }
 
+// Definite implements factornode.Relative. The root of a singular matrix starts with a row of zeros.
+func (e *Edges) Definite(factor int) bool {
+	for _, entry := range e.record(factor)[e.Coordinates():][:e.Rows()] {
+		if entry != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // Linearise implements factornode.Residual.
 func (e *Edges) Linearise(first, end int, points, residuals, jacobians []float64) {
 	records := e.records[first*e.width() : end*e.width()]
