@@ -116,6 +116,12 @@ func (e *elimination) accept(value float64, index int) (pivot, reciprocal float6
 // from all that is to the right. It counts bands from the one below the block.
 func (e *elimination) finishColumns(first, end int) {
 	count, width := e.pivots-end+e.rest, end-first
+	if width == e.pivots && count > 0 && count*width <= smallFront {
+		solveBands(count, e.lower, e.front.from(end, 0), e.upper, 0, width)
+		corner := e.front.from(end, end)
+		subtractTriangle(e.update.at, corner.at, corner.stride, e.lower.at, count, width)
+		return
+	}
 	if !e.worthSharing(count * (count + width) * width / 2) {
 		e.solveBelow(first, end, 0, count)
 		for band := 0; band < count; band += sharedBands {

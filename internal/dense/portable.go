@@ -39,6 +39,16 @@ func subtractStripPortable(height int, target, source, left, right view, depth, 
 	}
 }
 
+// subtractTrianglePortable is a whole product.lower in one call. The target is a
+// triangle, the source a corner of one, and both operands are count bands of depth tiles.
+func subtractTrianglePortable(target, source *float64, stride int, columns *float64, count, depth int) {
+	to, from := view{at: target, stride: tileLen, grow: tileLen}, view{at: source, stride: stride, grow: tileLen}
+	operand := view{at: columns, stride: depth * tileLen}
+	for band := range count {
+		subtractStripPortable(1, to.from(band, 0), from.from(band, 0), operand.from(band, 0), operand, depth, band+1)
+	}
+}
+
 // solveStripPortable is solveBands for one strip.
 func solveStripPortable(height int, x, source, l view, known, width int) {
 	for band := range height {

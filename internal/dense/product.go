@@ -8,6 +8,8 @@ const (
 	blockWidth = 48
 	// sharedBands is how many bands a thread takes at a time. Every height of strip divides it.
 	sharedBands = 12
+	// smallFront is the most tiles below the pivots for which calls cost more than strips save.
+	smallFront = 32
 	// sharedProducts is the fewest products of tiles that are worth waking a thread for.
 	sharedProducts = 1 << 14
 )

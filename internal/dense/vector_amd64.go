@@ -39,6 +39,23 @@ func solveStrip(height int, x, source, l view, known, width int) {
 }
 
 //go:noescape
+func subtractTriangleAVX2(target, source *float64, stride int, columns *float64, count, depth int)
+
+//go:noescape
+func subtractTriangleAVX512(target, source *float64, stride int, columns *float64, count, depth int)
+
+func subtractTriangle(target, source *float64, stride int, columns *float64, count, depth int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		subtractTriangleAVX512(target, source, stride, columns, count, depth)
+	case isa.AVX2:
+		subtractTriangleAVX2(target, source, stride, columns, count, depth)
+	default:
+		subtractTrianglePortable(target, source, stride, columns, count, depth)
+	}
+}
+
+//go:noescape
 func transposeTilesAVX2(target view, band *float64, count int)
 
 //go:noescape

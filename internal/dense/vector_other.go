@@ -12,6 +12,10 @@ func solveStrip(height int, x, source, l view, known, width int) {
 	solveStripPortable(height, x, source, l, known, width)
 }
 
+func subtractTriangle(target, source *float64, stride int, columns *float64, count, depth int) {
+	subtractTrianglePortable(target, source, stride, columns, count, depth)
+}
+
 func transposeTiles(target view, band *float64, count int) {
 	transposeTilesPortable(target, band, count)
 }

@@ -25,6 +25,7 @@ func main() {
 	err := simd.Generate("dense",
 		simd.Kernel{Name: "subtractStrip", Params: "height int, target, source, left, right view, depth, width int", Body: eachHeight(strip.subtract)},
 		simd.Kernel{Name: "solveStrip", Params: "height int, x, source, l view, known, width int", Body: eachHeight(strip.solve)},
+		simd.Kernel{Name: "subtractTriangle", Params: "target, source *float64, stride int, columns *float64, count, depth int", Body: subtractTriangle},
 		transpose("transposeTiles", false, false), transpose("reverseColumns", true, false), transpose("reverseBoth", true, true))
 	if err != nil {
 		log.Fatal(err)
@@ -140,7 +141,8 @@ func (s strip) loadSums(source []operand.Op, offset reg.Register) sums {
 		for column := range 4 {
 			all[vector][column] = s.load(tiles, column)
 		}
-		for _, tile := range tiles {
+		// Only large fronts have many tall strips, and only they are outside the cache.
+		for _, tile := range tiles[:len(tiles)*(s.vectors/3)] {
 			build.PREFETCHT0(tile.Offset(tileBytes))
 			build.PREFETCHT0(tile.Offset(tileBytes + lineBytes))
 		}
@@ -187,7 +189,7 @@ func (s strip) accumulate(all sums, left []operand.Op, right rightOperand, depth
 	build.CMPQ(offset, depth)
 	build.JGE(operand.LabelRef(s.label("summed")))
 	build.Label(s.label("deeper"))
-	for line := 0; line < tileBytes; line += lineBytes {
+	for line := 0; line < tileBytes && right.following != nil; line += lineBytes {
 		build.PREFETCHT0(operand.Mem{Base: right.following, Index: offset, Scale: 1, Disp: line})
 	}
 	for step := range 4 {
@@ -262,6 +264,35 @@ func (s strip) solve() {
 		s.storeSums(all, x, unknown)
 		build.ADDQ(operand.U32(tileBytes), known)
 	})
+}
+
+// subtractTriangle takes one tile at a time. Its sums are short, so the processor overlaps several tiles.
+func subtractTriangle(simd.Machine) {
+	s := strip{vectors: 1, stacked: 1}
+	target, source, stride := simd.Int("target"), simd.Int("source"), simd.Int("stride")
+	columns, depth, width, end := simd.Int("columns"), simd.Int("depth"), build.GP64(), tileCount("count")
+	left, right, offset := build.GP64(), build.GP64(), build.GP64()
+	build.IMUL3Q(operand.U32(tileBytes), depth, depth)
+	build.MOVQ(columns, left)
+	build.XORQ(width, width)
+	build.Label("band")
+	build.ADDQ(operand.U32(tileBytes), width)
+	build.MOVQ(columns, right)
+	build.XORQ(offset, offset)
+	build.Label("tile")
+	all := s.loadSums([]operand.Op{source}, offset)
+	s.accumulate(all, []operand.Op{left}, rightOperand{band: right}, depth)
+	s.storeSums(all, []operand.Op{target}, offset)
+	build.ADDQ(depth, right)
+	build.ADDQ(operand.U32(tileBytes), offset)
+	build.CMPQ(offset, width)
+	build.JL(operand.LabelRef("tile"))
+	build.ADDQ(depth, left)
+	build.ADDQ(width, target)
+	build.LEAQ(operand.Mem{Base: source, Index: stride, Scale: 8}, source)
+	build.ADDQ(operand.U8(tileBytes/8), stride)
+	build.CMPQ(width, end)
+	build.JL(operand.LabelRef("band"))
 }
 
 func transpose(name string, reverseColumns, reverseRows bool) simd.Kernel {
