@@ -52,3 +52,15 @@ func TestSincos(t *testing.T) {
 		}
 	}
 }
+
+func TestTheNearestRotationUndoesAStretch(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 0))
+	for range 50 {
+		want := manifold.Exp3(manifold.Vector3{}, manifold.Vector3{X: random.NormFloat64(), Y: 2 * random.NormFloat64(), Z: random.NormFloat64()}).Rotation
+		x, y, z := want.Rows()
+		got := manifold.Nearest(x.Scale(1e-30), y.Scale(0.8e-30), z.Scale(1.5e-30))
+		if miss := got.Inverse().Compose(want).Log(); miss.Dot(miss) > 1e-20 {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	}
+}

@@ -116,3 +116,35 @@ func Exp3(move, turn Vector3) Pose3 {
 	position := move.Add(across.Scale(halfSinc * halfSinc / 2)).Add(turn.Cross(across).Scale(second))
 	return Pose3{position, Rotation{turn.Scale(halfSinc / 2), halfCos}}
 }
+
+// Nearest returns the rotation whose matrix is nearest to a positive multiple of
+// the one with the given rows. Its quaternion is the leading eigenvector of a
+// symmetric matrix, which repeated squaring brings out.
+func Nearest(x, y, z Vector3) Rotation {
+	size := math.Sqrt((x.Dot(x) + y.Dot(y) + z.Dot(z)) / 3)
+	if !(size > 1e-150 && size < 1e150) {
+		return Rotation{W: 1}
+	}
+	x, y, z = x.Scale(0.25/size), y.Scale(0.25/size), z.Scale(0.25/size)
+	k := [4]Rotation{
+		{Vector3{0.25 + x.X - y.Y - z.Z, x.Y + y.X, x.Z + z.X}, z.Y - y.Z},
+		{Vector3{x.Y + y.X, 0.25 - x.X + y.Y - z.Z, y.Z + z.Y}, x.Z - z.X},
+		{Vector3{x.Z + z.X, y.Z + z.Y, 0.25 - x.X - y.Y + z.Z}, y.X - x.Y},
+		{Vector3{z.Y - y.Z, x.Z - z.X, y.X - x.Y}, 0.25 + x.X + y.Y + z.Z},
+	}
+	dot := func(a, b *Rotation) float64 { return a.Dot(b.Vector3) + a.W*b.W }
+	for range 5 {
+		var square [4]Rotation
+		for i := range k {
+			square[i] = Rotation{Vector3{dot(&k[i], &k[0]), dot(&k[i], &k[1]), dot(&k[i], &k[2])}, dot(&k[i], &k[3])}
+		}
+		k = square
+	}
+	longest := &k[0]
+	for i := range k {
+		if dot(&k[i], &k[i]) > dot(longest, longest) {
+			longest = &k[i]
+		}
+	}
+	return longest.Normalised()
+}

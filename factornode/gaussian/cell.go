@@ -1,0 +1,187 @@
+// Package gaussian is elimination for residual and quadratic factors: a
+// multifrontal Cholesky factorisation going up the tree, and back-substitution
+// and selected inversion going down. A message up is a Schur complement. It solves
+// the linear problems that package newton sets, and gives the covariances of the last.
+package gaussian
+
+import (
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/elimination"
+	"github.com/lent-inference/lent/factornode/newton"
+)
+
+func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
+
+// An op is a set of things to do in a round, in this order. The command's values are a slice and a task.
+const (
+	// opPrepare starts the task.
+	opPrepare int32 = 1 << iota
+	// opUp factors the matrix, or substitutes forward with the last factor.
+	opUp
+	// opDown substitutes back, and opTry follows the solution.
+	opDown
+	opTry
+	// opInvert takes covariances down, and opAtPoint accounts without them.
+	opInvert
+	opAtPoint
+	// The accounts are posted, and under opFinal they are the cell's output.
+	opFinal
+	// Under opRemember an inversion only keeps the variances, and under opCompare it reports those that have shrunk since.
+	opRemember
+	opCompare
+)
+
+// A report is a newton.Result, a log determinant, and then a tail that depends on
+// the op: the totals of accounts, or a list of variables.
+const tailStart = newton.ResultLen + 1
+
+type cell struct {
+	elimination.Passes
+	problem  newton.Problem
+	itemised bool
+
+	// factor has the columns of each node's front in turn, with that many sides.
+	factor    []float64
+	sides     int
+	variances []float64
+	output    factornode.Output
+
+	// These last for one round.
+	logDeterminant float64
+	tail           []float64
+}
+
+func (*cell) Kind() string { return "gaussian" }
+
+func (c *cell) Code(coder *codec.Codec) {
+	c.Subtree.Code(coder)
+	c.problem.Code(coder)
+	coder.Bool(&c.itemised)
+}
+
+func (c *cell) CodeState(coder *codec.Codec) {
+	c.CodeMessages(coder)
+	c.problem.CodeState(coder)
+	codec.Numbers(coder, &c.factor, &c.variances)
+	codec.Number(coder, &c.sides)
+	c.output.Code(coder)
+}
+
+func (c *cell) Output() factornode.Output { return c.output }
+
+// Batches implements factornode.Revisable.
+func (c *cell) Batches() []factornode.Batch {
+	batches := make([]factornode.Batch, len(c.Groups))
+	for g := range batches {
+		batches[g] = c.Groups[g].Batch
+	}
+	return batches
+}
+
+// Restart implements factornode.Revisable.
+func (c *cell) Restart() {
+	c.problem.Restart()
+	c.output = factornode.Output{}
+}
+
+func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
+	op, slice := turn.Command.Op, int(turn.Command.Values[0])
+	down := op&(opDown|opInvert) != 0
+	switch {
+	case turn.Phase == 0:
+		c.begin(op, slice, turn.Command.Values[1:])
+		if op&opUp != 0 {
+			return factornode.Await(c.AwaitUp(slice)), nil
+		}
+	case turn.Phase == 1 && op&opUp != 0:
+		if err := c.up(host, turn, slice); err != nil {
+			return factornode.Outcome{}, err
+		}
+	default:
+		if err := c.down(host, turn, slice); err != nil {
+			return factornode.Outcome{}, err
+		}
+		down = false
+	}
+	if down {
+		return factornode.Await(c.AwaitDown(slice)), nil
+	}
+	if op&opTry != 0 && c.Fires(slice) {
+		c.problem.Try()
+	}
+	if op&opAtPoint != 0 {
+		accountant := c.accountant(host, op)
+		accountant.AtPoint()
+		c.settle(host, op, accountant)
+	}
+	report := c.problem.Result.Append(make([]float64, 0, tailStart+len(c.tail)))
+	return factornode.Finish(append(append(report, c.logDeterminant), c.tail...)), nil
+}
+
+func (c *cell) begin(op int32, slice int, task []float64) {
+	c.logDeterminant, c.tail = 0, nil
+	c.problem.Open(&c.Composite)
+	if op&opPrepare != 0 {
+		c.problem.Prepare(newton.TaskAt(task))
+	}
+	// A gradient needs nothing from below, so it need not wait.
+	if op&opUp != 0 && c.problem.Task.Reuse && c.Fires(slice) {
+		c.problem.Linearise()
+	}
+}
+
+func (c *cell) up(host factornode.Host, turn factornode.Turn, slice int) error {
+	w := borrow(c, host)
+	defer w.release()
+	if c.problem.Task.Reuse {
+		return c.Up(host, turn, slice, substitution{w})
+	}
+	if c.Fires(slice) {
+		w.startFactor()
+	}
+	return c.Up(host, turn, slice, factorisation{w})
+}
+
+func (c *cell) down(host factornode.Host, turn factornode.Turn, slice int) error {
+	w := borrow(c, host)
+	defer w.release()
+	w.at = len(c.factor)
+	op := turn.Command.Op
+	if op&opInvert == 0 {
+		return c.Down(host, turn, slice, substitution{w})
+	}
+	v := inversion{walk: w, op: op}
+	if op&(opRemember|opCompare) == 0 && c.Fires(slice) {
+		v.accountant = c.accountant(host, op)
+	}
+	if err := c.Down(host, turn, slice, &v); err != nil {
+		return err
+	}
+	if v.accountant != nil {
+		c.settle(host, op, v.accountant)
+	}
+	return nil
+}
+
+func (c *cell) accountant(host factornode.Host, op int32) *newton.Accountant {
+	if op&opFinal == 0 {
+		return c.problem.Accountant(false, nil)
+	}
+	audience, _ := host.(factornode.Audience)
+	return c.problem.Accountant(c.itemised, audience)
+}
+
+// settle posts the accounts and, if they are the last, keeps only the output.
+func (c *cell) settle(host factornode.Host, op int32, accountant *newton.Accountant) {
+	accountant.Close()
+	c.tail = accountant.Totals.Append(nil)
+	if op&opFinal == 0 {
+		host.Post(accountant.Output.Entry)
+		return
+	}
+	c.output, c.factor, c.variances = accountant.Output, c.factor[:0], nil
+	if audience, ok := host.(factornode.Audience); !ok || !audience.Rehearsal() {
+		c.factor = nil
+	}
+}

@@ -1,0 +1,166 @@
+package gaussian
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/dense"
+	"github.com/lent-inference/lent/internal/memory"
+)
+
+// weakPivot is the share of its diagonal entry at or below which a pivot is in doubt.
+const weakPivot = 1e-13
+
+// factorisation is the algebra that factors the matrix going up. A message to
+// another cell is a Schur complement and then the separator's share of the diagonal.
+type factorisation struct{ *walk }
+
+// Distribute is that of substitution.
+func (f factorisation) Distribute(node int32) error { return substitution(f).Distribute(node) }
+
+// startFactor makes room for the factor. Under doubt the last side is a probe:
+// noise on the scale of the diagonal, whose solution is huge if the matrix is singular.
+func (w *walk) startFactor() {
+	if w.sides = w.problem.Sides; w.problem.Task.Doubt {
+		w.sides++
+	}
+	size := 0
+	for node := w.Stubs; node < w.Nodes(); node++ {
+		shape := dense.Shape{Sides: w.sides}
+		_, shape.Pivots = w.pivotRun(node)
+		for _, v := range w.Separator(node) {
+			shape.Rest += int(w.offsets[v+1] - w.offsets[v])
+		}
+		size += shape.FactorLen()
+	}
+	if size > cap(w.factor) {
+		w.factor = memory.Make[float64](size)
+	}
+	w.factor = w.factor[:size]
+	w.problem.Start()
+}
+
+// Collect implements elimination.Algebra.
+func (f factorisation) Collect(node int32) error {
+	w, p := f.walk, &f.problem
+	shape, first := w.enter(node)
+	w.front.Begin(shape)
+	for _, slot := range w.Factors(node) {
+		w.addFactor(slot)
+	}
+	for _, child := range slices.Backward(w.Children.Of(node)) {
+		w.addChild(child, shape)
+	}
+	floors := w.addPivots(shape, first)
+
+	var update []float64
+	root := w.passRoot(node)
+	if root {
+		update = w.leave(node, shape)
+	} else {
+		update = w.push(shape.UpdateLen())
+	}
+	logDeterminant, weak := w.front.Eliminate(floors, w.columnsUp(shape), update)
+	w.logDeterminant += logDeterminant
+	for _, pivot := range weak {
+		p.Result.Weak++
+		w.blame(node, first+pivot.Index)
+	}
+	if root && len(w.Separator(node)) == 0 {
+		p.Result.Decrement -= dense.At(update, 0, 0)
+		if p.Task.Doubt {
+			p.Result.Spread -= dense.At(update, w.sides-1, w.sides-1)
+		}
+	}
+	return nil
+}
+
+func (w *walk) addFactor(slot factornode.Slot) {
+	term := &w.problem.Terms[slot.Group]
+	scope := term.Scope(slot.Index)
+	if term.Entries != nil {
+		u, v := scope[0], scope[len(scope)-1]
+		if w.offsets[u] < w.offsets[u+1] && w.offsets[v] < w.offsets[v+1] {
+			w.front.Add(int(w.placeOf[u]), int(w.placeOf[v]), term.Entries[slot.Index])
+		}
+		return
+	}
+	jacobian, places := term.Jacobian(slot.Index), rowsOf(w, scope)
+	if len(places) < term.Columns {
+		_, jacobian = term.FreeColumns(slot.Index, jacobian)
+	}
+	if len(jacobian) > 0 {
+		w.front.AddGram(jacobian, places)
+	}
+}
+
+func (w *walk) addChild(child int32, shape dense.Shape) {
+	places := rowsOf(w, w.Separator(child))
+	for side := range shape.Sides {
+		places = append(places, int32(shape.Pivots+shape.Rest+side))
+	}
+	w.places = places
+	size := dense.TriangleLen(len(places))
+	if child >= w.Stubs {
+		w.front.ExtendAdd(w.pop(size), places)
+		return
+	}
+	message := w.Messages[child]
+	w.front.ExtendAdd(message, places)
+	w.addFrom(child, message[size:], w.problem.Diagonal)
+	w.Messages[child] = nil
+	recycle(message)
+}
+
+// addPivots adds the right-hand sides and the damping of the pivots, and returns their floors.
+func (w *walk) addPivots(shape dense.Shape, first int) (floors []float64) {
+	p, firstSide := &w.problem, shape.Pivots+shape.Rest
+	for side := range p.Sides {
+		for j, g := range p.Gradient[side*p.Unknowns()+first:][:shape.Pivots] {
+			w.front.Add(firstSide+side, j, g)
+		}
+	}
+	if damping := p.Task.Damping; damping > 0 {
+		for j := range shape.Pivots {
+			w.front.Add(j, j, damping*p.Scale(first+j))
+		}
+	}
+	if !p.Task.Doubt || shape.Pivots == 0 {
+		return nil
+	}
+	floors = w.scratch(shape.Pivots)
+	seed := uint64(w.Variables[0])<<32 + uint64(first)
+	for j, d := range p.Diagonal[first:][:shape.Pivots] {
+		d = math.Abs(d)
+		floors[j] = weakPivot * d
+		w.front.Add(firstSide+p.Sides, j, math.Sqrt(d)*noise(seed+uint64(j)))
+	}
+	return floors
+}
+
+// noise returns a number with the mean 0 and the variance 1 that depends on the seed alone.
+func noise(seed uint64) float64 {
+	x := (seed + 1) * 0x9e3779b97f4a7c15
+	x = (x ^ x>>32) * 0xd6e8feb86659fd93
+	return float64(int64(x)>>11) * (1.7320508075688772 / (1 << 52))
+}
+
+// leave starts the message of a root, with the cell's share of the separator's gradient and diagonal.
+func (w *walk) leave(node int32, shape dense.Shape) []float64 {
+	p := &w.problem
+	if len(w.Separator(node)) == 0 {
+		return w.push(shape.UpdateLen())
+	}
+	message := newMessage(shape.UpdateLen() + shape.Rest)
+	shares := message[shape.UpdateLen():]
+	for side := range p.Sides {
+		w.handOver(p.Gradient[side*p.Unknowns():], shares)
+		for i, g := range shares {
+			w.front.Add(shape.Pivots+shape.Rest+side, shape.Pivots+i, g)
+		}
+	}
+	w.handOver(p.Diagonal, shares)
+	w.Messages[node] = message
+	return message
+}

@@ -1,0 +1,80 @@
+package gaussian
+
+import (
+	"github.com/lent-inference/lent/factornode/newton"
+	"github.com/lent-inference/lent/internal/dense"
+)
+
+// inversion is the algebra of selected inversion. It only goes down, and a message is the covariance of a separator.
+type inversion struct {
+	*walk
+	op int32
+	// accountant is nil in a diagnosis.
+	accountant *newton.Accountant
+}
+
+// Collect is that of factorisation.
+func (v *inversion) Collect(node int32) error { return factorisation{v.walk}.Collect(node) }
+
+// Distribute implements elimination.Algebra.
+func (v *inversion) Distribute(node int32) error {
+	w := v.walk
+	shape, first := w.enter(node)
+	if w.meetRoot(node) {
+		w.front.Invert(shape, w.columnsDown(shape), w.Messages[node])
+		recycle(w.Messages[node])
+		w.Messages[node] = nil
+	} else {
+		w.front.Invert(shape, w.columnsDown(shape), w.pop(dense.TriangleLen(shape.Rest)))
+	}
+	for _, child := range w.Children.Of(node) {
+		places := rowsOf(w, w.Separator(child))
+		if size := dense.TriangleLen(len(places)); child >= w.Stubs {
+			w.front.Extract(places, w.push(size))
+		} else {
+			w.Messages[child] = newMessage(size)
+			w.front.Extract(places, w.Messages[child])
+		}
+	}
+	if v.accountant == nil {
+		v.diagnose(node, shape, first)
+		return nil
+	}
+	factors, pivots := w.Factors(node), w.Cliques.Of(node)[:w.Pivots[node]]
+	for i := len(factors) - 1; i >= 0; i-- {
+		places := rowsOf(w, w.problem.Terms[factors[i].Group].Scope(factors[i].Index))
+		v.accountant.Factor(factors[i], v.covariance(places), len(places))
+	}
+	for i, variable := range pivots {
+		v.accountant.Variable(variable, v.covariance(rowsOf(w, pivots[i:i+1])), w.Degrees[variable])
+	}
+	return nil
+}
+
+// covariance returns that of some rows of the front in hand, row by row.
+func (v *inversion) covariance(places []int32) []float64 {
+	n := len(places)
+	block := v.scratch(n * n)
+	for i, row := range places {
+		for j, column := range places[:i+1] {
+			entry := v.front.Covariance(int(row), int(column))
+			block[i*n+j], block[j*n+i] = entry, entry
+		}
+	}
+	return block
+}
+
+// diagnose compares variances under two dampings. Where nothing else holds a
+// variable, its variance is about the reciprocal of the damping.
+func (v *inversion) diagnose(node int32, shape dense.Shape, first int) {
+	if len(v.variances) == 0 {
+		v.variances = make([]float64, v.problem.Unknowns())
+	}
+	for j := range shape.Pivots {
+		variance := v.front.Covariance(j, j)
+		if v.op&opCompare != 0 && v.variances[first+j] > 2*variance {
+			v.blame(node, first+j)
+		}
+		v.variances[first+j] = variance
+	}
+}

@@ -1,0 +1,80 @@
+package gaussian
+
+import (
+	"fmt"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/elimination"
+	"github.com/lent-inference/lent/factornode/newton"
+	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/dense"
+	"github.com/lent-inference/lent/internal/order"
+)
+
+const (
+	// usualSteps is about how many factorisations a nonlinear search takes.
+	usualSteps = 4
+	// A cell takes about this much for each factor and for each unknown, beside its fronts.
+	factorWork, factorBytes, unknownBytes = 60, 120, 80
+)
+
+// Passes returns about how many factorisations a model takes. A selected inversion counts as two.
+func Passes(model *newton.Model, at belief.Temperature) float64 {
+	passes := 1.0
+	if !model.Linear {
+		passes = usualSteps
+	}
+	if at == belief.Sum {
+		passes += 2
+	}
+	return passes
+}
+
+// Bytes returns about how much memory the elimination of some fronts and factors takes.
+func Bytes(shapes []dense.Shape, factors int) float64 {
+	bytes := factorBytes * factors
+	for _, shape := range shapes {
+		bytes += 8*shape.FactorLen() + unknownBytes*shape.Pivots
+	}
+	return float64(bytes)
+}
+
+// Plan cuts a tree of fronts into cells. The scopes and sizes are those of the part's Structure.
+func Plan(
+	part factornode.Part, model *newton.Model, scopes adjacency.Lists, sizes []int32, cliques *order.CliqueTree,
+	options factornode.Options, runner factornode.Runner,
+) (factornode.Stage, error) {
+	tree := elimination.NewTree(part, scopes, cliques, options.Grain)
+	shapes, widest := tree.Shapes(sizes), 0
+	cut, err := tree.Cut(func(node int32) factornode.Cost {
+		shape, factors := shapes[node], len(tree.Factors.Of(node))
+		widest = max(widest, shape.Pivots+shape.Rest)
+		return factornode.Cost{Work: shape.Work() + factorWork*float64(factors), Bytes: Bytes(shapes[node:node+1], factors)}
+	}, runner)
+	if err != nil {
+		return factornode.Stage{}, err
+	}
+	stage := factornode.Stage{Cells: make([]factornode.Cell, len(cut.Subtrees)), Costs: cut.Costs, Width: max(widest-1, 0)}
+	stage.Why = fmt.Sprintf("the factors are Gaussian, and the largest front has %d rows", widest)
+	if !model.Linear {
+		stage.Why = fmt.Sprintf("the factors are residuals, so each step is a Gaussian elimination whose largest front has %d rows", widest)
+	}
+	runner.Parallel(len(stage.Cells), func(i int) {
+		c := &cell{Passes: elimination.Passes{Subtree: cut.Subtrees[i]}, itemised: options.Accounts}
+		owned := 0
+		for _, pivots := range c.Pivots {
+			owned += int(pivots)
+		}
+		c.problem, stage.Cells[i] = model.NewProblem(&c.Composite, owned), c
+	})
+	work := 0.0
+	for i := range stage.Costs {
+		work += stage.Costs[i].Work
+		stage.Costs[i].Work *= Passes(model, options.Temperature)
+	}
+	// The last cell holds the top of the tree, and with it the scratch of the largest front.
+	stage.Costs[len(stage.Costs)-1].Bytes += 4 * 8 * float64(dense.TriangleLen(widest))
+	stage.Driver = &driver{search: model.NewSearch(options, work), linear: model.Linear, temperature: options.Temperature, slices: cut.Slices}
+	return stage, nil
+}

@@ -1,0 +1,254 @@
+package newton
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// worstShown is how many factors a poor fit is laid on.
+const worstShown = 5
+
+// Totals is what the driver needs of the accounts of one cell, or of all.
+type Totals struct {
+	cost, chi2, normalisers, outliers float64
+	// worst ranks residuals by their chi2.
+	worst energy.Ranking
+}
+
+// energy returns minus the log of the product of all factors at the point.
+func (t *Totals) energy() float64 { return t.cost/2 + t.normalisers }
+
+// Append adds the totals to the end of a report.
+func (t *Totals) Append(report []float64) []float64 {
+	report = append(report, t.cost, t.chi2, t.normalisers, t.outliers)
+	for _, item := range t.worst {
+		report = append(report, float64(item.Factor), item.Amount)
+	}
+	return report
+}
+
+// Add adds the totals that are the whole of values to t.
+func (t *Totals) Add(values []float64) {
+	t.cost, t.chi2, t.normalisers, t.outliers = t.cost+values[0], t.chi2+values[1], t.normalisers+values[2], t.outliers+values[3]
+	for item := range slices.Chunk(values[4:], 2) {
+		t.offer(factornode.FactorID(item[0]), item[1])
+	}
+}
+
+func (t *Totals) offer(f factornode.FactorID, chi2 float64) {
+	if len(t.worst) < worstShown || chi2 >= t.worst[worstShown-1].Amount {
+		t.worst.Offer(energy.Item{Factor: int32(f), Amount: chi2})
+		t.worst = t.worst[:min(len(t.worst), worstShown)]
+	}
+}
+
+// Code implements codec.Coder.
+func (t *Totals) Code(c *codec.Codec) {
+	codec.Number(c, &t.cost, &t.chi2, &t.normalisers, &t.outliers)
+	codec.Slice(c, (*[]energy.Item)(&t.worst), (*energy.Item).Code)
+}
+
+// Accountant works out a cell's share of the answer. It is given each factor of
+// the cell and, at T = 1, each variable that the cell owns, in any order. It is
+// fastest if the factors of a term come in their order or its reverse.
+type Accountant struct {
+	Output factornode.Output
+	Totals Totals
+
+	problem  *Problem
+	itemised bool
+	// tally is nil unless some kind attends to posteriors. In a rehearsal only it and the totals matter.
+	tally     *factornode.Tally
+	rehearsal bool
+	books    []book
+	moments  moments
+}
+
+// book is what the accountant keeps for a term.
+type book struct {
+	output int
+	// cut is the chi2 above which a factor of little weight is an outlier.
+	cut float64
+	// chi2s has those of the term's chunk at the current point.
+	chi2s []float64
+	// attentive is nil unless the kind is given posteriors. It has yet to be given those of waiting.
+	attentive  factornode.Attentive
+	waiting    []int32
+	posteriors []float64
+}
+
+// Accountant starts the accounts of the current point, with a row for each factor
+// if they are itemised. The audience is nil unless they are the last of a run that has one.
+func (p *Problem) Accountant(itemised bool, audience factornode.Audience) *Accountant {
+	p.layOut(Steps)
+	a := &Accountant{problem: p, itemised: itemised, books: make([]book, len(p.Terms))}
+	if audience != nil {
+		a.tally, a.rehearsal = &audience.Tallies(1)[0], audience.Rehearsal()
+	}
+	for g := range p.Terms {
+		t, b := &p.Terms[g], &a.books[g]
+		t.first, t.end, b.output, b.chi2s = 0, 0, -1, make([]float64, t.chunk)
+		if kind, ok := t.group.Batch.(factornode.Channelled); ok {
+			_, b.output = kind.Channels()
+		}
+		if a.tally != nil {
+			b.attentive, _ = t.kind.(factornode.Attentive)
+		}
+		if t.loss.Tail != energy.Squared {
+			b.cut = min(energy.OutlierCut(t.rows), t.loss.Scale*t.loss.Scale*1e3)
+		}
+	}
+	if a.rehearsal {
+		return a
+	}
+	values := a.Output.Section(factornode.Values)
+	values.Keys, values.Values = make([]int32, p.owned), slices.Clone(p.points[:p.coordinates[p.owned]])
+	for v := range values.Keys {
+		values.Keys[v] = int32(p.composite.Variables[v])
+	}
+	return a
+}
+
+// AtPoint accounts for every factor at T = 0, where there is no gap, entropy or defect.
+func (a *Accountant) AtPoint() {
+	for g := range a.problem.Terms {
+		t := &a.problem.Terms[g]
+		for factor := range t.count {
+			if t.kind == nil {
+				a.chargeEntry(t, factor, 0, 0)
+			} else {
+				a.Output.Charge(t.group.ID(factor), a.pointAccount(g, factor, false), a.itemised)
+				a.attend(g, int32(factor), nil, 0)
+			}
+		}
+	}
+}
+
+func (a *Accountant) chargeEntry(t *Term, factor int, spread, entropy float64) {
+	atPoint := t.entryEnergy(factor, a.problem.points)
+	a.Totals.cost += 2 * atPoint
+	a.Output.Charge(t.group.ID(factor), energy.Account{Loss: atPoint + spread, Energy: atPoint + spread, Entropy: entropy}, a.itemised)
+}
+
+// load evaluates the chunk that has a factor. Its Jacobians are those of the last matrix.
+func (a *Accountant) load(g, factor int, jacobians bool) {
+	p, t := a.problem, &a.problem.Terms[g]
+	t.first = factor - factor%t.chunk
+	t.end = min(t.first+t.chunk, t.count)
+	if jacobians && p.traits.Linear {
+		t.evaluate(p.points, t.jacobians)
+	} else {
+		t.evaluate(p.points, nil)
+	}
+	for i := range t.end - t.first {
+		a.books[g].chi2s[i] = squaredNorm(t.residuals[i*t.rows:][:t.rows])
+	}
+	if jacobians && !p.traits.Linear {
+		t.evaluate(p.linearised, t.jacobians)
+		t.reweigh(&p.linearisedFor)
+	}
+}
+
+// pointAccount returns the account of a residual at T = 0, and adds it to the totals.
+func (a *Accountant) pointAccount(g, factor int, jacobians bool) energy.Account {
+	t, b := &a.problem.Terms[g], &a.books[g]
+	if factor < t.first || factor >= t.end {
+		a.load(g, factor, jacobians)
+	}
+	chi2, normaliser := b.chi2s[factor-t.first], t.kind.LogNormaliser(factor)
+	if !finite(chi2) {
+		t.blame()
+	}
+	cost, weight := chi2, 1.0
+	if t.loss.Tail != energy.Squared {
+		if cost, weight = t.loss.Weigh(chi2, 0); weight == 0 || weight < 0.5 && chi2 > b.cut {
+			a.Totals.outliers++
+			a.Output.Section(factornode.Outliers).Add(int32(t.group.ID(factor)), chi2, weight)
+		}
+	}
+	a.Totals.cost += cost
+	a.Totals.chi2 += chi2
+	a.Totals.normalisers += normaliser
+	if a.problem.traits.relative {
+		a.Totals.offer(t.group.ID(factor), chi2)
+	}
+	return energy.Account{Loss: weight * chi2 / 2, Energy: weight*chi2/2 + normaliser}
+}
+
+// Factor accounts for a factor at T = 1, given the covariance of the n unknowns of
+// its free channels, row by row, which it may overwrite.
+func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
+	t, factor := &a.problem.Terms[slot.Group], int(slot.Index)
+	if t.kind == nil {
+		spread := 0.0
+		if n == t.group.Scopes.Arity {
+			spread = t.Entries[factor] * covariance[n-1] * float64(n) / 2
+		}
+		a.chargeEntry(t, factor, spread, entropy(covariance, n))
+		return
+	}
+	account, id := a.pointAccount(int(slot.Group), factor, !a.rehearsal), t.group.ID(factor)
+	if a.attend(int(slot.Group), slot.Index, covariance, n); a.rehearsal {
+		return
+	}
+	jacobian := t.Jacobian(slot.Index)
+	if n < t.Columns {
+		_, jacobian = t.FreeColumns(slot.Index, jacobian)
+	}
+	m := &a.moments
+	account.Gap = m.spread(jacobian, t.rows, covariance, n)
+	m.defects = m.defects[:0]
+	first, offsets := 0, a.problem.Offsets
+	for channel, v := range t.Scope(slot.Index) {
+		width, defect := int(offsets[v+1]-offsets[v]), 0.0
+		if width == n {
+			defect = account.Gap
+		} else if width > 0 {
+			defect = min(m.explained(t.rows, covariance, n, first, width), account.Gap)
+		}
+		a.Output.Entry.ChargeEdge(int32(id), int32(channel), defect, channel == a.books[slot.Group].output)
+		first, m.defects = first+width, append(m.defects, defect)
+	}
+	account.Energy += account.Gap
+	account.Entropy = entropy(covariance, n)
+	a.Output.Charge(id, account, a.itemised)
+	if a.itemised {
+		a.Output.Section(factornode.Defects).Add(int32(id), m.defects...)
+	}
+}
+
+// Variable gives the covariance of a variable, which it may overwrite, and the number of factors that touch it.
+func (a *Accountant) Variable(v int32, covariance []float64, degree int32) {
+	if a.rehearsal {
+		return
+	}
+	p := a.problem
+	section, n := a.Output.Section(factornode.Covariances), int(p.composite.Spaces[v].Size)
+	if section.Keys == nil {
+		section.Keys, section.Values = make([]int32, 0, p.owned), make([]float64, 0, p.owned*min(n*n, 36))
+	}
+	section.Add(int32(p.composite.Variables[v]), covariance...)
+	if degree != 1 {
+		a.Output.Entry.VariableEntropy += float64(degree-1) * entropy(covariance, n)
+	}
+}
+
+// entropy returns that of a Gaussian, and overwrites its covariance.
+func entropy(covariance []float64, n int) float64 {
+	if n == 0 {
+		return 0
+	}
+	decompose(covariance, n)
+	logDeterminant, product := 0.0, 1.0
+	for i := range n {
+		if product *= covariance[i*n+i]; product < 1e-100 || product > 1e100 {
+			logDeterminant, product = logDeterminant+math.Log(product), 1
+		}
+	}
+	return belief.GaussianEntropy(n, logDeterminant+math.Log(product))
+}

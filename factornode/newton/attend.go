@@ -1,0 +1,56 @@
+package newton
+
+// attendedAtOnce is how many posteriors a kind is given in one call.
+const attendedAtOnce = 256
+
+// attend queues the posterior of a factor for its kind, if that is attentive. At T = 0 the covariance is nil.
+func (a *Accountant) attend(g int, factor int32, covariance []float64, n int) {
+	p, b := a.problem, &a.books[g]
+	if b.attentive == nil {
+		return
+	}
+	t := &p.Terms[g]
+	scope := t.Scope(factor)
+	for _, v := range scope {
+		b.posteriors = append(b.posteriors, p.point(p.points, int(v))...)
+	}
+	if n == t.Columns {
+		b.posteriors = append(b.posteriors, covariance...)
+	} else {
+		b.posteriors = t.widen(b.posteriors, factor, covariance)
+	}
+	if b.waiting = append(b.waiting, factor); len(b.waiting) == attendedAtOnce {
+		a.flush(b)
+	}
+}
+
+// widen appends the covariance of all channels of a factor, given that of the free ones, or nil.
+func (t *Term) widen(dst []float64, factor int32, covariance []float64) []float64 {
+	composite, scope := t.problem.composite, t.Scope(factor)
+	for channel, u := range scope {
+		for range t.Widths[channel] {
+			for other, v := range scope {
+				if width := t.Widths[other]; len(covariance) == 0 || composite.Narrowed(u) || composite.Narrowed(v) {
+					dst = append(dst, make([]float64, width)...)
+				} else {
+					dst, covariance = append(dst, covariance[:width]...), covariance[width:]
+				}
+			}
+		}
+	}
+	return dst
+}
+
+func (a *Accountant) flush(b *book) {
+	if len(b.waiting) > 0 {
+		b.attentive.Attend(b.waiting, b.posteriors, a.tally)
+		b.waiting, b.posteriors = b.waiting[:0], b.posteriors[:0]
+	}
+}
+
+// Close ends the accounts, once every factor has been given.
+func (a *Accountant) Close() {
+	for g := range a.books {
+		a.flush(&a.books[g])
+	}
+}

@@ -1,0 +1,168 @@
+package newton
+
+import (
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/adjacency"
+)
+
+// Traits is what the structure of a part says about how to search it.
+type Traits struct {
+	// Linear tells that one solve gives the optimum, and that the posterior is Gaussian.
+	Linear bool
+	// residual tells that all factors are residuals, and relative that all are offsets.
+	residual, relative bool
+	// anchored tells that offsets between poses lead from a fixed pose to every other.
+	anchored bool
+	// determined tells that the structure alone rules a singular matrix out.
+	determined        bool
+	robust, graduated bool
+	spatial           bool
+	rows, freedoms    float64
+	// longest is the longest loop, in poses, that a sighting closes.
+	longest float64
+}
+
+// Code implements codec.Coder.
+func (t *Traits) Code(c *codec.Codec) {
+	c.Bool(&t.Linear, &t.residual, &t.relative, &t.anchored, &t.determined, &t.robust, &t.graduated, &t.spatial)
+	codec.Number(c, &t.rows, &t.freedoms, &t.longest)
+}
+
+// Model is a part that a search can take.
+type Model struct {
+	Traits
+	part factornode.Part
+	// loops has, for each sighting in the graph, the poses since the one before of the same point.
+	loops []float32
+}
+
+// Takes tells whether a search can take the factors of a group.
+func Takes(group *factornode.Group) bool {
+	_, residual := group.Batch.(factornode.Residual)
+	_, quadratic := group.Batch.(factornode.Quadratic)
+	return residual || quadratic
+}
+
+// lossOf returns the zero loss for a residual under the squared norm.
+func lossOf(kind factornode.Residual) energy.Robust {
+	var loss energy.Robust
+	if scalarised, ok := kind.(factornode.Scalarised); ok {
+		loss, _ = scalarised.Scalarisation().(energy.Robust)
+	}
+	return loss.For(kind.Rows())
+}
+
+// run is the factors of a part that are in one group.
+type run struct {
+	*factornode.Group
+	factors []factornode.FactorID
+}
+
+func (r run) index(f factornode.FactorID) int { return int(f - r.ID(0)) }
+
+func runsOf(part factornode.Part) (runs []run) {
+	for rest := part.Factors; len(rest) > 0; {
+		group, _ := part.Graph.Locate(rest[0])
+		count, _ := slices.BinarySearch(rest, group.ID(group.Batch.Len()))
+		runs, rest = append(runs, run{group, rest[:count]}), rest[count:]
+	}
+	return runs
+}
+
+// Describe returns the model of a part, or a NoAnswer error that names the factors that a search cannot take.
+func Describe(part factornode.Part) (*Model, error) {
+	m, runs := &Model{Traits: Traits{Linear: true, residual: true, relative: len(part.Factors) > 0}, part: part}, runsOf(part)
+	for _, r := range runs {
+		if !Takes(r.Group) {
+			return nil, factornode.Errorf(factornode.NoAnswer,
+				"no method can take {factors}, of the kind %q, together with the factors that they are joined to", r.Batch.Kind()).WithFactors(r.factors...)
+		}
+		_, relative := r.Batch.(factornode.Relative)
+		kind, residual := r.Batch.(factornode.Residual)
+		m.relative, m.residual = m.relative && relative, m.residual && residual
+		if residual {
+			tail := lossOf(kind).Tail
+			m.robust, m.graduated = m.robust || tail != energy.Squared, m.graduated || tail == energy.Graduated
+			m.Linear = m.Linear && kind.Linear() && !m.robust
+			m.rows += float64(kind.Rows() * len(r.factors))
+		}
+	}
+	for _, v := range part.Variables {
+		m.freedoms += float64(part.Spaces[v].Size)
+		m.spatial = m.spatial || part.Spaces[v].Type == factornode.SE3Space
+	}
+	if m.relative {
+		m.traceOffsets(runs)
+	}
+	return m, nil
+}
+
+func isPose(space factornode.Space) bool {
+	return space.Type == factornode.SE2Space || space.Type == factornode.SE3Space
+}
+
+// traceOffsets finds out whether every variable hangs on a fixed pose.
+func (m *Model) traceOffsets(runs []run) {
+	part, definite := m.part, true
+	ground := int32(len(part.Spaces))
+	sets := adjacency.NewSets(len(part.Spaces) + 1)
+	set := func(v factornode.Var) int32 {
+		if part.Narrowed(v) {
+			return ground
+		}
+		return int32(v)
+	}
+	var sightings []factornode.FactorID
+	for _, r := range runs {
+		kind := r.Batch.(factornode.Relative)
+		toPose := isPose(kind.Signature()[1])
+		m.spatial = m.spatial || kind.Signature()[0].Type == factornode.SE3Space
+		if !toPose {
+			sightings = append(sightings, r.factors...)
+		}
+		for _, f := range r.factors {
+			i := r.index(f)
+			definite = definite && kind.Definite(i)
+			if toPose {
+				ends := r.Scopes.Of(i)
+				sets.Join(set(ends[0]), set(ends[1]))
+			}
+		}
+	}
+	seen := m.measureLoops(sightings)
+	m.anchored = !slices.ContainsFunc(part.Variables, func(v factornode.Var) bool {
+		if isPose(part.Spaces[v]) {
+			return sets.Find(int32(v)) != sets.Find(ground)
+		}
+		return seen == nil || seen[v] == 0
+	})
+	m.determined = m.anchored && definite
+}
+
+// measureLoops takes the poses to have been visited in the order of the graph.
+// It returns, for each point, 1 + the last pose that saw it.
+func (m *Model) measureLoops(sightings []factornode.FactorID) (seen []int32) {
+	if len(sightings) == 0 {
+		return nil
+	}
+	graph := m.part.Graph
+	viewers := make([]int32, len(sightings))
+	for i, f := range sightings {
+		viewers[i] = int32(graph.Scope(f)[0])
+	}
+	m.loops, seen = make([]float32, graph.Factors()), make([]int32, len(m.part.Spaces))
+	for _, i := range adjacency.Group(viewers, len(seen)).Items {
+		f := sightings[i]
+		point := graph.Scope(f)[1]
+		if seen[point] > 0 || m.part.Narrowed(point) {
+			m.loops[f] = float32(viewers[i] + 1 - seen[point])
+			m.longest = max(m.longest, float64(m.loops[f]))
+		}
+		seen[point] = viewers[i] + 1
+	}
+	return seen
+}
