@@ -28,6 +28,20 @@ func (c *Composite) Code(coder *codec.Codec) {
 	codec.Slice(coder, &c.Groups, (*Group).Code)
 }
 
+// Clone returns a composite with batches of its own, for another cell to own.
+func (c *Composite) Clone() Composite {
+	clone := *c
+	clone.Groups = slices.Clone(c.Groups)
+	for i, group := range clone.Groups {
+		all := make([]int32, group.Batch.Len())
+		for factor := range all {
+			all[factor] = int32(factor)
+		}
+		clone.Groups[i].Batch = group.Batch.Select(all)
+	}
+	return clone
+}
+
 // Composer composes factors of a view, in time proportional to the result.
 // It is for one goroutine.
 type Composer struct {

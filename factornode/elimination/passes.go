@@ -34,6 +34,9 @@ func (l link) inSlice(slice int) bool { return slice == EverySlice || int(l.slic
 // Fires tells whether the cell's own nodes are in the slice.
 func (p *Passes) Fires(slice int) bool { return link{slice: p.slice}.inSlice(slice) }
 
+// HasParent tells whether the cell's roots hang on a node of another cell.
+func (p *Passes) HasParent() bool { return len(p.above) > 0 }
+
 func countInSlice(links []link, slice int) (count int) {
 	for _, l := range links {
 		if l.inSlice(slice) {

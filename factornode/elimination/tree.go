@@ -111,3 +111,13 @@ func (t *Tree) spill(scopes adjacency.Lists, position []int32, most int) {
 
 // Variable returns the graph's variable at a position.
 func (t *Tree) Variable(position int32) factornode.Var { return t.part.Variables[t.Order[position]] }
+
+// JoinRoots hangs every other root on the last, by an empty separator.
+func (t *Tree) JoinRoots() {
+	t.Parent = slices.Clone(t.Parent)
+	for node, parent := range t.Parent {
+		if last := len(t.Parent) - 1; parent < 0 && node < last {
+			t.Parent[node] = int32(last)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package junction
 
 import (
-	"math"
 	"slices"
 
 	"github.com/lent-inference/lent/factornode"
@@ -9,52 +8,79 @@ import (
 	"github.com/lent-inference/lent/internal/tensor"
 )
 
-// assign is the pass down at T = 0, where a message lists the states of the
-// separator. It fixes those, and then each pivot in turn at its best state.
-func (q *clique) assign(node int32) {
-	pivots := int(q.Pivots[node])
-	var chosen [tensor.MaxAxes]int
-	for i := range q.dims[pivots:] {
-		chosen[pivots+i] = int(q.Messages[node][i])
+// assign is the pass down at T = 0, where a message lists the states of the separator, case after case.
+func (q *clique) assign(node int32, tables []factorTable) {
+	s, lanes := q.shape, q.lanes()
+	// chosen has, for each case, the state on each axis and then the case itself.
+	width := len(s.dims) + 1
+	q.chosen = slices.Grow(q.chosen[:0], lanes*width)[:lanes*width]
+	q.loadLogs(node, tables)
+	if !q.isSmall() {
+		q.whole.reset()
+		for i, axes := range q.inputs.axes {
+			q.whole.add(axes, q.inputs.values[i])
+		}
 	}
-	factors := q.Factors(node)
-	// Fixing axes changes the inputs, so the factors' own axes and lengths are kept for their accounts.
-	factorAxes := append(q.spareAxes[:0], q.inputs.axes[:len(factors)]...)
-	dims := append(q.spareDims[:0], q.dims...)
-	q.spareAxes, q.spareDims = factorAxes, dims
+	for lane := range lanes {
+		chosen, above := q.chosen[lane*width:][:width], q.Messages[node][lane*(len(s.dims)-s.pivots):]
+		for axis := s.pivots; axis < len(s.dims); axis++ {
+			chosen[axis] = int(above[axis-s.pivots])
+		}
+		if chosen[len(s.dims)] = lane; q.isSmall() {
+			q.chooseSmall(chosen, len(tables))
+		} else {
+			q.chooseTensor(chosen)
+		}
+	}
 
-	q.fix(pivots, len(dims), chosen[:])
-	q.takeLogs()
-	for axis, v := range q.Cliques.Of(node)[:pivots] {
-		best := q.work.Scratch(dims[axis])
+	for i, child := range q.Children.Of(node) {
+		states := q.Messages[child][:0]
+		for lane := range lanes {
+			for _, axis := range s.inputs[len(tables)+i] {
+				states = append(states, float64(q.chosen[lane*width+int(axis)]))
+			}
+		}
+	}
+	rows := q.rows()
+	for axis, v := range q.Cliques.Of(node)[:s.pivots] {
+		rows.Keys = append(rows.Keys, int32(q.Variables[v]))
+		for lane := range lanes {
+			rows.Values = append(rows.Values, float64(q.State(factornode.Var(v), q.chosen[lane*width+axis])))
+		}
+	}
+	if q.accounted() {
+		q.chargeAssignment(node, tables)
+	}
+}
+
+func (q *clique) chargeAssignment(node int32, tables []factorTable) {
+	for i, slot := range q.Factors(node) {
+		entry := 0
+		for _, axis := range q.shape.inputs[i] {
+			entry = entry*q.shape.dims[axis] + q.chosen[axis]
+		}
+		paid := 0 - tables[i].raw.Values[entry]
+		q.output.Charge(q.Groups[slot.Group].ID(int(slot.Index)), energy.Account{Loss: paid, Energy: paid}, q.itemised)
+	}
+}
+
+// chooseTensor is chooseSmall for any clique. It fixes the separator, and then each pivot in turn at its best state.
+func (q *clique) chooseTensor(chosen []int) {
+	pivots := q.shape.pivots
+	if q.dims = append(q.dims[:0], q.shape.dims...); q.cases != nil {
+		q.dims = append(q.dims, q.lanes())
+	}
+	copy(q.inputs.axes, q.whole.axes)
+	copy(q.inputs.values, q.whole.values)
+	q.fix(pivots, len(q.dims), chosen)
+	for axis := range pivots {
+		best := q.work.Scratch(q.dims[0])
 		q.outputs.reset()
 		q.outputs.add(allAxes[:1], best)
 		q.contract(tensor.MaxSum, 0)
-		chosen[axis] = slices.Index(best, slices.Max(best))
-		if axis < pivots-1 {
+		if chosen[axis] = slices.Index(best, slices.Max(best)); axis < pivots-1 {
 			q.fix(0, 1, chosen[axis:])
 		}
-		q.output.Section(factornode.Values).Add(int32(q.Variables[v]), float64(q.State(factornode.Var(v), chosen[axis])))
-	}
-
-	for i, slot := range factors {
-		entry := 0
-		for _, axis := range factorAxes[i] {
-			entry = entry*dims[axis] + chosen[axis]
-		}
-		logWeight := q.tables[i].Values[entry]
-		if !q.tables[i].Logs {
-			logWeight = math.Log(logWeight)
-		}
-		paid := 0 - logWeight
-		q.output.Charge(q.Groups[slot.Group].ID(int(slot.Index)), energy.Account{Loss: paid, Energy: paid}, q.itemised)
-	}
-	for _, child := range q.Children.Of(node) {
-		states := q.Messages[child][:0]
-		for _, v := range q.Separator(child) {
-			states = append(states, float64(chosen[q.axisOf[v]]))
-		}
-		q.Messages[child] = states
 	}
 }
 

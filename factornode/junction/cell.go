@@ -6,16 +6,17 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/elimination"
 	"github.com/lent-inference/lent/internal/memory"
-	"github.com/lent-inference/lent/internal/tensor"
 )
 
 func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
 
-// The rounds of a job. Each command has the slice as its value. A round that
-// collects reports the log of the mass that its nodes divided out.
+// The rounds of a job. A round that collects reports the log of the mass that
+// the cell's nodes divided out, for each case if there are cases.
 const (
+	// opCollect and opDistribute have a slice as their value.
 	opCollect int32 = iota
 	opDistribute
+	// opBoth does both passes whole, for the batch of cases that is its value.
 	opBoth
 )
 
@@ -23,14 +24,31 @@ type cell struct {
 	elimination.Passes
 	temperature belief.Temperature
 	itemised    bool
+	// cases is nil for a graph without them.
+	cases *caseShare
 
-	// shifts has, for each node, the log of what was divided out of its message.
-	shifts []float64
-	// plain has 1 for each node that was summed without logs.
-	plain  []uint8
-	output factornode.Output
-	// logMass is the report of the round in hand.
-	logMass compensated
+	// midway tells that the pass up has begun and the pass down has not ended.
+	midway   bool
+	divisors []divisor
+	output   factornode.Output
+
+	// These are derived when first needed. narrowed tells whether any variable has lost states.
+	blocks   []block
+	shapes   []*shape
+	narrowed bool
+	// innerLanes is the number of cases for which the messages are laid out, or 0.
+	innerLanes int
+
+	// logMass and caseLogs are the report of the round in hand.
+	logMass  logProduct
+	caseLogs []float64
+}
+
+// divisor is what was divided out of a node's message: 2^amount if the node was
+// summed from plain weights, and otherwise exp(amount).
+type divisor struct {
+	plain  bool
+	amount float64
 }
 
 func (*cell) Kind() string { return "junction" }
@@ -38,109 +56,165 @@ func (*cell) Kind() string { return "junction" }
 func (c *cell) Code(coder *codec.Codec) {
 	c.Subtree.Code(coder)
 	codec.Number(coder, &c.temperature)
-	coder.Bool(&c.itemised)
+	hasCases := c.cases != nil
+	coder.Bool(&c.itemised, &hasCases)
+	if hasCases && coder.Reading() {
+		c.cases = &caseShare{}
+	}
+	if hasCases {
+		c.cases.Code(coder)
+	}
 }
 
 func (c *cell) CodeState(coder *codec.Codec) {
-	c.CodeMessages(coder)
-	codec.Numbers(coder, &c.shifts)
-	codec.Numbers(coder, &c.plain)
+	// Between two runs the messages and their divisors are only memory kept for the next.
+	midway := c.midway
+	if coder.Bool(&midway); midway {
+		c.CodeMessages(coder)
+		codec.Slice(coder, &c.divisors, func(d *divisor, coder *codec.Codec) {
+			coder.Bool(&d.plain)
+			codec.Number(coder, &d.amount)
+		})
+	}
+	c.midway = midway
 	c.output.Code(coder)
 }
 
 func (c *cell) Output() factornode.Output { return c.output }
 
+// Batches implements factornode.Revisable.
+func (c *cell) Batches() (batches []factornode.Batch) {
+	for _, group := range c.Groups {
+		batches = append(batches, group.Batch)
+	}
+	return batches
+}
+
+// Restart implements factornode.Revisable. No table outlives a turn, and the messages' memory is used again.
+func (c *cell) Restart() {
+	if c.output = (factornode.Output{}); c.midway {
+		c.Messages, c.innerLanes, c.midway = nil, 0, false
+	}
+}
+
 func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
 	op, slice := turn.Command.Op, int(turn.Command.Values[0])
-	switch {
-	case turn.Phase == 0 && op == opDistribute:
-		return factornode.Await(c.AwaitDown(slice)), nil
-	case turn.Phase == 0:
-		return factornode.Await(c.AwaitUp(slice)), nil
-	case turn.Phase == 2 || op == opDistribute:
-		err := c.distribute(host, turn, slice)
-		return factornode.Finish([]float64{c.logMass.total()}), err
+	if c.cases != nil && !c.cases.take(slice) {
+		return factornode.Finish(nil), nil
 	}
-	err := c.collect(host, turn, slice)
 	if op == opBoth {
-		return factornode.Await(c.AwaitDown(slice)), err
+		slice = elimination.EverySlice
 	}
-	return factornode.Finish([]float64{c.logMass.total()}), err
+	up := op != opDistribute && turn.Phase < 2
+	switch {
+	case turn.Phase == 0 && up:
+		return factornode.Await(c.AwaitUp(slice)), nil
+	case turn.Phase == 0:
+		return factornode.Await(c.AwaitDown(slice)), nil
+	}
+	if err := c.withClique(host, func(q *clique) error { return q.pass(host, turn, slice, up) }); err != nil {
+		return factornode.Outcome{}, err
+	}
+	switch {
+	case up && op == opBoth:
+		return factornode.Await(c.AwaitDown(slice)), nil
+	case c.cases != nil:
+		terms := c.caseTerms()
+		c.output.Cases[len(c.output.Cases)-1].LogValues = terms
+		return factornode.Finish(terms), nil
+	default:
+		return factornode.Finish([]float64{c.logMass.total()}), nil
+	}
 }
 
-func (c *cell) collect(host factornode.Host, turn factornode.Turn, slice int) error {
-	c.logMass = compensated{}
-	if c.Fires(slice) {
-		c.allocateMessages()
+func (q *clique) pass(host factornode.Host, turn factornode.Turn, slice int, up bool) error {
+	sender, fires := host, q.Fires(slice)
+	if q.cases != nil {
+		sender = copyHost{Host: host, base: q.cases.base}
 	}
-	q := c.newClique(host)
-	defer q.work.Return()
-	return c.Up(host, turn, slice, q)
+	if q.midway = q.midway || up; fires && q.shapes == nil {
+		q.blocks, q.shapes = q.cutBlocks(), make([]*shape, q.Nodes())
+		for v := range factornode.Var(len(q.Variables)) {
+			q.narrowed = q.narrowed || q.Narrowed(v)
+		}
+	}
+	if up {
+		if q.logMass = (logProduct{}); fires {
+			q.allocateMessages()
+			q.startOutput()
+		}
+		return q.Up(sender, turn, slice, q)
+	}
+	if err := q.Down(sender, turn, slice, q); err != nil || !fires {
+		return err
+	}
+	if q.midway = false; q.audience == nil && q.cases == nil {
+		// Nothing will run again, and the answer may need the room.
+		q.Messages, q.divisors, q.shapes, q.innerLanes = nil, nil, nil, 0
+	}
+	if q.accounted() {
+		host.Post(q.output.Entry)
+	}
+	return nil
 }
 
-func (c *cell) distribute(host factornode.Host, turn factornode.Turn, slice int) error {
-	if c.Fires(slice) {
-		c.resetOutput()
-	}
-	q := c.newClique(host)
-	defer q.work.Return()
-	err := c.Down(host, turn, slice, q)
-	if c.Fires(slice) {
-		c.Messages, c.shifts, c.plain = nil, nil, nil
-		host.Post(c.output.Entry)
-	}
-	return err
-}
-
-func (c *cell) newClique(host factornode.Host) *clique {
-	return &clique{cell: c, work: tensor.Borrow(), parallel: host.Parallel, axisOf: make([]uint8, len(c.Variables))}
-}
-
-// allocateMessages carves the messages of the cell's own nodes from one block.
+// allocateMessages carves the messages of the cell's own nodes from one block,
+// unless those of the last run are still there.
 func (c *cell) allocateMessages() {
 	if c.Messages == nil {
 		c.Messages = make([][]float64, c.Nodes())
 	}
-	c.shifts, c.plain = make([]float64, c.Nodes()), make([]uint8, c.Nodes())
-	size := func(node int32) int {
-		length := 1
+	if c.innerLanes == c.lanes() {
+		return
+	}
+	c.innerLanes, c.divisors = c.lanes(), make([]divisor, c.Nodes())
+	lengths, total := make([]int, c.Nodes()), 0
+	for node := c.Stubs; node < c.Nodes(); node++ {
+		entries := c.lanes()
 		for _, v := range c.Separator(node) {
-			length *= c.Size(factornode.Var(v))
+			entries *= c.Size(factornode.Var(v))
 		}
-		return length + 1
+		lengths[node] = entries + 1
+		total = aligned(total, entries) + lengths[node]
 	}
-	total := 0
+	all, used := memory.Make[float64](total), 0
 	for node := c.Stubs; node < c.Nodes(); node++ {
-		length := size(node)
-		total = aligned(total, length) + length
-	}
-	block, used := memory.Make[float64](total), 0
-	for node := c.Stubs; node < c.Nodes(); node++ {
-		length := size(node)
-		used = aligned(used, length) + length
-		c.Messages[node] = block[used-length : used : used]
+		used = aligned(used, lengths[node]-1) + lengths[node]
+		c.Messages[node] = all[used-lengths[node] : used : used]
 	}
 }
 
 // aligned moves the offset of a long message to the start of a cache line.
-func aligned(offset, length int) int {
-	if length < 64 {
+func aligned(offset, entries int) int {
+	if entries < 64 {
 		return offset
 	}
 	return (offset + 7) &^ 7
 }
 
-func (c *cell) resetOutput() {
-	topic, rows, values := factornode.Probabilities, 0, 0
-	for node := c.Stubs; node < c.Nodes(); node++ {
-		for _, v := range c.Cliques.Of(node)[:c.Pivots[node]] {
-			rows, values = rows+1, values+int(c.Spaces[v].Size)
+// startOutput makes room for the rows of the cell's pivots.
+func (q *clique) startOutput() {
+	rows, keys, values := factornode.Section{Topic: factornode.Probabilities}, 0, 0
+	for node := q.Stubs; node < q.Nodes() && !q.rehearsal; node++ {
+		for _, v := range q.Cliques.Of(node)[:q.Pivots[node]] {
+			keys, values = keys+1, values+int(q.Spaces[v].Size)
 		}
 	}
-	if c.temperature == belief.Max {
-		topic, values = factornode.Values, rows
+	if q.temperature == belief.Max {
+		rows.Topic, values = factornode.Values, keys
 	}
-	c.output = factornode.Output{Sections: []factornode.Section{
-		{Topic: topic, Keys: make([]int32, 0, rows), Values: make([]float64, 0, values)},
-	}}
+	rows.Keys, rows.Values = make([]int32, 0, keys), memory.Make[float64](values * q.lanes())[:0]
+	if q.cases == nil {
+		q.output = factornode.Output{Sections: []factornode.Section{rows}}
+	} else {
+		q.output.Cases = append(q.output.Cases, factornode.CaseBlock{First: q.cases.first + int32(q.cases.batchFirst), Section: rows})
+	}
+}
+
+// rows returns the section that the pivots' rows go to.
+func (c *cell) rows() *factornode.Section {
+	if c.cases == nil {
+		return &c.output.Sections[0]
+	}
+	return &c.output.Cases[len(c.output.Cases)-1].Section
 }

@@ -1,37 +1,71 @@
 package junction
 
 import (
-	"math"
+	"sync"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
-	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/tensor"
 )
 
-// clique is the node in hand: its axes, and the tables that meet there. Its
-// memory is reused from node to node.
+// clique is the algebra of a cell during one turn: the node in hand, the tables
+// that meet there, and memory that is reused from node to node.
 type clique struct {
 	*cell
-	work     *tensor.Workspace
 	parallel tensor.Parallel
+	// audience is nil unless kinds learn or predict. A rehearsal needs no output.
+	audience  factornode.Audience
+	tally     *factornode.Tally
+	rehearsal bool
 
+	shapeCache
+	blockTables
+	smallScratch
+	// work has the scratch of the node in hand.
+	work  *tensor.Workspace
+	shape *shape
+	// dims are the shape's, and then the axis of the cases if there are any.
 	dims []int
-	// axisOf has the axis of each of the cell's variables that is in the clique.
-	axisOf []uint8
-	// The inputs are the node's factors, and then its children's messages.
-	inputs tableList
-	depths []int
-	// tables has each factor's table over the states that are left, before scaling.
-	tables []factornode.Table
-	// factorShift is the log of all that was divided out of the factors.
-	factorShift float64
-	outputs     tableList
+	// The inputs are the node's factors, its children's messages, and what the cases observe.
+	inputs, outputs tableList
+	// axes backs the lists of axes that the shape does not have.
+	axes []uint8
+	// recorded has the variables whose entropy is not yet in the accounts.
+	recorded []factornode.Var
+	// chosen has the states of an assignment, and whole the inputs before any axis is fixed.
+	chosen []int
+	whole  tableList
+}
 
-	axes      []uint8
-	channels  []int
-	spareAxes []tensor.Axes
-	spareDims []int
+var cliques = sync.Pool{New: func() any {
+	return &clique{
+		shapeCache:  shapeCache{byKey: map[string]*shape{}},
+		blockTables: blockTables{memory: &tensor.Workspace{}},
+	}
+}}
+
+// withClique lends use the cell's algebra.
+func (c *cell) withClique(host factornode.Host, use func(q *clique) error) error {
+	q := cliques.Get().(*clique)
+	q.cell, q.parallel, q.work, q.block, q.tally = c, host.Parallel, tensor.Borrow(), block{}, nil
+	q.audience, _ = host.(factornode.Audience)
+	q.rehearsal = q.audience != nil && q.audience.Rehearsal()
+	q.axisOf = append(q.axisOf[:0], make([]uint8, len(c.Variables))...)
+	q.runOf = append(q.runOf[:0], make([]int32, len(c.Groups))...)
+	if err := use(q); err != nil {
+		return err
+	}
+	q.work.Return()
+	// The pool must not keep a finished job's memory alive.
+	q.cell, q.parallel, q.audience, q.tally = nil, nil, nil, nil
+	clear(q.tables[:cap(q.tables)])
+	clear(q.inputs.values[:cap(q.inputs.values)])
+	clear(q.whole.values[:cap(q.whole.values)])
+	for i := range q.runs[:cap(q.runs)] {
+		q.runs[:cap(q.runs)][i].group = nil
+	}
+	cliques.Put(q)
+	return nil
 }
 
 // tableList is tables with their axes, as a contraction takes them.
@@ -46,82 +80,61 @@ func (l *tableList) add(axes tensor.Axes, values []float64) {
 	l.axes, l.values = append(l.axes, axes), append(l.values, values)
 }
 
-// allAxes gives any run of axes without allocating.
-var allAxes = func() (axes [tensor.MaxAxes]uint8) {
-	for i := range axes {
-		axes[i] = uint8(i)
-	}
-	return axes
-}()
+// isSmall tells whether the node in hand is worked as a small matrix.
+func (q *clique) isSmall() bool { return q.shape.small && q.cases == nil }
 
-func (q *clique) separatorAxes(node int32) tensor.Axes { return allAxes[q.Pivots[node]:len(q.dims)] }
-
-// load gathers the inputs of a node. A factor that is zero everywhere is an error.
-func (q *clique) load(node int32) error {
-	q.work.Release()
-	q.inputs.reset()
-	q.outputs.reset()
-	q.dims, q.depths, q.tables, q.axes, q.factorShift = q.dims[:0], q.depths[:0], q.tables[:0], q.axes[:0], 0
-	for axis, v := range q.Cliques.Of(node) {
-		q.dims, q.axisOf[v] = append(q.dims, q.Size(factornode.Var(v))), uint8(axis)
-	}
-	for _, slot := range q.Factors(node) {
-		if !q.loadFactor(&q.Groups[slot.Group], int(slot.Index)) {
-			return q.impossible(node)
-		}
+// loadPlain lists the plain inputs of a node. It returns their total depth, and
+// the log of what was divided out of the factors. It fails if a message is in logs.
+func (q *clique) loadPlain(node int32, tables []factorTable) (depth int, shift float64, ok bool) {
+	values := q.inputs.values[:0]
+	for i := range tables {
+		values, depth, shift = append(values, tables[i].values), depth+tables[i].depth, shift+tables[i].shift
 	}
 	for _, child := range q.Children.Of(node) {
-		first := len(q.axes)
-		for _, v := range q.Separator(child) {
-			q.axes = append(q.axes, q.axisOf[v])
+		up := fromMessage(q.Messages[child])
+		if up.logs() {
+			return 0, 0, false
 		}
-		q.addInput(q.axes[first:], fromMessage(q.Messages[child]))
+		values, depth = append(values, up.values), depth+up.depth
 	}
-	return nil
+	if q.inputs.values = values; !q.isSmall() {
+		q.work.Release()
+		q.loadAxes(node, len(tables), false)
+	}
+	return depth, shift, true
 }
 
-func (q *clique) addInput(axes tensor.Axes, w weights) {
-	q.inputs.add(axes, w.values)
-	q.depths = append(q.depths, w.depth)
-}
-
-func (q *clique) loadFactor(group *factornode.Group, factor int) (possible bool) {
-	scope := group.Scopes.Of(factor)
-	first, entries, left := len(q.axes), 1, 1
-	q.channels = q.channels[:0]
-	for channel, v := range scope {
-		entries *= int(q.Spaces[v].Size)
-		if size := q.Size(v); size > 1 {
-			q.axes, q.channels, left = append(q.axes, q.axisOf[v]), append(q.channels, channel), left*size
-		}
+// loadLogs lists the inputs of a node as logs, with nothing divided out of the factors.
+func (q *clique) loadLogs(node int32, tables []factorTable) {
+	q.work.Release()
+	values := q.inputs.values[:0]
+	for i := range tables {
+		values = append(values, logsOf(tables[i].raw, q.work))
 	}
-	table := group.Table(factor, q.work.Scratch(entries))
-	if left < entries {
-		table.Values = q.Restrict(q.work.Scratch(left)[:0], table.Values, scope, q.channels)
+	for _, child := range q.Children.Of(node) {
+		values = append(values, q.logsOfMessage(child))
 	}
-	q.tables = append(q.tables, table)
-
-	var w weights
-	var shift float64
-	if table.Logs {
-		w, shift = scaledLogs(table.Values, q.work.Scratch, q.temperature == belief.Sum)
-	} else {
-		w, shift = scaled(table.Values, q.work.Scratch)
-	}
-	q.addInput(q.axes[first:], w)
-	q.factorShift += shift
-	return !math.IsInf(shift, -1)
-}
-
-// takeLogs replaces each plain input by its logs, in scratch memory.
-func (q *clique) takeLogs() {
-	for i, depth := range q.depths {
-		if plain := q.inputs.values[i]; depth != inLogs {
-			q.inputs.values[i] = q.work.Scratch(len(plain))
-			kernel.Log(q.inputs.values[i], plain)
-		}
+	if q.inputs.values = values; q.temperature == belief.Sum || !q.isSmall() {
+		q.loadAxes(node, len(tables), true)
 	}
 }
+
+func (q *clique) logsOfMessage(node int32) []float64 {
+	w := fromMessage(q.Messages[node])
+	return logsOf(factornode.Table{Values: w.values, Logs: w.logs()}, q.work)
+}
+
+// loadAxes readies the inputs for a contraction.
+func (q *clique) loadAxes(node int32, factors int, logs bool) {
+	q.dims, q.inputs.axes, q.axes = append(q.dims[:0], q.shape.dims...), append(q.inputs.axes[:0], q.shape.inputs...), q.axes[:0]
+	q.outputs.reset()
+	if q.cases != nil {
+		q.loadCases(node, factors, logs)
+	}
+}
+
+// separatorAxes returns the axes of the node's own message.
+func (q *clique) separatorAxes() tensor.Axes { return allAxes[q.shape.pivots:len(q.dims)] }
 
 func (q *clique) contract(ring tensor.Ring, scale float64) {
 	plan := q.work.Plan(q.dims, q.inputs.axes, q.outputs.axes)

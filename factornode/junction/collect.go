@@ -2,74 +2,111 @@ package junction
 
 import (
 	"math"
-	"slices"
+	"sort"
 
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/tensor"
 )
 
+// enter makes the block of a node the one in hand.
+func (q *clique) enter(node int32, down bool) {
+	b := q.blocks[sort.Search(len(q.blocks), func(i int) bool { return q.blocks[i].end > node })]
+	if q.block, q.staged = b, nil; !down || !b.closed {
+		q.fetch(b, down || b.closed)
+	}
+}
+
 // Collect implements elimination.Algebra.
 func (q *clique) Collect(node int32) error {
-	if err := q.load(node); err != nil {
-		return err
+	if node >= q.block.end {
+		q.enter(node, false)
 	}
-	message := q.Messages[node]
-	values := message[:len(message)-1]
-	inPlace := func(int) []float64 { return values }
-	q.outputs.add(q.separatorAxes(node), values)
-
-	var w weights
-	var shift float64
-	switch {
-	case q.temperature == belief.Max:
-		q.takeLogs()
-		q.contract(tensor.MaxSum, 0)
-		w, shift = scaledLogs(values, inPlace, false)
-	case q.sumPlainly(values):
-		q.plain[node] = 1
-		w, shift = scaled(values, inPlace)
-	default:
-		q.sumInLogs(values)
-		w, shift = scaledLogs(values, inPlace, true)
+	if q.shapes[node] == nil {
+		q.shapes[node] = q.findShape(node)
 	}
-	if math.IsInf(shift, -1) {
+	q.shape = q.shapes[node]
+	tables, message := q.tablesOf(node), q.Messages[node]
+	if possible := q.collectPlain(node, tables, message) || q.collectLogs(node, tables, message); !possible {
 		return q.impossible(node)
 	}
-	if len(q.Separator(node)) == 0 && !w.logs() {
-		// A root gives up all its mass. What is left, 1, is then the message that it needs from above.
-		shift, values[0] = shift+math.Log(values[0]), 1
+	if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
+		q.finishCases(message)
 	}
-	message[len(values)] = float64(w.depth)
-	q.shifts[node] = shift
-	q.logMass.add(shift + q.factorShift)
+	if q.closed && node == q.block.end-1 {
+		for ; node >= q.block.first; node-- {
+			q.distribute(node)
+		}
+	}
 	return nil
 }
 
-// sumPlainly multiplies plain weights, and tells whether the sums can be trusted.
-func (q *clique) sumPlainly(sums []float64) bool {
-	depth := 0
-	for _, d := range q.depths {
-		if d == inLogs {
-			return false
-		}
-		depth += d
+// collectPlain makes the node's message from plain weights, if the result can be trusted and is not all zero.
+func (q *clique) collectPlain(node int32, tables []factorTable, message []float64) bool {
+	if q.temperature == belief.Max {
+		return false
 	}
-	q.contract(tensor.SumProduct, 1)
-	return depth <= safeDepth || !slices.ContainsFunc(sums, func(sum float64) bool { return sum < leastSafe })
+	depth, shift, plain := q.loadPlain(node, tables)
+	if !plain {
+		return false
+	}
+	sums := message[:len(message)-1]
+	if q.isSmall() {
+		q.sumSmall(sums, len(tables))
+	} else {
+		q.outputs.add(q.separatorAxes(), sums)
+		q.contract(tensor.SumProduct, 1)
+	}
+	if !trusted(sums, depth) {
+		return false
+	}
+	exponent := 0
+	if len(sums) == 1 && sums[0] > 0 && q.cases == nil {
+		// This is a root. It gives up its mass, and sends itself the message from above.
+		q.logMass.multiply(sums[0])
+		sums[0], depth = 1/sums[0], 0
+	} else if exponent, depth, plain = scale(sums, sums); !plain {
+		return false
+	}
+	message[len(sums)], q.divisors[node] = float64(depth), divisor{plain: true, amount: float64(exponent)}
+	q.logMass.add(shift + float64(exponent)*math.Ln2)
+	return true
 }
 
-// sumInLogs gives the log of each sum, which it takes relative to its own largest term.
-func (q *clique) sumInLogs(logs []float64) {
-	q.takeLogs()
-	q.contract(tensor.MaxSum, 0)
+// collectLogs makes the node's message from logs, and tells whether any of its entries is possible.
+func (q *clique) collectLogs(node int32, tables []factorTable, message []float64) bool {
+	q.loadLogs(node, tables)
+	logs := message[:len(message)-1]
+	if q.temperature == belief.Max && q.isSmall() {
+		q.maximiseSmall(logs, len(tables))
+	} else {
+		q.outputs.add(q.separatorAxes(), logs)
+		q.contract(tensor.MaxSum, 0)
+	}
+	if q.temperature == belief.Sum {
+		q.sumBelowPeaks(logs)
+	}
+	peak, depth, possible := shiftLogs(logs, logs)
+	if q.temperature == belief.Sum && depth <= safeDepth {
+		kernel.Exp(logs, logs)
+	} else {
+		depth = inLogs
+	}
+	message[len(logs)], q.divisors[node] = float64(depth), divisor{amount: peak}
+	q.logMass.add(peak)
+	// Among cases, an impossible one is an answer like any other.
+	return possible || q.cases != nil
+}
+
+// sumBelowPeaks turns the log of each sum's largest term into the log of the sum.
+func (q *clique) sumBelowPeaks(logs []float64) {
 	negated := q.work.Scratch(len(logs))
 	for i, peak := range logs {
 		if negated[i] = -peak; math.IsInf(peak, -1) {
 			negated[i] = 0
 		}
 	}
-	q.inputs.add(q.outputs.axes[0], negated)
+	q.inputs.add(q.separatorAxes(), negated)
 	q.contract(tensor.SumExp, 0)
 	kernel.Log(logs, logs)
 	kernel.Sub(logs, logs, negated)

@@ -4,7 +4,6 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
-	"github.com/lent-inference/lent/factornode/elimination"
 )
 
 func init() { factornode.Drivers.Register(func() factornode.Driver { return &driver{} }) }
@@ -16,7 +15,7 @@ type driver struct {
 	// started and finished count the slices of both passes.
 	started, finished int
 	stopped           bool
-	logMass           compensated
+	logMass           logProduct
 }
 
 func (*driver) Kind() string { return "junction" }
@@ -40,7 +39,7 @@ func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornod
 	case d.finished == 2*d.slices:
 		return factornode.Command{}, false, nil
 	case d.slices == 1:
-		op, slice = opBoth, elimination.EverySlice
+		op = opBoth
 		d.started++
 	case asked.Stop:
 		d.stopped = true
@@ -55,11 +54,7 @@ func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornod
 func (d *driver) Status() factornode.Status {
 	status := factornode.Status{Method: Method, Progress: float64(d.finished) / float64(2*d.slices)}
 	if d.finished >= d.slices {
-		figure := factornode.LogEvidence
-		if d.temperature == belief.Max {
-			figure = factornode.MapLogValue
-		}
-		status.Figures = map[factornode.Figure]float64{figure: d.logMass.total(), factornode.FreeEnergy: 0 - d.logMass.total()}
+		status.Figures = figures(d.temperature, d.logMass.total())
 	}
 	switch {
 	case d.finished == 2*d.slices:
@@ -69,4 +64,12 @@ func (d *driver) Status() factornode.Status {
 		status.Notes = []factornode.Note{{Message: "elimination has no partial answers, so the variables that it did not reach have no rows"}}
 	}
 	return status
+}
+
+func figures(at belief.Temperature, logMass float64) map[factornode.Figure]float64 {
+	figure := factornode.LogEvidence
+	if at == belief.Max {
+		figure = factornode.MapLogValue
+	}
+	return map[factornode.Figure]float64{figure: logMass, factornode.FreeEnergy: 0 - logMass}
 }

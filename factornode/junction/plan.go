@@ -32,6 +32,10 @@ func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *
 ) (factornode.Stage, error) {
 	tree := elimination.NewTree(part, scopes, cliques, options.Grain)
 	nodes := tree.TableSizes(sizes)
+	if part.Graph.Cases() != nil {
+		// A case is impossible as a whole, so its components must meet.
+		tree.JoinRoots()
+	}
 	var whole order.TableSize
 	for _, size := range nodes {
 		whole.Add(size)
@@ -59,6 +63,9 @@ func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *
 		stage.Cells = append(stage.Cells, &cell{
 			Passes: elimination.Passes{Subtree: subtree}, temperature: options.Temperature, itemised: options.Accounts,
 		})
+	}
+	if part.Graph.Cases() != nil {
+		stage = overCases(stage, part, whole, options)
 	}
 	return stage, nil
 }

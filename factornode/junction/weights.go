@@ -2,6 +2,7 @@ package junction
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/internal/kernel"
 )
@@ -33,84 +34,135 @@ func fromMessage(message []float64) weights {
 	return weights{values: message[:last], depth: int(message[last])}
 }
 
-// binaryOrder is the exponent of x. That of a subnormal is too high, but beyond any safe depth.
-func binaryOrder(x float64) int { return int(math.Float64bits(x)>>52) - 1023 }
-
-func span(values []float64) (least, most float64) {
-	if len(values) > 8 {
-		return kernel.Span(values)
+// binaryOrder is the exponent of x, or a bound below it for a subnormal.
+func binaryOrder(x float64) int {
+	if field := int(math.Float64bits(x) >> 52); field > 0 {
+		return field - 1023
 	}
-	least = math.Inf(1)
-	for _, x := range values {
-		if x > most {
-			most = x
-		}
-		if x > 0 && x < least {
-			least = x
-		}
-	}
-	return least, most
+	return -1074
 }
 
-// scaled divides plain weights by a power of two, unless their largest is just
-// below 1 already. It returns the log of that divisor, or -Inf if all are zero.
-// The result is values itself, or else is in the memory that room gives.
-func scaled(values []float64, room func(n int) []float64) (w weights, shift float64) {
+func powerOfTwo(exponent int) float64 {
+	if exponent < -1022 {
+		return math.Ldexp(1, exponent)
+	}
+	return math.Float64frombits(uint64(exponent+1023) << 52)
+}
+
+// short is the most numbers for which a plain loop beats a call to a kernel.
+const short = 8
+
+// span is kernel.Span. Numbers that are not negative are ordered as their bits are, which needs no branch.
+func span(values []float64) (least, most float64) {
+	if len(values) > short {
+		return kernel.Span(values)
+	}
+	const sign = 1 << 63
+	below, top := uint64(sign), uint64(0)
+	for _, x := range values {
+		bits := math.Float64bits(x) &^ sign
+		below, top = min(below, bits-1), max(top, bits)
+	}
+	return math.Float64frombits(below + 1), math.Float64frombits(top)
+}
+
+// scale sets dst, which may be values, to plain weights divided by 2^exponent.
+// It is not possible if they are all zero.
+func scale(dst, values []float64) (exponent, depth int, possible bool) {
 	// A long table is left some room to grow, so that it is not scaled at every node.
 	const drift, long = 24, 1024
 	least, most := span(values)
-	low, high := binaryOrder(least), binaryOrder(most)+1
+	low, high := binaryOrder(least), max(binaryOrder(most)+1, -1000)
 	switch {
 	case most == 0:
-		return weights{values: values}, math.Inf(-1)
-	case most <= 1 && high >= -drift && low >= -safeDepth:
-		return weights{values: values, depth: -low}, 0
-	case high-low > safeDepth || low < -safeDepth || high > safeDepth:
-		logs := room(len(values))
-		kernel.Log(logs, values)
-		return scaledLogs(logs, func(int) []float64 { return logs }, true)
+		clear(dst)
+		return 0, 0, false
+	case most <= 1 && high >= -drift:
+		if &dst[0] != &values[0] {
+			copy(dst, values)
+		}
+		return 0, -low, true
 	case len(values) >= long:
 		high += drift / 2
 	}
-	w = weights{values: room(len(values)), depth: high - low}
-	kernel.Scale(w.values, values, math.Float64frombits(uint64(1023-high)<<52))
-	return w, float64(high) * math.Ln2
-}
-
-// scaledLogs is scaled for log weights. If mayLeaveLogs, a table of safe depth becomes plain.
-func scaledLogs(logs []float64, room func(n int) []float64, mayLeaveLogs bool) (w weights, shift float64) {
-	least, most := math.Inf(1), math.Inf(-1)
-	for _, x := range logs {
-		if x > most {
-			most = x
-		}
-		if x < least && x >= -math.MaxFloat64 {
-			least = x
-		}
-	}
-	if math.IsInf(most, -1) {
-		return weights{values: logs, depth: inLogs}, most
-	}
-	w = weights{values: room(len(logs)), depth: inLogs}
-	kernel.Shift(w.values, logs, -most)
-	if depth := (most-least)/math.Ln2 + 1; mayLeaveLogs && depth <= safeDepth {
-		kernel.Exp(w.values, w.values)
-		w.depth = int(depth)
-	}
-	return w, most
-}
-
-// compensated adds up many logs without losing their last digits (Neumaier's sum).
-type compensated struct{ sum, lost float64 }
-
-func (c *compensated) add(x float64) {
-	next := c.sum + x
-	if math.Abs(c.sum) >= math.Abs(x) {
-		c.lost += c.sum - next + x
+	if by := powerOfTwo(-high); len(values) > short {
+		kernel.Scale(dst, values, by)
 	} else {
-		c.lost += x - next + c.sum
+		for i, x := range values {
+			dst[i] = x * by
+		}
 	}
-	c.sum = next
+	return high, high - low, true
 }
 
-func (c *compensated) total() float64 { return c.sum + c.lost }
+// ordered maps a float64 to an integer of the same order, and that back to the float's bits.
+func ordered(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
+
+// shiftLogs sets dst, which may be logs, to log weights less their peak, and
+// returns the depth that they would have as plain weights. It is not possible if they are all -Inf.
+func shiftLogs(dst, logs []float64) (peak float64, depth int, possible bool) {
+	// Counting from just above -Inf, which wraps round to the largest, leaves it out of the lowest.
+	floor := ordered(int64(math.Float64bits(math.Inf(-1))))
+	top, lowest := floor, uint64(math.MaxUint64)
+	for _, x := range logs {
+		key := ordered(int64(math.Float64bits(x)))
+		top, lowest = max(top, key), min(lowest, uint64(key-floor-1))
+	}
+	if top == floor {
+		copy(dst, logs)
+		return 0, 0, false
+	}
+	peak = math.Float64frombits(uint64(ordered(top)))
+	if len(logs) > short {
+		kernel.Shift(dst, logs, -peak)
+	} else {
+		for i, x := range logs {
+			dst[i] = x - peak
+		}
+	}
+	if orders := (peak - math.Float64frombits(uint64(ordered(int64(lowest)+floor+1)))) * math.Log2E; orders < safeDepth {
+		return peak, int(orders) + 1, true
+	}
+	return peak, safeDepth + 1, true
+}
+
+// trusted tells whether sums of products of plain weights, whose depths add up to depth, lost nothing to underflow.
+func trusted(sums []float64, depth int) bool {
+	return depth <= safeDepth || !slices.ContainsFunc(sums, func(sum float64) bool { return sum < leastSafe })
+}
+
+// logProduct is the log of a product of very many terms.
+type logProduct struct {
+	// sum and lost are Neumaier's compensated sum.
+	sum, lost float64
+	// pending is a product of plain terms whose log has not been taken yet, or 0.
+	pending float64
+}
+
+func (p *logProduct) add(log float64) {
+	next := p.sum + log
+	if math.Abs(p.sum) >= math.Abs(log) {
+		p.lost += p.sum - next + log
+	} else {
+		p.lost += log - next + p.sum
+	}
+	p.sum = next
+}
+
+// multiply takes a term from leastSafe to 2^64.
+func (p *logProduct) multiply(term float64) {
+	if p.pending != 0 {
+		term *= p.pending
+	}
+	if p.pending = term; term < 0x1p-100 || term > 0x1p100 {
+		p.add(math.Log(term))
+		p.pending = 0
+	}
+}
+
+func (p *logProduct) total() float64 {
+	if p.pending == 0 {
+		return p.sum + p.lost
+	}
+	return p.sum + (p.lost + math.Log(p.pending))
+}

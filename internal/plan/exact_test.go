@@ -3,10 +3,13 @@ package plan_test
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/clamp"
 	"github.com/lent-inference/lent/internal/jobtest"
 	"github.com/lent-inference/lent/internal/plan"
 )
@@ -103,4 +106,80 @@ func checkAssignment(t *testing.T, answer *factornode.Answer, status factornode.
 	near(t, "the reported value", status.Figures[factornode.MapLogValue], want.MapLogValue)
 	near(t, "the value of the assignment", jobtest.LogValue(answer.Graph, states), want.MapLogValue)
 	near(t, "the total energy", answer.Entry.Total.Energy, -want.MapLogValue)
+}
+
+// randomCases observes some states of some variables, and returns the cases with each one's own graph.
+func randomCases(t *testing.T, g *factornode.Graph, seed uint64) (cases factornode.Cases, alone []*factornode.Graph) {
+	random := rand.New(rand.NewPCG(seed, 2))
+	cases.Count = []int{1, 5, 20, 40}[seed%4]
+	for range cases.Count {
+		alone = append(alone, g.Clone())
+	}
+	for v, space := range g.Spaces() {
+		if random.IntN(3) == 0 {
+			continue
+		}
+		column := slices.Repeat([]int32{factornode.Missing}, cases.Count)
+		for c := range column {
+			if random.IntN(2) == 0 {
+				column[c] = random.Int32N(space.Size)
+				jobtest.Must(t, clamp.Observe(alone[c], factornode.Var(v), float64(column[c])))
+			}
+		}
+		cases.Variables, cases.States = append(cases.Variables, factornode.Var(v)), append(cases.States, column)
+	}
+	return cases, alone
+}
+
+func TestCasesAgreeWithEnumerationOfEach(t *testing.T) {
+	for seed := range uint64(80) {
+		g := jobtest.RandomTables(t, seed)
+		if math.IsInf(jobtest.Enumerate(g).LogEvidence, -1) {
+			continue
+		}
+		cases, alone := randomCases(t, g, seed)
+		jobtest.Must(t, g.SetCases(cases))
+		options := factornode.DefaultOptions()
+		options.Temperature, options.Grain = belief.Temperature(seed/4%2), int(seed%3)
+		_, answer, status, err := solve(g, options)
+		if err != nil || !status.Exact {
+			t.Fatalf("seed %d: %v, %+v", seed, err, status)
+		}
+		total := 0.0
+		for c := range alone {
+			if log := checkCase(t, answer, c, alone[c], options.Temperature); !math.IsInf(log, -1) {
+				total += log
+			}
+		}
+		near(t, "the free energy of the possible cases", status.Figures[factornode.FreeEnergy], -total)
+	}
+}
+
+func checkCase(t *testing.T, answer *factornode.Answer, c int, alone *factornode.Graph, at belief.Temperature) float64 {
+	t.Helper()
+	want := jobtest.Enumerate(alone)
+	log, reached := answer.CaseLogValue(c)
+	if !reached || math.IsInf(log, -1) != math.IsInf(want.LogEvidence, -1) {
+		t.Fatalf("case %d has the log value %v, and the log evidence is %v", c, log, want.LogEvidence)
+	}
+	if math.IsInf(log, -1) {
+		return log
+	}
+	states := make([]int, len(want.Variables))
+	for v, posterior := range want.Variables {
+		if at == belief.Max {
+			states[v] = int(answer.Case(factornode.Values, c, factornode.Var(v))[0])
+			continue
+		}
+		for state, p := range posterior {
+			near(t, "a case's probability", answer.Case(factornode.Probabilities, c, factornode.Var(v))[state], p)
+		}
+	}
+	if at == belief.Max {
+		near(t, "the value of a case's assignment", jobtest.LogValue(alone, states), want.MapLogValue)
+		near(t, "a case's reported value", log, want.MapLogValue)
+	} else {
+		near(t, "a case's log evidence", log, want.LogEvidence)
+	}
+	return log
 }

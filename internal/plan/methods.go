@@ -10,6 +10,10 @@ import (
 // chooseMethods gives the components that are all tables to the methods for tables, and the rest to the others.
 func chooseMethods(whole factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
 	tables, others := splitByKind(whole, isTabular)
+	if whole.Graph.Cases() != nil && (!isEmpty(others) || options.Method == factornode.Loopy) {
+		return nil, factornode.Errorf(factornode.BadInput,
+			"--cases is answered by exact elimination of tables: it takes neither continuous variables nor --method loopy")
+	}
 	var stages []staged
 	if !isEmpty(tables) || isEmpty(others) {
 		var err error

@@ -25,7 +25,7 @@ func planTables(part factornode.Part, options factornode.Options, runner factorn
 		p.findWide()
 	}
 	narrow, wide := p.split(p.wide)
-	if !isEmpty(wide) && options.Method == factornode.Exact {
+	if !isEmpty(wide) && (options.Method == factornode.Exact || part.Graph.Cases() != nil) {
 		return nil, p.refusal()
 	}
 
@@ -161,7 +161,9 @@ func (p *tablePlanner) eliminate(part factornode.Part) (factornode.Stage, error)
 func (p *tablePlanner) refusal() error {
 	need, budget := junction.Cost(p.wideSize), p.options.Budget
 	advice := "Leave out --method exact for an approximate answer, or observe more variables"
-	if need.Work <= budget.Work {
+	if p.Graph.Cases() != nil {
+		advice = "--cases needs one: raise --memory, or run each case with --evidence for an approximate answer"
+	} else if need.Work <= budget.Work {
 		advice = "Raise --memory, or leave out --method exact for an approximate answer"
 	}
 	var variables []factornode.Var

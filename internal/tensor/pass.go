@@ -65,6 +65,11 @@ func (c *compiler) offsets(t table, over Axes) []int32 {
 	return index
 }
 
+// Offsets returns the entry of a table with the given axes for each joint state of the axes in over.
+func Offsets(dims []int, axes, over Axes) []int32 {
+	return (&compiler{dims: dims}).offsets(table{axes: axes}, over)
+}
+
 func operands(tables []table, describe func(table) operand) []operand {
 	described := make([]operand, len(tables))
 	for i, t := range tables {

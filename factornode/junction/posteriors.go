@@ -1,0 +1,151 @@
+package junction
+
+import (
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// accounted tells whether the factors' accounts are wanted. Cases have none, as their posteriors are pooled.
+func (q *clique) accounted() bool { return !q.rehearsal && q.cases == nil }
+
+// makeRoom gives each factor of a run an empty posterior. Without accounts, factors that share a table share that too.
+func (q *clique) makeRoom(run *groupRun) {
+	pooled, total := !q.accounted(), 0
+	for i, place := range run.places {
+		if !pooled || int(run.owners[i]) == i {
+			total += len(q.tables[place].values)
+		}
+	}
+	run.attended, run.posteriors = run.attended[:0], q.memory.Scratch(total)
+	clear(run.posteriors)
+	room := run.posteriors
+	for i, place := range run.places {
+		if table := &q.tables[place]; pooled && int(run.owners[i]) != i {
+			table.posterior = q.tables[run.places[run.owners[i]]].posterior
+		} else {
+			table.posterior, room = room[:len(table.values)], room[len(table.values):]
+			run.attended = append(run.attended, run.factors[i])
+		}
+	}
+}
+
+// settle hands the posteriors of the block in hand to the kinds that learn from them, and takes the accounts.
+func (q *clique) settle() {
+	for i := range q.runs {
+		run := &q.runs[i]
+		q.work.Release()
+		if kind, attentive := run.group.Batch.(factornode.Attentive); attentive && q.audience != nil {
+			q.attend(run, kind)
+		}
+		if q.accounted() {
+			q.charge(run)
+		}
+	}
+	if q.accounted() {
+		q.chargeVariables()
+	}
+}
+
+func (q *clique) attend(run *groupRun, kind factornode.Attentive) {
+	if q.tally == nil {
+		q.tally = &q.audience.Tallies(1)[0]
+	}
+	posteriors := run.posteriors
+	if q.narrowed {
+		posteriors = q.widen(run)
+	}
+	factor := int(run.attended[0])
+	defer run.group.Blame(&factor)
+	kind.Attend(run.attended, posteriors, q.tally)
+}
+
+// widen returns the posteriors of a run over the whole spaces of their channels.
+func (q *clique) widen(run *groupRun) []float64 {
+	total, longest := 0, 0
+	for _, factor := range run.attended {
+		entries := q.Entries(run.group.Scopes.Of(int(factor)))
+		total, longest = total+entries, max(longest, entries)
+	}
+	wide, counting, kept := q.work.Scratch(total), q.work.Scratch(longest), q.work.Scratch(longest)
+	clear(wide)
+	for i := range counting {
+		counting[i] = float64(i)
+	}
+	posteriors, room := run.posteriors, wide
+	for _, factor := range run.attended {
+		scope := run.group.Scopes.Of(int(factor))
+		channels, left := q.freeChannels(scope)
+		for i, entry := range q.Restrict(kept[:0], counting, scope, channels) {
+			room[int(entry)] = posteriors[i]
+		}
+		posteriors, room = posteriors[left:], room[q.Entries(scope):]
+	}
+	return wide
+}
+
+// charge takes the accounts of a run. A table has the identity scalarisation, so it has no gap and no defect.
+func (q *clique) charge(run *groupRun) {
+	logPosteriors, logWeights := q.work.Scratch(len(run.posteriors)), q.work.Scratch(len(run.posteriors))
+	kernel.Log(logPosteriors, run.posteriors)
+	plain := logWeights[:0]
+	for _, place := range run.places {
+		if raw := q.tables[place].raw; !raw.Logs {
+			plain = append(plain, raw.Values...)
+		}
+	}
+	kernel.Log(plain, plain)
+	for i, place := range run.places {
+		table := &q.tables[place]
+		logs := table.raw.Values
+		if !table.raw.Logs {
+			logs, plain = plain[:len(logs)], plain[len(logs):]
+		}
+		var account energy.Account
+		for entry, p := range table.posterior {
+			if p > 0 {
+				account.Energy -= p * logs[entry]
+				account.Entropy -= p * logPosteriors[entry]
+			}
+		}
+		logPosteriors = logPosteriors[len(logs):]
+		account.Loss, account.Entropy = account.Energy, max(account.Entropy, 0)
+		q.output.Charge(run.group.ID(int(run.factors[i])), account, q.itemised)
+	}
+}
+
+// record gives a variable its row.
+func (q *clique) record(v factornode.Var, posterior []float64) {
+	total := 0.0
+	for _, p := range posterior {
+		total += p
+	}
+	for i := range posterior {
+		posterior[i] /= total
+	}
+	rows := q.rows()
+	rows.Keys, rows.Values = append(rows.Keys, int32(q.Variables[v])), q.Widen(rows.Values, v, posterior)
+	q.recorded = append(q.recorded, v)
+}
+
+// chargeVariables adds the entropy of the variables that were recorded since the last call.
+func (q *clique) chargeVariables() {
+	count := 0
+	for _, v := range q.recorded {
+		count += int(q.Spaces[v].Size)
+	}
+	rows := q.rows().Values
+	rows, logs := rows[len(rows)-count:], q.work.Scratch(count)
+	kernel.Log(logs, rows)
+	for _, v := range q.recorded {
+		states, entropy := int(q.Spaces[v].Size), 0.0
+		for state, p := range rows[:states] {
+			if p > 0 {
+				entropy -= p * logs[state]
+			}
+		}
+		q.output.Entry.VariableEntropy += float64(q.Degrees[v]-1) * entropy
+		rows, logs = rows[states:], logs[states:]
+	}
+	q.recorded = q.recorded[:0]
+}
