@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/lent-inference/lent/factornode"
 )
 
 // Intercept stands between NATS and a receiver, to inject faults. It may call
@@ -24,7 +26,7 @@ func Dial(servers []Address, credentials *Credentials) (*Conn, error) {
 	var urls []string
 	for _, address := range servers {
 		if err := address.Check(); err != nil {
-			return nil, err
+			return nil, factornode.Errorf(factornode.BadInput, "%v", err)
 		}
 		urls = append(urls, string(address))
 	}

@@ -1,0 +1,218 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/transport"
+)
+
+// controller is what a node does while it is the raft leader, in one term.
+type controller struct {
+	*Node
+	term    uint64
+	ledgers ledgers
+	// unshared has a token when followers have yet to learn of a commit.
+	unshared chan struct{}
+}
+
+// lead runs a controller whenever the node is the leader.
+func (n *Node) lead(ctx context.Context) {
+	resign := func() {}
+	for {
+		select {
+		case <-ctx.Done():
+			resign()
+			return
+		case leading := <-n.raft.LeaderCh():
+			resign()
+			resign = func() {}
+			if leading {
+				service := transport.NewService(ctx, n.conn)
+				c := &controller{Node: n, term: n.raft.CurrentTerm(), unshared: make(chan struct{}, 1)}
+				service.Go(func() { c.control(service) })
+				resign = service.Close
+			}
+		}
+	}
+}
+
+func (c *controller) control(service *transport.Service) {
+	ctx := service.Context()
+	// The state must have all that earlier leaders committed.
+	if c.raft.Barrier(0).Error() != nil {
+		return
+	}
+	c.log.Info("elected leader", "term", c.term)
+	service.Go(func() { c.share(ctx) })
+	service.Go(func() { c.mend(ctx) })
+	for serving := false; ; {
+		v := c.machine.view()
+		certain, err := c.reviewMembers()
+		if certain && err == nil {
+			err = c.decide()
+		}
+		if err != nil {
+			c.log.Warn("a decision was not committed", "error", err)
+		} else if !serving && c.admitted(c.machine.view()) {
+			serving = true
+			c.serve(service)
+		}
+		c.ledgers.prune(c.machine.view().State)
+		select {
+		case <-ctx.Done():
+			return
+		case <-v.outdated:
+		case <-c.gossip.changed:
+		}
+	}
+}
+
+func (c *controller) decide() error {
+	if command, due := c.machine.view().Decide(time.Now()); due {
+		_, err := c.propose(command)
+		return err
+	}
+	return nil
+}
+
+// propose commits a command, and returns the job that it concerns.
+func (c *controller) propose(command state.Command) (*state.Job, error) {
+	command.At = time.Now()
+	future := c.raft.Apply(seal(entryFormat, command), 0)
+	if future.Error() != nil {
+		return nil, transport.ErrUnavailable
+	}
+	// Nodes act on a job as soon as it is placed, which follows at once.
+	if command.Op != state.Submit {
+		signal(c.unshared)
+	}
+	outcome, _ := future.Response().(applied)
+	if outcome.err == nil {
+		c.logCommand(command, outcome.job)
+	}
+	return outcome.job, outcome.err
+}
+
+func (c *controller) logCommand(command state.Command, job *state.Job) {
+	log := c.log.With("op", command.Op)
+	if command.Member != nil {
+		log = log.With("node", command.Member.ID, "address", command.Member.Address)
+	}
+	if job != nil {
+		log = log.With("job", job.ID(), "state", job.Phase, "epoch", job.Epoch)
+	}
+	switch {
+	case command.Fault != nil:
+		log.Warn("committed", "error", command.Fault.Error())
+	case command.Op == state.Lose:
+		log.Warn("committed")
+	default:
+		log.Info("committed")
+	}
+}
+
+// share follows commits with an empty entry. Raft tells followers of a commit with its next entry, or else only after 50 to 100 ms.
+func (c *controller) share(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.unshared:
+			c.raft.Barrier(0)
+		}
+	}
+}
+
+// current returns the state, once a quorum has confirmed that this node still leads.
+func (c *controller) current() (*view, error) {
+	if c.raft.VerifyLeader().Error() != nil || c.raft.CurrentTerm() != c.term {
+		return nil, transport.ErrUnavailable
+	}
+	return c.machine.view(), nil
+}
+
+// reviewMembers brings the members into line with the heartbeats. It is certain once each is either heard or lost.
+func (c *controller) reviewMembers() (certain bool, err error) {
+	heard, settled := c.gossip.all()
+	for _, h := range heard {
+		if err := c.reviewNode(h); err != nil {
+			return false, err
+		}
+	}
+	certain = true
+	for _, server := range c.raftServers() {
+		id, address := splitRaftAddress(server.Address)
+		member := c.machine.view().Member(id)
+		switch {
+		case member != nil && !member.Alive, slices.ContainsFunc(heard, func(h heartbeat) bool { return h.Member.ID == id }):
+		case !settled:
+			certain = false
+		default:
+			if _, err := c.propose(state.Command{Op: state.Lose, Member: &state.Member{ID: id, Address: address}}); err != nil {
+				return false, err
+			}
+		}
+	}
+	return certain, nil
+}
+
+func (c *controller) reviewNode(h heartbeat) (err error) {
+	admitted := slices.Contains(c.machine.view().Members, h.Member)
+	if h.Leaving {
+		if admitted {
+			_, err = c.propose(state.Command{Op: state.Leave, Member: &h.Member})
+		}
+		return err
+	}
+	if err = c.seat(h); err == nil && !admitted {
+		_, err = c.propose(state.Command{Op: state.Join, Member: &h.Member})
+	}
+	return err
+}
+
+// seat gives a node its place in raft, and takes away that of any node that had its address.
+func (c *controller) seat(h heartbeat) error {
+	id, address := raft.ServerID(h.Member.ID), raftAddress(h.Member.ID, h.Member.Address)
+	var own raft.Server
+	var members, voters int
+	for _, server := range c.raftServers() {
+		if _, at := splitRaftAddress(server.Address); server.ID == id {
+			own = server
+		} else if at == h.Member.Address {
+			if err := c.raft.RemoveServer(server.ID, 0, 0).Error(); err != nil {
+				return err
+			}
+			continue
+		}
+		if members++; server.Suffrage == raft.Voter {
+			voters++
+		}
+	}
+	switch {
+	case own.Address != address:
+		// This leaves a voter a voter.
+		return c.raft.AddNonvoter(id, address, 0, 0).Error()
+	// A node votes only once the log is seen to reach it.
+	case own.Suffrage != raft.Voter && !h.Empty && voters < state.Voters(members):
+		return c.raft.AddVoter(id, address, 0, 0).Error()
+	}
+	return nil
+}
+
+// progress returns how far a job is, by its conductor's heartbeat or else by its checkpoint.
+func (c *controller) progress(job *state.Job) state.Progress {
+	if job.Placed() {
+		h, _ := c.gossip.peer(job.Placement[0].Node)
+		for _, live := range h.Jobs {
+			if live.Job == job.Number && live.Epoch == job.Epoch {
+				return live.Progress
+			}
+		}
+	}
+	return job.Progress
+}

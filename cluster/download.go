@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lent-inference/lent/actors"
+	"github.com/lent-inference/lent/checkpoint"
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// ErrCancelled reports a job that has no results because it was cancelled.
+var ErrCancelled = errors.New("the job was cancelled")
+
+// Outcome is how a job ended. If it failed, the record has the fault and there is no result.
+type Outcome struct {
+	Record *state.Job
+	About  []byte
+	Result actors.Result
+}
+
+// Outcome downloads the results of a job that has ended.
+func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
+	found, err := c.inspect(ctx, job)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Status.State == state.Cancelled:
+		return nil, fmt.Errorf("%s: %w", found.Status.Job, ErrCancelled)
+	case !found.Status.State.Final():
+		return nil, badInput("%s is %s, so it has no results yet: `lent-ctl wait %[1]s` returns when it has", found.Status.Job, found.Status.State)
+	}
+	outcome := &Outcome{Record: found.Record}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		outcome.About, err = c.get(ctx, found, checkpoint.About, 0)
+		return err
+	})
+	if found.Status.State == state.Done {
+		packs, outputs := found.Record.Packs, make([]factornode.Output, found.Status.Cells)
+		outcome.Result.Outputs = outputs
+		group.Go(func() error { return c.read(ctx, found, checkpoint.Verdict, 0, &outcome.Result.Status) })
+		group.Go(func() error {
+			return eachPack(ctx, packs, 0, len(packs), func(ctx context.Context, pack, first, end int) error {
+				return c.read(ctx, found, checkpoint.Output, pack, each(outputs[first:end], (*factornode.Output).Code))
+			})
+		})
+	}
+	return outcome, group.Wait()
+}
+
+// Accounts is a job's ledger, with what is needed to name its items.
+type Accounts struct {
+	Status  JobStatus
+	Balance energy.Balance
+	About   []byte
+}
+
+// Accounts returns the ledger of a job. If it is running, its cells are first given a moment to post afresh.
+func (c *Client) Accounts(ctx context.Context, job string) (Accounts, error) {
+	found, err := call(ctx, c, ledgerAPI, job)
+	if err != nil {
+		return Accounts{}, err
+	}
+	about, err := c.get(ctx, found, checkpoint.About, 0)
+	return Accounts{Status: found.Status, Balance: found.Balance, About: about}, err
+}
+
+func (c *Client) get(ctx context.Context, found jobAnswer, kind checkpoint.Kind, pack int) ([]byte, error) {
+	return c.replicas.Get(ctx, found.Record.Blob(kind, pack), found.ring(pack))
+}
+
+func (c *Client) read(ctx context.Context, found jobAnswer, kind checkpoint.Kind, pack int, into codec.Coder) error {
+	payload, err := c.get(ctx, found, kind, pack)
+	if err != nil {
+		return err
+	}
+	return codec.Unmarshal(payload, into)
+}

@@ -1,0 +1,215 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/lent-inference/lent/actors"
+	"github.com/lent-inference/lent/checkpoint"
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/transport"
+)
+
+// Node is a running member of a cluster.
+type Node struct {
+	config Config
+	log    *slog.Logger
+	self   state.Member
+	// cluster is the folder's Cluster, and ticks the age of the process.
+	cluster atomic.Pointer[string]
+	ticks   atomic.Int64
+
+	folder   *folder
+	store    *checkpoint.Store
+	pool     *actors.Pool
+	machine  *machine
+	gossip   *gossip
+	raft     *raft.Raft
+	conn     *transport.Conn
+	replicas *checkpoint.Replicas
+	worker   *worker
+
+	// ctx ends when the node must stop, with the reason.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	// closers undo the start, last first.
+	closers []func() error
+}
+
+// Serve runs a node until ctx ends, and then shuts it down cleanly.
+func Serve(ctx context.Context, config Config) error {
+	n, err := Start(config)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-n.ctx.Done():
+		err = context.Cause(n.ctx)
+	}
+	return errors.Join(err, n.Close())
+}
+
+// Start starts a node, which goes on to found or join its cluster.
+func Start(config Config) (*Node, error) {
+	if err := config.complete(); err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, log: config.Log, gossip: newGossip()}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.machine, n.worker = newMachine(n.stop), &worker{node: n}
+	for _, step := range []func() error{n.openFolder, n.startRaft, n.serveHTTP, n.startTransport} {
+		if err := step(); err != nil {
+			return nil, errors.Join(err, n.Close())
+		}
+	}
+	n.log.Info("node started", "id", n.self.ID, "address", n.self.Address, "threads", n.self.Threads, "memory", int64(n.self.Memory), "data", config.Data)
+	return n, nil
+}
+
+// Close stops the node. Its jobs go on elsewhere from their last checkpoints.
+func (n *Node) Close() (err error) {
+	n.stop(nil)
+	for _, closer := range slices.Backward(n.closers) {
+		err = errors.Join(err, closer())
+	}
+	n.closers = nil
+	return err
+}
+
+func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
+
+// Ready tells whether the cluster has a leader, and has admitted this process.
+func (n *Node) Ready() bool {
+	_, leader := n.raft.LeaderWithID()
+	return leader != "" && n.admitted(n.machine.view())
+}
+
+func (n *Node) admitted(v *view) bool { return slices.Contains(v.Members, n.self) }
+
+func (n *Node) openFolder() (err error) {
+	if n.folder, err = openFolder(n.config.Data, n.config.Disk); err != nil {
+		return err
+	}
+	n.onClose(n.folder.lock.Unlock)
+	n.cluster.Store(new(n.folder.Cluster))
+	n.pool = actors.NewPool(n.config.Threads)
+	n.onClose(func() error { n.pool.Close(); return nil })
+	n.self = state.Member{
+		ID: n.folder.Node, Boot: randomID(), Address: n.config.Advertise, Threads: n.pool.Threads(), Memory: n.config.Memory, Alive: true,
+	}
+	n.store, err = checkpoint.OpenStore(n.folder.at(blobFolder), n.config.Disk)
+	return err
+}
+
+func (n *Node) serveHTTP() error {
+	listener, err := net.Listen("tcp", n.config.Listen.At(transport.HTTPPort))
+	if err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !n.Ready() {
+			http.Error(w, "not in a cluster that has a leader", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+	ended := make(chan struct{})
+	go func() {
+		n.stop(server.Serve(listener))
+		close(ended)
+	}()
+	n.onClose(func() error {
+		defer func() { <-ended }()
+		return server.Close()
+	})
+	return nil
+}
+
+func (n *Node) startTransport() error {
+	peers := slices.Concat(n.config.Peers, n.config.Join)
+	for _, server := range n.raftServers() {
+		if id, address := splitRaftAddress(server.Address); id != n.self.ID && !slices.Contains(peers, address) {
+			peers = append(peers, address)
+		}
+	}
+	server, err := transport.StartServer(transport.ServerConfig{
+		Name: n.self.ID + "-" + n.self.Boot, Listen: n.config.Listen, Advertise: n.config.Advertise, Peers: peers,
+		Credentials: n.config.Credentials, Log: n.log, Intercept: n.config.Intercept,
+	})
+	if err != nil {
+		return err
+	}
+	n.conn = server.Conn
+	service := transport.NewService(n.ctx, n.conn)
+	n.replicas = checkpoint.Serve(service, n.conn, checkpoint.Home{
+		Node: n.self.ID, Store: n.store, Log: n.log, Awaits: n.awaitsUpload,
+		Peers: func() []string { return n.machine.view().Living() },
+	})
+	heartbeats.Listen(service, n.hear)
+	accountsAt(n.self.ID).Listen(service, n.worker.askAccounts)
+	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.recordCluster, n.warnOfExpiry} {
+		service.Go(func() { duty(n.ctx) })
+	}
+	n.onClose(func() error {
+		service.Close()
+		n.leave()
+		server.Close()
+		return nil
+	})
+	if len(n.raftServers()) == 1 {
+		return n.standNow()
+	}
+	return nil
+}
+
+// leave tells the others that the node is going, so that they need not wait for its silence.
+func (n *Node) leave() {
+	if n.config.throwaway || len(n.machine.view().Living()) < 2 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	goodbye := n.heartbeat()
+	goodbye.Leaving = true
+	heartbeats.Announce(n.conn, goodbye)
+	if n.raft.State() == raft.Leader {
+		// If this fails, the others hold an election.
+		n.raft.LeadershipTransfer()
+	}
+	n.machine.await(ctx, func(v *view) bool { return !n.admitted(v) })
+}
+
+// recordCluster writes down which cluster the data folder belongs to.
+func (n *Node) recordCluster(ctx context.Context) {
+	if v, known := n.machine.await(ctx, n.admitted); known {
+		n.log.Info("ready", "cluster", v.Cluster)
+		if n.folder.Cluster != "" {
+			return
+		}
+		n.cluster.Store(&v.Cluster)
+		if err := n.folder.write(identity{Node: n.self.ID, Cluster: v.Cluster}); err != nil {
+			n.stop(err)
+		}
+	}
+}
+
+func (n *Node) warnOfExpiry(ctx context.Context) {
+	for err := error(nil); err == nil; err = transport.Sleep(ctx, 24*time.Hour) {
+		if warning := n.config.Credentials.Warning(time.Now()); warning != "" {
+			n.log.Warn(warning)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package cluster
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+const (
+	// A job has a pack for about every packBytes, but leastPacks if it has the cells, so that it can be spread.
+	packBytes  = 16 << 20
+	leastPacks = 64
+	// packsAtOnce is how many packs of a job are read or written at a time.
+	packsAtOnce = 8
+)
+
+// pack cuts a program's cells into runs of like cost.
+func pack(costs []factornode.Cost) (packs []state.Pack) {
+	var total factornode.Cost
+	for _, cost := range costs {
+		total.Add(cost)
+	}
+	most := min(max(int(total.Bytes/packBytes), leastPacks), state.MaxPacks)
+	var share float64
+	last := -1
+	for i, cost := range costs {
+		index := i
+		if len(costs) > most {
+			index = min(int(share*float64(most)), most-1)
+			share += ((cost.Work+1)/(total.Work+float64(len(costs))) + (cost.Bytes+1)/(total.Bytes+float64(len(costs)))) / 2
+		}
+		if index != last {
+			packs, last = append(packs, state.Pack{}), index
+		}
+		packs[len(packs)-1].Cells++
+		packs[len(packs)-1].Cost.Add(cost)
+	}
+	return packs
+}
+
+// eachPack calls do for the packs from first up to end, several at a time, with the range of each one's cells.
+func eachPack(ctx context.Context, packs []state.Pack, first, end int, do func(ctx context.Context, pack, firstCell, endCell int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(packsAtOnce)
+	for pack := first; pack < end && ctx.Err() == nil; pack++ {
+		group.Go(func() (err error) {
+			// The Code methods of kinds run here.
+			defer factornode.Recover(&err)
+			return do(ctx, pack, state.Cells(packs[:pack]), state.Cells(packs[:pack+1]))
+		})
+	}
+	cause := context.Cause(ctx)
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return cause
+}
+
+// each codes the items of a pack, one after another.
+func each[T any](items []T, code func(*T, *codec.Codec)) codec.Coder {
+	return codec.Func(func(c *codec.Codec) {
+		for i := range items {
+			code(&items[i], c)
+		}
+	})
+}
+
+func models(cells []factornode.Cell) codec.Coder { return each(cells, factornode.Cells.Code) }
+
+func states(cells []factornode.Cell) codec.Coder {
+	return each(cells, func(cell *factornode.Cell, c *codec.Codec) { (*cell).CodeState(c) })
+}

@@ -1,0 +1,112 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lent-inference/lent/checkpoint"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// Op is what a command does. Applying any command twice is the same as applying it once,
+// but for Checkpoint, which then takes two.
+type Op string
+
+// What the leader sees of the nodes. These read Member.
+const (
+	// Join admits a node, or takes it back. It replaces any other at the same address.
+	Join Op = "join"
+	// Lose marks a node that fell silent, and Leave one that said goodbye.
+	Lose  Op = "lose"
+	Leave Op = "leave"
+)
+
+// What users ask. Reserve reads Spec, and the others Job.
+const (
+	// Reserve gives a job its number before its upload, and Submit queues it afterwards.
+	Reserve    Op = "reserve"
+	Submit     Op = "submit"
+	Pause      Op = "pause"
+	Resume     Op = "resume"
+	Cancel     Op = "cancel"
+	Checkpoint Op = "checkpoint"
+	Remove     Op = "remove"
+)
+
+// What happens to a job in one epoch. These read Job and Epoch, and do nothing in any other epoch.
+const (
+	// Place starts the next epoch on Placement.
+	Place Op = "place"
+	// Start tells that every node has loaded its share.
+	Start Op = "start"
+	// Save tells of the checkpoint before Round, which failed if there is a Fault.
+	Save Op = "save"
+	// Finish tells that the results are stored under Round.
+	Finish Op = "finish"
+	// Setback tells of a Fault that another epoch may not meet, and Fail of one that it would.
+	Setback Op = "setback"
+	Fail    Op = "fail"
+)
+
+// Command is an entry of the raft log. Its Op says which fields it has.
+type Command struct {
+	Op Op
+	// At is the leader's time.
+	At        time.Time       `codec:",omitempty"`
+	Member    *Member         `codec:",omitempty"`
+	Spec      *Spec           `codec:",omitempty"`
+	Job       int64           `codec:",omitempty"`
+	Epoch     int64           `codec:",omitempty"`
+	Placement []Share         `codec:",omitempty"`
+	Round     int64           `codec:",omitempty"`
+	Progress  *Progress       `codec:",omitempty"`
+	Balance   *energy.Balance `codec:",omitempty"`
+	// Serves is the job's Asked when the checkpoint began, and Held tells that the job stopped there.
+	Serves int64             `codec:",omitempty"`
+	Held   bool              `codec:",omitempty"`
+	Fault  *factornode.Error `codec:",omitempty"`
+}
+
+func (c Command) manifest() checkpoint.Manifest {
+	return checkpoint.Manifest{Epoch: c.Epoch, Round: c.Round}
+}
+
+// Apply returns the state after a command, and the job that it concerns, if that
+// exists. A command that is refused gives a *factornode.Error and changes nothing.
+func (s State) Apply(c Command) (State, *Job, error) {
+	switch c.Op {
+	case Join, Lose, Leave:
+		return s.changeMember(c), nil, nil
+	case Reserve:
+		return s.reserve(*c.Spec, c.At)
+	}
+	at, found := s.jobIndex(c.Job)
+	job := &Job{Number: c.Job}
+	if !found {
+		if c.Op == Remove || c.Epoch > 0 || c.Op == Place {
+			return s, nil, nil
+		}
+		return s, nil, Unknown(job.ID())
+	}
+	*job = *s.Jobs[at]
+	if err := s.changeJob(job, c); err != nil {
+		return s, s.Jobs[at], err
+	}
+	s.Jobs = slices.Clone(s.Jobs)
+	if c.Op == Remove {
+		s.Jobs = slices.Delete(s.Jobs, at, at+1)
+	} else {
+		s.Jobs[at] = job
+	}
+	return s, job, nil
+}
+
+// Unknown returns the error for a job that does not exist.
+func Unknown(reference string) error {
+	return refusal("there is no job %q: `lent-ctl jobs` lists them", reference)
+}
+
+func refusal(format string, args ...any) error {
+	return factornode.Errorf(factornode.BadInput, format, args...)
+}

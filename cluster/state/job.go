@@ -1,0 +1,159 @@
+package state
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lent-inference/lent/checkpoint"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// Phase is where a job is in its life.
+type Phase string
+
+// The phases.
+const (
+	Uploading  Phase = "uploading"
+	Queued     Phase = "queued"
+	Running    Phase = "running"
+	Recovering Phase = "recovering"
+	Paused     Phase = "paused"
+	Done       Phase = "done"
+	Failed     Phase = "failed"
+	Cancelled  Phase = "cancelled"
+)
+
+// Final tells whether the job has ended.
+func (p Phase) Final() bool { return p == Done || p == Failed || p == Cancelled }
+
+// Pack is a run of cells that is stored and placed as one.
+type Pack struct {
+	Cells int
+	Cost  factornode.Cost
+}
+
+// Spec is what a client says of a job before it uploads it.
+type Spec struct {
+	// Name is the user's, and may be empty. Two submits with the same name and token are one job.
+	Name, Token string
+	// Model is the name of the model's file, to be shown and never opened.
+	Model string
+	Packs []Pack
+	// Keep is how long the job is kept after its end, and Limit how long it may run. At 0 there is no limit.
+	Keep, Limit time.Duration
+	// Loading and Planning are what the client spent before the upload.
+	Loading, Planning time.Duration
+}
+
+// Cells counts the cells of some packs.
+func Cells(packs []Pack) (cells int) {
+	for _, pack := range packs {
+		cells += pack.Cells
+	}
+	return cells
+}
+
+// Share is the packs from First up to End, placed on one process.
+type Share struct {
+	Node, Boot string
+	First, End int
+}
+
+// Progress is the part of a driver's status that is small enough to commit.
+type Progress struct {
+	Method           string
+	Converged, Exact bool
+	Sweeps           int64
+	Residual, Share  float64
+	FreeEnergy       *float64
+	// Elapsed is the running time of the rounds that count, over all epochs.
+	Elapsed time.Duration
+}
+
+// Job is the record of one job.
+type Job struct {
+	Number int64
+	Spec   `yaml:",inline"`
+	Phase  Phase
+	// Epoch rises with each placement. Whatever carries an older one is dropped.
+	Epoch int64
+	// Placement is empty unless nodes are at work on the job. Its first share also has the driver.
+	Placement []Share
+	// Nodes counts the shares of the last placement.
+	Nodes int
+
+	// Manifest is the last checkpoint, or the results of a job that is done. Progress and Balance go with it.
+	Manifest checkpoint.Manifest
+	Progress Progress
+	Balance  energy.Balance
+	// Tried is the last checkpoint that was tried, and Trouble why it failed, if it did.
+	Tried   checkpoint.Manifest
+	Trouble string
+	// Asked counts the checkpoints that users asked for, and Served those of them that were tried.
+	Asked, Served int64
+	// Pausing asks for a checkpoint at which the job stops.
+	Pausing bool
+
+	// Setbacks counts the epochs that were lost since the last checkpoint.
+	Setbacks int
+	// Fault is why the job failed, or else why it last lost an epoch.
+	Fault *factornode.Error
+	// Submitted and Ended are by the leader's clock.
+	Submitted, Ended time.Time
+}
+
+const idPrefix = "job-"
+
+// ID returns what users call the job.
+func (j *Job) ID() string { return idPrefix + strconv.FormatInt(j.Number, 10) }
+
+// Placed tells whether nodes are at work on the job.
+func (j *Job) Placed() bool { return len(j.Placement) > 0 }
+
+// ShareOf returns the index of a node's share, or -1.
+func (j *Job) ShareOf(node string) int {
+	return slices.IndexFunc(j.Placement, func(share Share) bool { return share.Node == node })
+}
+
+// Blob returns the name of one of the job's blobs in its manifest.
+func (j *Job) Blob(kind checkpoint.Kind, pack int) checkpoint.Name {
+	name := checkpoint.Name{Job: j.Number, Kind: kind, Pack: pack}
+	if kind != checkpoint.About && kind != checkpoint.Model {
+		name.Manifest = j.Manifest
+	}
+	return name
+}
+
+// Blobs lists the blobs that the job must not lose.
+func (j *Job) Blobs() []checkpoint.Name {
+	names := []checkpoint.Name{j.Blob(checkpoint.About, 0)}
+	whole, ofEachPack := checkpoint.Position, []checkpoint.Kind{checkpoint.Model, checkpoint.State}
+	switch {
+	case j.Phase == Done:
+		whole, ofEachPack = checkpoint.Verdict, []checkpoint.Kind{checkpoint.Output}
+	case j.Phase.Final():
+		return names
+	}
+	names = append(names, j.Blob(whole, 0))
+	for pack := range j.Packs {
+		for _, kind := range ofEachPack {
+			names = append(names, j.Blob(kind, pack))
+		}
+	}
+	return names
+}
+
+// Needed returns the test of whether a blob must be kept. It spares those of
+// checkpoints yet to be committed, so it is safe on a node whose state is behind.
+func (j *Job) Needed() func(checkpoint.Name) bool {
+	committed := map[checkpoint.Name]bool{}
+	for _, name := range j.Blobs() {
+		committed[name] = true
+	}
+	return func(name checkpoint.Name) bool {
+		current := j.Placed() && name.Manifest.Epoch == j.Epoch && name.Manifest.Compare(j.Tried) > 0
+		return committed[name] || !j.Phase.Final() && (current || name.Manifest.Epoch > j.Epoch)
+	}
+}

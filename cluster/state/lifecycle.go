@@ -1,0 +1,174 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/lent-inference/lent/factornode"
+)
+
+// MaxSetbacks is how many epochs a job may lose, with no checkpoint between them, before it fails.
+const MaxSetbacks = 8
+
+// changeJob applies a command to a copy of a job's record.
+func (s State) changeJob(job *Job, c Command) error {
+	switch c.Op {
+	case Place:
+		if c.Epoch == job.Epoch && job.waiting() && !slices.ContainsFunc(c.Placement, s.gone) {
+			job.place(c.Placement)
+		}
+	case Start, Save, Finish, Setback, Fail:
+		if c.Epoch == job.Epoch && job.Placed() {
+			job.hear(c)
+		}
+	default:
+		return job.obey(c)
+	}
+	return nil
+}
+
+// gone tells whether the process that was given a share is no longer alive.
+func (s State) gone(share Share) bool {
+	member := s.Member(share.Node)
+	return member == nil || !member.Alive || member.Boot != share.Boot
+}
+
+func (j *Job) waiting() bool { return (j.Phase == Queued || j.Phase == Recovering) && !j.Placed() }
+
+func (j *Job) place(placement []Share) {
+	j.Epoch++
+	j.Placement, j.Nodes = placement, len(placement)
+	if j.Phase == Queued {
+		j.Phase = Running
+	}
+}
+
+// obey does what a user asks.
+func (j *Job) obey(c Command) error {
+	active := !j.Phase.Final() && j.Phase != Uploading
+	switch {
+	case c.Op == Submit:
+		if j.Phase == Uploading {
+			j.Phase = Queued
+		}
+	case c.Op == Pause && active:
+		if j.Pausing = j.Placed(); !j.Pausing {
+			j.Phase = Paused
+		}
+	case c.Op == Resume && active:
+		if j.Pausing = false; j.Phase == Paused {
+			j.Phase = Queued
+		}
+	case c.Op == Checkpoint && active:
+		// A job that no node holds is at its checkpoint already.
+		if j.Placed() {
+			j.Asked++
+		}
+	case c.Op == Cancel && !j.Phase.Final():
+		j.end(Cancelled, nil, c.At)
+	case c.Op == Cancel && j.Phase == Cancelled, c.Op == Remove && !active:
+	case c.Op == Remove:
+		return refusal("%s is %s: cancel it first", j.ID(), j.Phase)
+	default:
+		return refusal("cannot %s %s, which is %s", c.Op, j.ID(), j.Phase)
+	}
+	return nil
+}
+
+// hear takes news from the nodes of the current epoch.
+func (j *Job) hear(c Command) {
+	switch c.Op {
+	case Start:
+		j.Phase = Running
+	case Save:
+		j.save(c)
+	case Finish:
+		j.commit(c)
+		j.end(Done, nil, c.At)
+	case Setback:
+		j.setback(c.Fault, c.At)
+	default:
+		j.end(Failed, c.Fault, c.At)
+	}
+}
+
+func (j *Job) save(c Command) {
+	if c.manifest().Compare(j.Tried) <= 0 {
+		return
+	}
+	j.Tried, j.Served = c.manifest(), max(j.Served, c.Serves)
+	if c.Fault != nil {
+		j.Trouble = c.Fault.Message
+	} else {
+		j.commit(c)
+	}
+	if c.Held {
+		j.release(Queued)
+	}
+}
+
+func (j *Job) commit(c Command) {
+	j.Manifest, j.Trouble, j.Setbacks = c.manifest(), "", 0
+	if c.Progress != nil {
+		j.Progress = *c.Progress
+	}
+	if c.Balance != nil {
+		j.Balance = *c.Balance
+	}
+}
+
+func (j *Job) setback(fault *factornode.Error, at time.Time) {
+	if j.Setbacks++; j.Setbacks >= MaxSetbacks {
+		j.end(Failed, factornode.Errorf(factornode.Failed,
+			"the job was started %d times without reaching a checkpoint; the last time, %s", j.Setbacks, fault.Message), at)
+		return
+	}
+	j.Fault = fault
+	j.release(Recovering)
+}
+
+// release takes the job off its nodes, to wait in a phase unless it was to pause.
+func (j *Job) release(phase Phase) {
+	if j.Pausing {
+		phase = Paused
+	}
+	j.Phase, j.Placement, j.Pausing = phase, nil, false
+}
+
+func (j *Job) end(phase Phase, fault *factornode.Error, at time.Time) {
+	j.Pausing, j.Fault, j.Ended = false, fault, at
+	j.release(phase)
+}
+
+// changeMember applies Join, Lose or Leave, and takes jobs off the processes that are gone.
+func (s State) changeMember(c Command) State {
+	before, changed := s, *c.Member
+	s.Members = slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool {
+		return c.Op == Join && m.Address == changed.Address && m.ID != changed.ID
+	})
+	changed.Alive = c.Op == Join
+	switch member := s.Member(changed.ID); {
+	case member == nil:
+		s.Members = append(s.Members, changed)
+	case changed.Alive:
+		*member = changed
+	default:
+		member.Alive = false
+	}
+	s.Cluster = cmp.Or(s.Cluster, changed.ID)
+	s.Jobs = slices.Clone(s.Jobs)
+	for i, job := range s.Jobs {
+		lost := slices.IndexFunc(job.Placement, s.gone)
+		if lost < 0 {
+			continue
+		}
+		s.Jobs[i] = new(*job)
+		if c.Op == Leave {
+			s.Jobs[i].release(Recovering)
+		} else {
+			s.Jobs[i].setback(factornode.Errorf(factornode.Failed, "the node %s was lost", before.Member(job.Placement[lost].Node).Address), c.At)
+		}
+	}
+	return s
+}

@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lent-inference/lent/checkpoint"
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/transport"
+)
+
+const (
+	// All blobs are looked over at every upkeepEvery, and those of a job soon after it changes.
+	upkeepEvery = 5 * time.Minute
+	// collectPause and mendPause gather changes, and keep upkeep out of the way of a recovery.
+	collectPause = 100 * time.Millisecond
+	mendPause    = 2 * time.Second
+)
+
+// awaitsUpload tells whether a client may write a blob.
+func (n *Node) awaitsUpload(ctx context.Context, name checkpoint.Name) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	v, known := n.machine.await(ctx, func(v *view) bool { return v.LastJob >= name.Job })
+	if !known {
+		return false, transport.ErrUnavailable
+	}
+	job := v.Job(name.Job)
+	return job != nil && job.Phase == state.Uploading && name.Manifest == checkpoint.Manifest{} && job.Needed()(name), nil
+}
+
+// collect removes the blobs of this node that no job needs.
+func (n *Node) collect(ctx context.Context) {
+	var swept map[int64]*state.Job
+	for transport.Sleep(ctx, collectPause) == nil {
+		v := n.machine.view()
+		swept = n.sweep(v.State, swept)
+		select {
+		case <-ctx.Done():
+		case <-v.outdated:
+		case <-time.After(upkeepEvery):
+			swept = nil
+		}
+	}
+}
+
+// sweep looks at the jobs whose records have changed since the last sweep, and returns the records.
+func (n *Node) sweep(s state.State, swept map[int64]*state.Job) map[int64]*state.Job {
+	numbers, err := n.store.Jobs()
+	records := map[int64]*state.Job{}
+	for _, number := range numbers {
+		var failure error
+		job := s.Job(number)
+		switch records[number] = job; {
+		// A job with a higher number is one that this node has yet to hear of.
+		case job == nil && number <= s.LastJob:
+			failure = n.store.Remove(number)
+		case job != nil && job != swept[number]:
+			failure = n.store.Collect(number, job.Needed())
+		}
+		if failure != nil {
+			err = failure
+		}
+	}
+	if err != nil {
+		n.log.Warn("old blobs could not be removed", "error", err)
+	}
+	return records
+}
+
+// mend makes again the copies that are missing, whenever the living nodes or a job's epoch change.
+func (c *controller) mend(ctx context.Context) {
+	// checked has, for each job, the circumstances in which its blobs were last counted.
+	checked := map[int64]string{}
+	for began := time.Now(); transport.Sleep(ctx, mendPause) == nil; {
+		v, next := c.machine.view(), map[int64]string{}
+		general := fmt.Sprint(v.Members, time.Since(began)/upkeepEvery)
+		for _, job := range v.Jobs {
+			if job.Phase == state.Uploading || job.Phase == state.Recovering && job.Placed() {
+				continue
+			}
+			if next[job.Number] = fmt.Sprint(general, job.Epoch); next[job.Number] != checked[job.Number] && !c.mendJob(ctx, job.Number) {
+				delete(next, job.Number)
+			}
+		}
+		checked = next
+	}
+}
+
+// mendJob returns false if it is worth trying again soon.
+func (c *controller) mendJob(ctx context.Context, number int64) bool {
+	v := c.machine.view()
+	job := v.Job(number)
+	if job == nil {
+		return true
+	}
+	mended, err := c.replicas.Mend(ctx, job.Blobs(), v.Living(), v.Copies())
+	if mended > 0 {
+		c.log.Info("copied blobs that had too few copies", "job", job.ID(), "blobs", mended)
+	}
+	if err == nil || ctx.Err() != nil {
+		return true
+	}
+	// The blobs may have been collected meanwhile.
+	if c.machine.view().Job(number) != job {
+		return false
+	}
+	c.log.Warn("copies of blobs could not be made", "job", job.ID(), "error", err)
+	return true
+}

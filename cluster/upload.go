@@ -1,0 +1,95 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lent-inference/lent/actors"
+	"github.com/lent-inference/lent/checkpoint"
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// Submission is a job that is ready to be uploaded.
+type Submission struct {
+	// Spec needs no Token and no Packs.
+	Spec state.Spec
+	// Program is given away: each cell is dropped once it is uploaded.
+	Program factornode.Program
+	// About is kept for whoever fetches the results. No node reads it.
+	About []byte
+}
+
+// Submit uploads a job and queues it. When it returns without an error, the job
+// is as durable as the cluster. The same submission under the same name is the same job.
+func (c *Client) Submit(ctx context.Context, s Submission) (JobStatus, error) {
+	s.Spec.Packs, s.Spec.Token = pack(s.Program.Costs), rand.Text()
+	err := s.Spec.Check()
+	if err == nil && s.Spec.Name != "" {
+		s.Spec.Token, err = s.digest(ctx)
+	}
+	if err != nil {
+		return JobStatus{}, err
+	}
+	reserved, err := call(ctx, c, commandAPI, state.Command{Op: state.Reserve, Spec: &s.Spec})
+	if err != nil || reserved.Status.State != state.Uploading {
+		return reserved.Status, err
+	}
+	number := reserved.Record.Number
+	if err := c.upload(ctx, &s, reserved); err != nil {
+		// Another client may be uploading a job that has a name. The controller removes what is left in the end.
+		if s.Spec.Name == "" {
+			_, _ = commandAPI.Call(context.WithoutCancel(ctx), c.conn, time.Second, state.Command{Op: state.Remove, Job: number})
+		}
+		return JobStatus{}, fmt.Errorf("uploading: %w", err)
+	}
+	queued, err := call(ctx, c, commandAPI, state.Command{Op: state.Submit, Job: number})
+	if err != nil {
+		return JobStatus{}, fmt.Errorf("%s is uploaded, but may not be queued: %w", reserved.Status.Job, err)
+	}
+	return queued.Status, nil
+}
+
+func (s *Submission) position() []byte {
+	return codec.Marshal(&actors.Position{Driver: s.Program.Driver})
+}
+
+func (s *Submission) digest(ctx context.Context) (string, error) {
+	sums := make([][2][sha256.Size]byte, len(s.Spec.Packs))
+	err := eachPack(ctx, s.Spec.Packs, 0, len(sums), func(_ context.Context, pack, first, end int) error {
+		cells := s.Program.Cells[first:end]
+		sums[pack][0], sums[pack][1] = sha256.Sum256(codec.Marshal(models(cells))), sha256.Sum256(codec.Marshal(states(cells)))
+		return nil
+	})
+	whole := sha256.Sum256(fmt.Append(nil, sums, sha256.Sum256(s.About), sha256.Sum256(s.position())))
+	return hex.EncodeToString(whole[:]), err
+}
+
+// upload writes the job's first checkpoint.
+func (c *Client) upload(ctx context.Context, s *Submission, reserved jobAnswer) error {
+	job := reserved.Record
+	put := func(ctx context.Context, kind checkpoint.Kind, pack int, payload []byte) error {
+		return c.replicas.Put(ctx, job.Blob(kind, pack), reserved.ring(pack), reserved.Copies, payload)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return put(ctx, checkpoint.About, 0, s.About) })
+	group.Go(func() error { return put(ctx, checkpoint.Position, 0, s.position()) })
+	group.Go(func() error {
+		return eachPack(ctx, job.Packs, 0, len(job.Packs), func(ctx context.Context, pack, first, end int) error {
+			cells := s.Program.Cells[first:end]
+			defer clear(cells)
+			if err := put(ctx, checkpoint.Model, pack, codec.Marshal(models(cells))); err != nil {
+				return err
+			}
+			return put(ctx, checkpoint.State, pack, codec.Marshal(states(cells)))
+		})
+	})
+	return group.Wait()
+}
