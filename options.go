@@ -21,8 +21,11 @@ const (
 	MAP = belief.Max
 )
 
-// maxThreads is far above the cores of any machine.
-const maxThreads = 4096
+// MaxThreads is far above the cores of any machine.
+const MaxThreads = 4096
+
+// maxNodes bounds the nodes within one process, which all have a route to each other.
+const maxNodes = 32
 
 // Options says what is asked, and how it runs. Start from [DefaultOptions].
 type Options struct {
@@ -30,6 +33,8 @@ type Options struct {
 	factornode.Options
 	// Threads limits the cores in use. At 0, all are.
 	Threads int
+	// Nodes, if above 1, has Run solve on a cluster of that many nodes within this process. They share the threads.
+	Nodes int
 	// Time, if not 0, stops the solving once the model has taken that long,
 	// loading and planning included. The result then has what there is.
 	Time time.Duration
@@ -80,8 +85,10 @@ func (o *Options) Check() error {
 		return factornode.Errorf(factornode.BadInput, "expected a budget of work above 0, found %v", o.Budget.Work)
 	case o.Grain < 0:
 		return badOption("grain", "1 or more", o.Grain)
-	case o.Threads < 0 || o.Threads > maxThreads:
-		return badOption("threads", "1 to "+strconv.Itoa(maxThreads), o.Threads)
+	case o.Threads < 0 || o.Threads > MaxThreads:
+		return badOption("threads", "1 to "+strconv.Itoa(MaxThreads), o.Threads)
+	case o.Nodes < 0 || o.Nodes > maxNodes:
+		return badOption("nodes", "1 to "+strconv.Itoa(maxNodes), o.Nodes)
 	case o.Time < 0:
 		return badOption("time", "a duration above 0", o.Time)
 	}

@@ -70,6 +70,9 @@ func (p *Plan) Notes() []string { return p.header.Model.Notes }
 // Run solves the plan in this process. If ctx ends first, it returns the cause.
 // Stopping before convergence is no error: the result's summary says so.
 func (p *Plan) Run(ctx context.Context) (*Result, error) {
+	if p.options.Nodes > 1 {
+		return p.runOnNodes(ctx)
+	}
 	program, err := p.take()
 	if err != nil {
 		return nil, err
@@ -77,7 +80,7 @@ func (p *Plan) Run(ctx context.Context) (*Result, error) {
 	began := time.Now()
 	controls := actors.Controls{Progress: p.options.Progress}
 	if p.options.Time > 0 {
-		spent := time.Duration((p.header.Seconds.Load + p.header.Seconds.Plan) * float64(time.Second))
+		spent := inSeconds(p.header.Seconds.Load + p.header.Seconds.Plan)
 		limit, release := context.WithTimeout(context.Background(), p.options.Time-spent)
 		defer release()
 		controls.Stop = limit.Done()

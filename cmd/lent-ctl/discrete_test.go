@@ -257,7 +257,7 @@ func TestGrainThreadsAndNodesAgree(t *testing.T) {
 			if grain == "1" && cut.Cells != cut.Factors {
 				t.Errorf("%s has %d cells for %d factors", method, cut.Cells, cut.Factors)
 			}
-			for _, spread := range [][]string{{"--threads", "3"}} {
+			for _, spread := range [][]string{{"--threads", "3"}, {"--nodes", "3"}} {
 				other := solve(t, append(args, spread...)...)
 				near(t, "the log evidence", other.LogEvidence, *cut.LogEvidence, 0)
 				for _, name := range cut.Files {

@@ -1,29 +1,40 @@
 package main
 
 import (
+	"errors"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/cluster"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format/result"
 )
 
 func explainCommand() *cobra.Command {
 	var asJSON bool
+	var remote clusterFlags
 	cmd := &cobra.Command{
-		Use:   "explain DIR",
+		Use:   "explain DIR|JOB",
 		Short: "Show the factors that cost most, and the edges with the largest defects",
 		Long: `Show the factors that cost most, and the edges with the largest chain-rule defects.
 
 A factor's cost is its expected energy under the posterior, without its normaliser: minus the
 expected log weight of a table, or half the expected chi2 of a measurement. For every factor
 and edge, solve with --write all and read factors.csv and defects.csv.`,
-		Example:           "  lent-ctl run map.g2o --out result\n  lent-ctl explain result",
-		Args:              oneArgument("a result folder"),
+		Example:           "  lent-ctl run map.g2o --out result\n  lent-ctl explain result\n  lent-ctl explain job-7",
+		Args:              oneArgument("a result folder or a job"),
 		ValidArgsFunction: completeFolders,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, absent := os.Stat(args[0]); absent != nil {
+				err := remote.with(cmd, func(client *lent.Client) error { return explainJob(cmd, client, args[0], asJSON) })
+				if !errors.Is(err, cluster.ErrNoCredentials) {
+					return err
+				}
+			}
 			summary, err := result.ReadSummary(args[0])
 			if err != nil {
 				return err
@@ -32,6 +43,7 @@ and edge, solve with --write all and read factors.csv and defects.csv.`,
 		},
 	}
 	addJSONFlag(cmd, &asJSON)
+	remote.add(cmd)
 	return cmd
 }
 
@@ -51,12 +63,6 @@ func (e explanation) print(out io.Writer, asJSON bool) error {
 	if asJSON {
 		return printJSON(out, e)
 	}
-	amount := func(x *float64) string {
-		if x == nil {
-			return "infinite"
-		}
-		return rounded(*x)
-	}
 	p := newPage(out)
 	if !e.Converged {
 		p.row("answer", "NOT CONVERGED, so these figures may still move")
@@ -71,13 +77,24 @@ func (e explanation) print(out io.Writer, asJSON bool) error {
 		p.row(amount(c.Cost), c.Factor, c.Kind, factornode.List(c.Variables, strings.Clone))
 	}
 	p.row()
-	if len(e.Defects) == 0 {
+	p.defects(e.Rankings)
+	return p.Flush()
+}
+
+func (p page) defects(r result.Rankings) {
+	if len(r.Defects) == 0 {
 		p.row("No edge has a defect: there is none for tables, for clamped variables or with --task map.")
-		return p.Flush()
+		return
 	}
 	p.row("defect", "factor", "channel", "variable")
-	for _, d := range e.Defects {
+	for _, d := range r.Defects {
 		p.row(amount(d.Defect), d.Factor, d.Channel, d.Variable)
 	}
-	return p.Flush()
+}
+
+func amount(x *float64) string {
+	if x == nil {
+		return "infinite"
+	}
+	return rounded(*x)
 }

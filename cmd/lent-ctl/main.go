@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/factornode"
 )
 
@@ -50,6 +51,7 @@ Exit codes: 0 converged, 1 lent or the cluster failed, 2 bad usage or input,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand(), planCommand(), explainCommand())
+	addClusterCommands(root)
 	return root
 }
 
@@ -102,7 +104,7 @@ func exitCode(err error) int {
 	switch {
 	case errors.Is(err, errNotConverged):
 		return exitNotConverged
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), errors.Is(err, lent.ErrCancelled):
 		return exitCancelled
 	case blamed && fault.Class == factornode.BadInput:
 		return exitBadInput

@@ -18,14 +18,19 @@ type page struct{ *tabwriter.Writer }
 
 func newPage(out io.Writer) page { return page{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)} }
 
-// row prints cells. A control code in a user's name is shown, not sent to the terminal.
 func (p page) row(cells ...string) {
 	for i, cell := range cells {
-		if strings.ContainsFunc(cell, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }) {
-			cells[i] = strconv.Quote(cell)
-		}
+		cells[i] = printable(cell)
 	}
 	fmt.Fprintln(p, strings.Join(cells, "\t"))
+}
+
+// printable has a control code in a user's text shown, not sent to the terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
 }
 
 func rounded(x float64) string { return strconv.FormatFloat(x, 'g', 6, 64) }

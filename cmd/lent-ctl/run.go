@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/lent-inference/lent"
@@ -17,12 +19,17 @@ func runCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			progress := newProgress(cmd.ErrOrStderr())
 			flags.options.Progress = progress.show
-			solved, err := untilInterrupted(cmd.Context(), func() (*lent.Result, error) {
+			plan, err := untilInterrupted(cmd.Context(), func() (*lent.Plan, error) { return flags.plan(args[0]) })
+			if err != nil {
+				return err
+			}
+			waited := cmd.Context()
+			if flags.options.Nodes > 1 {
+				// The nodes must remove their folders before the process ends.
+				waited = context.WithoutCancel(waited)
+			}
+			solved, err := untilInterrupted(waited, func() (*lent.Result, error) {
 				defer progress.clear()
-				plan, err := flags.plan(args[0])
-				if err != nil {
-					return nil, err
-				}
 				return plan.Run(cmd.Context())
 			})
 			if err != nil {
@@ -32,5 +39,6 @@ func runCommand() *cobra.Command {
 		},
 	}
 	flags.add(cmd, lent.DefaultOptions())
+	addCount(cmd, &flags.options.Nodes, "nodes", "solve on N real nodes inside this process, on loopback")
 	return cmd
 }

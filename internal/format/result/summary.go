@@ -32,6 +32,9 @@ func Task(at belief.Temperature) string {
 
 // Summary is the content of summary.json. A number that has no meaning for a result is nil.
 type Summary struct {
+	// Job is the id of the job that `submit --wait` made.
+	Job string `json:"job,omitempty"`
+
 	Converged bool   `json:"converged"`
 	Exact     bool   `json:"exact"`
 	Task      string `json:"task"`

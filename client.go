@@ -1,0 +1,192 @@
+package lent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/lent-inference/lent/cluster"
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/transport"
+)
+
+// JobStatus is where a job on a cluster stands.
+type JobStatus = cluster.JobStatus
+
+// ErrCancelled is the error of asking for the result of a job that was cancelled.
+var ErrCancelled = cluster.ErrCancelled
+
+// Client submits plans to a cluster and fetches their results. The embedded
+// client has the rest of job control: Jobs, Status, Wait, Pause, Resume, Cancel,
+// Remove, Checkpoint and Nodes.
+type Client struct {
+	*cluster.Client
+	// Warning is a sentence for the user if the credentials are near their end.
+	Warning string
+}
+
+// Dial connects to any node of a cluster. Credentials is the path of a client.pem.
+// With neither that nor servers, it reaches the user's own cluster of one.
+func Dial(credentials string, servers ...Address) (*Client, error) {
+	loaded, err := cluster.LoadCredentials(credentials, transport.Client)
+	if err != nil {
+		return nil, err
+	}
+	if len(servers) == 0 {
+		servers = []Address{cluster.DefaultAddress}
+	}
+	client, err := cluster.Dial(servers, loaded)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{Client: client, Warning: loaded.Warning(time.Now())}, nil
+}
+
+// SubmitOptions says how a job is known and kept.
+type SubmitOptions struct {
+	// Name makes a repeated submit the same job, and serves as its id. Model is only shown.
+	Name, Model string
+	// Keep, if not 0, removes the job that long after its end.
+	Keep time.Duration
+	// Write is kept with the job: its Files and Only come back in JobResult.Wanted.
+	Write WriteOptions
+}
+
+// about is what is kept with a job for whoever fetches its result.
+type about struct {
+	header result.Header
+	wanted WriteOptions
+}
+
+func (a *about) Code(c *codec.Codec) {
+	a.header.Code(c)
+	c.String((*string)(&a.wanted.Files))
+	c.Strings(&a.wanted.Only)
+}
+
+func readAbout(data []byte) (*about, error) {
+	a := &about{}
+	if err := codec.Unmarshal(data, a); err != nil {
+		return nil, fmt.Errorf("reading the names of the job's model: %w", err)
+	}
+	return a, nil
+}
+
+// Submit uploads a plan, which is then used up. Once it has returned, the job is as durable as the cluster.
+func (c *Client) Submit(ctx context.Context, p *Plan, options SubmitOptions) (JobStatus, error) {
+	program, err := p.take()
+	if err != nil {
+		return JobStatus{}, err
+	}
+	spec := state.Spec{
+		Name: options.Name, Model: options.Model, Keep: options.Keep,
+		Loading: inSeconds(p.header.Seconds.Load), Planning: inSeconds(p.header.Seconds.Plan),
+	}
+	if p.options.Time > 0 {
+		spec.Limit = max(p.options.Time-spec.Loading-spec.Planning, 1)
+	}
+	// Without its times, the same plan has the same bytes.
+	kept := about{header: p.header, wanted: options.Write}
+	kept.header.Seconds = result.Seconds{}
+	return c.Client.Submit(ctx, cluster.Submission{Spec: spec, Program: program, About: codec.Marshal(&kept)})
+}
+
+func inSeconds(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
+// JobResult is the result of a job, with the files that were asked for when it was submitted.
+type JobResult struct {
+	*Result
+	Wanted WriteOptions
+}
+
+// Result downloads the result of a job that has ended. For one that failed, it returns the error that Run would have.
+func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
+	outcome, err := c.Outcome(ctx, job)
+	if err != nil {
+		return JobResult{}, err
+	}
+	kept, err := readAbout(outcome.About)
+	if err != nil {
+		return JobResult{}, err
+	}
+	record := outcome.Record
+	if record.Phase == state.Failed {
+		return JobResult{}, record.Fault.Named(kept.header.Model.Graph)
+	}
+	kept.header.Seconds = result.Seconds{Load: record.Loading.Seconds(), Plan: record.Planning.Seconds(), Solve: record.Progress.Elapsed.Seconds()}
+	solved, err := newResult(&kept.header, outcome.Result.Status, outcome.Result.Outputs)
+	if err != nil {
+		return JobResult{}, err
+	}
+	solved.Summary.Nodes = record.Nodes
+	return JobResult{Result: solved, Wanted: kept.wanted}, nil
+}
+
+// Ledger is the totals of a job's accounts, with its costliest factors and largest defects.
+type Ledger struct {
+	Status JobStatus
+	// Cells counts the cells that have posted, between FirstSweep and LastSweep.
+	Cells, FirstSweep, LastSweep int64
+	result.Rankings
+}
+
+// Ledger returns the ledger of a job, which is provisional until the job is done.
+func (c *Client) Ledger(ctx context.Context, job string) (Ledger, error) {
+	accounts, err := c.Accounts(ctx, job)
+	if err != nil {
+		return Ledger{}, err
+	}
+	kept, err := readAbout(accounts.About)
+	if err != nil {
+		return Ledger{}, err
+	}
+	balance := &accounts.Balance
+	return Ledger{
+		Status: accounts.Status, Cells: balance.Cells, FirstSweep: balance.FirstSweep, LastSweep: balance.LastSweep,
+		Rankings: result.Rank(kept.header.Model.Graph, &balance.Entry),
+	}, nil
+}
+
+// runOnNodes solves the plan on a cluster within this process.
+func (p *Plan) runOnNodes(ctx context.Context) (_ *Result, err error) {
+	began := time.Now()
+	// The plan has kept to the budget already.
+	local, err := cluster.StartLocal(ctx, p.options.Nodes, p.options.Threads, math.MaxInt64/4)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, local.Close()) }()
+	client := &Client{Client: local.Client}
+	job, err := client.Submit(ctx, p, SubmitOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := client.Wait(ctx, job.Job, WatchProgress(p.options.Progress)); err != nil {
+		return nil, err
+	}
+	solved, err := client.Result(ctx, job.Job)
+	if err != nil {
+		return nil, err
+	}
+	solved.Summary.Nodes, solved.Summary.Seconds.Solve = p.options.Nodes, time.Since(began).Seconds()
+	return solved.Result, nil
+}
+
+// WatchProgress adapts a function such as Options.Progress, which may be nil, to Client.Wait.
+func WatchProgress(progress func(factornode.Status)) func(JobStatus) {
+	return func(job JobStatus) {
+		if progress == nil {
+			return
+		}
+		status := factornode.Status{Method: job.Method, Sweeps: job.Sweeps, Residual: job.Residual, Progress: job.Progress}
+		if job.State != state.Running || job.Method == "" {
+			status.Method = string(job.State)
+		}
+		progress(status)
+	}
+}
