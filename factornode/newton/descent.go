@@ -11,6 +11,12 @@ const (
 	mostFailures = 40
 	// slowReuse is the contraction past which an old matrix is no longer worth its saving.
 	slowReuse = 0.35
+	// A matrix serves another step if its own missed the predicted gain by less than the share nearlyLinear.
+	nearlyLinear = 2e-4
+	// A step is kept if it achieves leastGain of its predicted gain.
+	leastGain = 1e-3
+	// mostVentures is how many steps may follow one that raised the cost, to make up for it.
+	mostVentures = 4
 )
 
 // descent is Gauss-Newton with Levenberg-Marquardt damping for as long as steps fail.
@@ -22,8 +28,13 @@ type descent struct {
 	// last is the decrement of the step before, if that was kept, or else 0.
 	last float64
 	// rate estimates the ratio of each step's length to that of the one before.
-	rate     float64
+	rate float64
+	// surprise is the share by which the last step that was kept missed its predicted gain.
+	surprise float64
 	failures int
+	// ventures counts the steps since the cost rose above baseCost. If they fail, baseDamping comes next.
+	ventures              int
+	baseCost, baseDamping float64
 	// reuse tells that the last matrix is good for another step.
 	reuse bool
 	// checking tells that damping is left out once, to measure the error.
@@ -31,8 +42,8 @@ type descent struct {
 }
 
 func (d *descent) code(c *codec.Codec) {
-	codec.Number(c, &d.damping, &d.helped, &d.floor, &d.last, &d.rate)
-	codec.Number(c, &d.failures)
+	codec.Number(c, &d.damping, &d.helped, &d.floor, &d.last, &d.rate, &d.surprise, &d.baseCost, &d.baseDamping)
+	codec.Number(c, &d.failures, &d.ventures)
 	c.Bool(&d.reuse, &d.checking)
 }
 
@@ -60,36 +71,77 @@ func (r *Result) lost() bool {
 	return r.Decrement <= 16*(r.rounding+epsilon*epsilon*math.Abs(r.cost))
 }
 
-// judge tells whether to keep the step of a task, and chooses how the next is made.
-func (d *descent) judge(task Task, r *Result) (keep bool) {
+// gain returns the share of its predicted gain that a step achieved.
+func (d *descent) gain(task Task, r *Result) float64 {
 	predicted := r.Decrement + task.Damping*r.length
-	gain := (r.cost - r.trial) / predicted
+	switch {
+	case predicted > r.noise() || !(r.trial <= r.cost+r.noise()):
+		return (r.cost - r.trial) / predicted
 	// Where the cost is too coarse to show progress, shrinking steps show it.
-	if blind := predicted <= r.noise() && r.trial <= r.cost+r.noise(); blind {
-		if gain = 1; d.last > 0 && r.Decrement > d.last && !d.checking {
-			gain = 0
-		}
+	case d.last > 0 && r.Decrement > d.last && !d.checking:
+		return 0
+	default:
+		return 1
 	}
-	keep = gain > 1e-3
-	damped, checking := task.Damping > d.floor, d.checking
-	d.checking = false
-	if !keep {
-		d.rate, d.last, d.reuse = 0, 0, false
-		if d.failures++; !task.Reuse && !checking {
-			// A damping as large as the curvature along the step about halves it.
-			d.damping = max(2*d.damping+r.Decrement/r.length*float64(d.failures), d.helped/4)
-		}
-		return false
-	}
+}
 
-	d.rate = min(math.Abs(1-gain), 0.5)
-	if d.last > 0 && !checking {
+// judge returns what becomes of the trial of a task, and chooses how the next step is made.
+func (d *descent) judge(task Task, r *Result, mayVenture bool) Move {
+	gain := d.gain(task, r)
+	defer func() { d.checking = false }()
+	switch {
+	case d.ventures > 0:
+		return d.venture(r)
+	case gain > leastGain:
+		d.succeed(task, r, gain)
+		return Keep
+	}
+	d.rate, d.last, d.reuse = 0, 0, false
+	d.failures++
+	if task.Reuse || d.checking {
+		return Stay
+	}
+	// A damping as large as the curvature along the step about halves it.
+	damping := max(2*d.damping+r.Decrement/r.length*float64(d.failures), d.helped/4)
+	if mayVenture && d.damping == 0 && finite(r.trial) && r.Decrement > r.noise() {
+		d.ventures, d.baseCost, d.baseDamping = 1, r.cost, damping
+		return Venture
+	}
+	d.damping = damping
+	return Stay
+}
+
+// venture judges a step after one that raised the cost. A long step bends stiff
+// factors that the next straightens again, whereas damping would creep.
+func (d *descent) venture(r *Result) Move {
+	switch {
+	case r.trial < d.baseCost:
+		d.ventures, d.failures = 0, 0
+		return Keep
+	case d.ventures < mostVentures && finite(r.trial):
+		d.ventures++
+		return Keep
+	default:
+		return d.retreat()
+	}
+}
+
+func (d *descent) retreat() Move {
+	d.ventures, d.damping = 0, d.baseDamping
+	return Retreat
+}
+
+func (d *descent) succeed(task Task, r *Result, gain float64) {
+	d.surprise = math.Abs(1 - gain)
+	d.rate = min(d.surprise, 0.5)
+	if d.last > 0 && !d.checking {
 		d.rate = min(math.Sqrt(r.Decrement/d.last), 0.999)
 	}
-	d.last, d.failures = r.Decrement, 0
-	d.reuse = !damped && math.Abs(1-gain) < slowReuse && (!task.Reuse || d.rate < slowReuse)
+	d.last, d.failures, d.reuse = r.Decrement, 0, false
 	switch {
-	case damped:
+	case task.Reuse:
+		d.reuse = d.surprise < slowReuse && d.rate < slowReuse
+	case task.Damping > d.floor:
 		d.helped = d.damping
 		if d.damping *= max(1./5, 1-math.Pow(2*min(gain, 1)-1, 3)); gain > 0.75 && d.damping*r.length < r.Decrement/100 {
 			d.damping = 0
@@ -98,7 +150,6 @@ func (d *descent) judge(task Task, r *Result) (keep bool) {
 	case gain < 0.25:
 		d.damping = r.Decrement / r.length / 2
 	default:
-		d.damping = 0
+		d.damping, d.reuse = 0, d.surprise < nearlyLinear
 	}
-	return true
 }

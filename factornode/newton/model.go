@@ -36,7 +36,7 @@ func (t *Traits) Code(c *codec.Codec) {
 type Model struct {
 	Traits
 	part factornode.Part
-	// loops has, for each sighting in the graph, the poses since the one before of the same point.
+	// loops has, for each sighting in the graph, the most poses that its point has been out of sight until then.
 	loops []float32
 }
 
@@ -155,12 +155,13 @@ func (m *Model) measureLoops(sightings []factornode.FactorID) (seen []int32) {
 		viewers[i] = int32(graph.Scope(f)[0])
 	}
 	m.loops, seen = make([]float32, graph.Factors()), make([]int32, len(m.part.Spaces))
+	longest := make([]int32, len(seen))
 	for _, i := range adjacency.Group(viewers, len(seen)).Items {
 		f := sightings[i]
 		point := graph.Scope(f)[1]
 		if seen[point] > 0 || m.part.Narrowed(point) {
-			m.loops[f] = float32(viewers[i] + 1 - seen[point])
-			m.longest = max(m.longest, float64(m.loops[f]))
+			longest[point] = max(longest[point], viewers[i]+1-seen[point])
+			m.loops[f], m.longest = float32(longest[point]), max(m.longest, float64(longest[point]))
 		}
 		seen[point] = viewers[i] + 1
 	}

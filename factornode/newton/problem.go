@@ -41,9 +41,11 @@ type Problem struct {
 	coordinates []int32
 	laidOut     System
 
+	// aside is where Return leads, and base where Retreat does.
+	points, trial, aside, base []float64
 	// linearised is the point of the last matrix, and linearisedFor its task.
-	points, trial, aside, linearised []float64
-	linearisedFor                    Task
+	linearised    []float64
+	linearisedFor Task
 	// scales has the largest diagonal so far of each unknown that the cell owns.
 	scales []float64
 }
@@ -86,7 +88,7 @@ func (p *Problem) Code(c *codec.Codec) {
 func (p *Problem) CodeState(c *codec.Codec) {
 	p.Task.Code(c)
 	p.linearisedFor.Code(c)
-	codec.Numbers(c, &p.points, &p.trial, &p.aside, &p.linearised, &p.scales, &p.Gradient, &p.Diagonal, &p.Solution)
+	codec.Numbers(c, &p.points, &p.trial, &p.aside, &p.base, &p.linearised, &p.scales, &p.Gradient, &p.Diagonal, &p.Solution)
 }
 
 // Open gives the problem its composite. Call it at the start of every round: it
@@ -183,13 +185,17 @@ func (p *Problem) Unknowns() int { return int(p.Offsets[len(p.Offsets)-1]) }
 
 // Prepare makes the task's move, and lays out its system.
 func (p *Problem) Prepare(task Task) {
-	switch {
-	case task.Move == Return:
+	switch task.Move {
+	case Return:
 		copy(p.points, p.aside)
-	case task.Move != Stay && !p.traits.Linear:
-		if task.Move == Switch {
-			p.aside = append(p.aside[:0], p.points...)
-		}
+	case Retreat:
+		copy(p.points, p.base)
+	case Switch:
+		p.aside = append(p.aside[:0], p.points...)
+	case Venture:
+		p.base = append(p.base[:0], p.points...)
+	}
+	if task.Move.keeps() && !p.traits.Linear {
 		p.points, p.trial = p.trial, p.points
 	}
 	if task.Rescale {

@@ -193,45 +193,67 @@ func (s *Search) refine(r *Result) {
 func (s *Search) stepped(r *Result) {
 	task, d := s.Task, &s.descent
 	s.sweeps++
-	move, measured := Stay, false
-	if !task.Reuse && s.suspect(r) {
-		if s.trusted {
-			d.raiseFloor(1e-15)
-		} else {
-			d.raiseFloor(1e-12)
-		}
-	} else {
-		measured = task.Damping <= d.floor
-		if s.cost = r.cost; d.judge(task, r) {
-			move, s.cost = Keep, r.trial
-		} else {
-			s.invalid = r.invalid
-		}
-		s.remaining = s.estimate(r)
-	}
+	move, measured := s.judge(r)
 	easing := task.Horizon > 0 || task.Slack > 0
 	settled := s.tolerance > 0 && (s.remaining <= s.tolerance || r.lost())
 	switch {
-	case s.sweeps >= s.mostSweeps && !(settled && measured && !easing):
+	case settled && measured && !easing:
+		s.arrive(move, r)
+	case s.sweeps >= s.mostSweeps:
 		s.giveUp(move, outOfSweeps)
 	case easing:
 		s.ease(move, r)
-	case settled && measured:
-		s.arrive(move, r)
 	case d.failures >= mostFailures && s.tolerance > 0:
 		s.giveUp(move, stalled)
 	default:
-		// A damped step says little about the error, and covariances need a matrix of their own.
+		// A damped step says little about the error.
 		d.checking = settled && d.failures < 2 && d.damping > 0
-		d.reuse = d.reuse && !(s.temperature == belief.Sum && s.remaining*d.rate <= s.tolerance)
+		if s.temperature == belief.Sum {
+			// The last step must have a matrix of its own, for the covariances.
+			d.reuse = d.reuse && s.remaining*d.rate > s.tolerance
+		} else if move == Keep && !task.Reuse && d.damping == 0 && d.last > 0 {
+			// An old matrix is enough to confirm that the error is small.
+			d.reuse = d.reuse || s.estimate(d.last*d.surprise) <= s.tolerance
+		}
 		s.step(move)
 	}
 }
 
+// judge returns what becomes of a trial, and whether its step measured the error.
+func (s *Search) judge(r *Result) (move Move, measured bool) {
+	task, d := s.Task, &s.descent
+	switch {
+	case task.Reuse || !s.suspect(r):
+	case d.ventures > 0:
+		return d.retreat(), false
+	case s.trusted:
+		d.raiseFloor(1e-15)
+		return Stay, false
+	default:
+		d.raiseFloor(1e-12)
+		return Stay, false
+	}
+	venturing := d.ventures > 0
+	move = d.judge(task, r, s.traits.relative && s.estimate(r.Decrement) > s.tolerance)
+	switch {
+	case d.ventures > 0 || move == Retreat:
+		s.cost = d.baseCost
+	case move == Keep:
+		s.cost = r.trial
+	default:
+		s.cost, s.invalid = r.cost, r.invalid
+	}
+	if venturing || move == Venture {
+		return move, false
+	}
+	s.remaining = s.estimate(r.Decrement)
+	return move, task.Damping <= d.floor
+}
+
 // estimate bounds the error before a step, by the sum of all steps from there on.
 // It is relative for the chi2 of a pose graph's optimum, and else in standard deviations.
-func (s *Search) estimate(r *Result) float64 {
-	decrement, left := math.Abs(r.Decrement), 1-s.descent.rate
+func (s *Search) estimate(decrement float64) float64 {
+	decrement, left := math.Abs(decrement), 1-s.descent.rate
 	distance := math.Sqrt(decrement) / left
 	if s.temperature == belief.Max && s.traits.relative && s.cost > 0 {
 		return min(distance, decrement/left/s.cost)
@@ -242,7 +264,7 @@ func (s *Search) estimate(r *Result) float64 {
 // ease takes the next step of a stage, or starts the next stage.
 func (s *Search) ease(move Move, r *Result) {
 	s.steps++
-	if move == Keep && (s.steps >= stageSteps || r.Decrement <= stageGain*s.cost) || r.lost() || s.descent.failures >= mostFailures {
+	if move == Keep && s.descent.ventures == 0 && (s.steps >= stageSteps || r.Decrement <= stageGain*s.cost) || r.lost() || s.descent.failures >= mostFailures {
 		s.steps, s.descent = 0, descent{floor: s.descent.floor}
 		if s.Task.Horizon > 0 {
 			if s.Task.Horizon *= horizonGrowth; s.Task.Horizon >= s.traits.longest {
@@ -282,8 +304,13 @@ func (s *Search) arrive(move Move, r *Result) {
 
 // giveUp ends at the best point so far.
 func (s *Search) giveUp(move Move, why ending) {
-	if s.cost > s.asideCost {
+	switch {
+	case s.cost > s.asideCost:
 		move, s.ownStart = Return, false
+	case move == Venture:
+		move = Stay
+	case s.descent.ventures > 0:
+		move = Retreat
 	}
 	s.end(move, why)
 }

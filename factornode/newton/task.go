@@ -37,7 +37,12 @@ const (
 	Switch
 	// Return goes back to the point that was set aside.
 	Return
+	// Venture is Keep for a trial that is worse, and Retreat goes back to the point before it.
+	Venture
+	Retreat
 )
+
+func (m Move) keeps() bool { return m == Keep || m == Switch || m == Venture }
 
 // Task is one linear problem.
 type Task struct {
