@@ -111,6 +111,9 @@ func (g *Graph) channelSpaces(dst []Space, scope []Var) ([]Space, error) {
 	return dst, nil
 }
 
+// Replace gives the factors of a group another batch, which must fit the same wiring.
+func (g *Graph) Replace(group int, batch Batch) { g.groups[group].Batch = batch }
+
 // Clone returns a graph to which more can be added without changing g. The two share their columns.
 func (g *Graph) Clone() *Graph {
 	return &Graph{

@@ -119,7 +119,7 @@ func (s TableSearch) orderCore(g *adjacency.Graph) candidate {
 	}
 	best.offer(s.race(g, greedy(false, 1), func() []int32 { return sweep(g) }))
 	if s.worth(50*greedyWork, best) {
-		best.offer(s.race(g, greedy(true, 2), func() []int32 { return sweep(g) /*D*/ }))
+		best.offer(s.race(g, greedy(true, 2), func() []int32 { return Dissection(g, s.Seed, s.Parallel) }))
 	}
 	if best.size.Width >= widest {
 		return best
@@ -129,30 +129,30 @@ func (s TableSearch) orderCore(g *adjacency.Graph) candidate {
 
 // anneal doubles its effort from round to round. Each round anneals the best order so far, and a new one.
 func (s TableSearch) anneal(g *adjacency.Graph, best candidate, spent float64) candidate {
+	// Inverse temperatures, for a move that doubles its cliques.
+	const hot, warm, cold = 1.5, 3, 12
 	a := newAnnealer(g)
 	for round, sweeps := 0, 48; a.leafCount > 2; round, sweeps = round+1, 2*sweeps {
 		spent += 2 * float64(sweeps) * a.sweepWork()
 		// An order seldom gains more than a few binary orders from each doubling that is left.
 		doublingsLeft := math.Log2(searchShare * s.Budget / spent)
-		if !s.worth(spent, best) || math.Log2(best.price/s.Budget) > HOPE*(1+doublingsLeft) {
+		if !s.worth(spent, best) || math.Log2(best.price/s.Budget) > 2*(1+doublingsLeft) {
 			break
 		}
 		chain := func(start func(*rand.Rand) []int32, coldness float64, stream int) func() []int32 {
 			return func() []int32 {
 				random := s.random(stream)
 				tree := a.treeOf(start(random))
-				tree.anneal(coldness, COLD, sweeps, random)
+				tree.anneal(coldness, cold, sweeps, random)
 				return tree.order()
 			}
 		}
 		again := func(*rand.Rand) []int32 { return best.order }
 		afresh := func(random *rand.Rand) []int32 { return minFill(g, round%2 == 0, random) }
-		best.offer(s.race(g, chain(again, WARM, 10+2*round), chain(afresh, HOT, 11+2*round)))
+		best.offer(s.race(g, chain(again, warm, 10+2*round), chain(afresh, hot, 11+2*round)))
 	}
 	return best
 }
-
-var HOPE, COLD, WARM, HOT = 2.0, 15.0, 4.0, 2.0
 
 // orderLargeCore first tries two samples, since most large cores are far too wide
 // and no order of the whole can be narrower than the best of a sample.
@@ -184,7 +184,7 @@ func (s TableSearch) orderLargeCore(g *adjacency.Graph) candidate {
 		return order
 	})
 	if best.size.Width < widest && s.worth(2000*float64(len(g.Items)), best) {
-		best.offer(s.measure(g, sweep(g) /*D*/))
+		best.offer(s.measure(g, Dissection(g, s.Seed, s.Parallel)))
 	}
 	return best
 }

@@ -59,19 +59,25 @@ func zeroOf(table factornode.Table) float64 {
 	return 0
 }
 
+// factorsWithZeros leaves out the kinds that learn, whose zeros may not last.
 func factorsWithZeros(view *factornode.View, runner factornode.Runner) (factors []factornode.FactorID) {
 	const inTile = 1 << 14
 	groups := view.Graph.Groups()
 	for g := range groups {
 		group := &groups[g]
-		if !isTabular(group) {
+		if _, learns := group.Batch.(factornode.Attentive); learns || !isTabular(group) {
 			continue
 		}
 		count := group.Batch.Len()
 		found := make([][]factornode.FactorID, (count+inTile-1)/inTile)
 		runner.Parallel(len(found), func(tile int) {
+			first, end := tile*inTile, min(count, (tile+1)*inTile)
+			if kind, computed := group.Batch.(factornode.Computed); computed {
+				group.Guard(first, end, func(first, end int) { found[tile] = computedWithZeros(view, group, kind, first, end) })
+				return
+			}
 			var scratch []float64
-			for i := tile * inTile; i < min(count, (tile+1)*inTile); i++ {
+			for i := first; i < end; i++ {
 				entries := view.Entries(group.Scopes.Of(i))
 				scratch = slices.Grow(scratch[:0], entries)[:entries]
 				if table := group.Table(i, scratch); slices.Contains(table.Values, zeroOf(table)) {
@@ -82,6 +88,33 @@ func factorsWithZeros(view *factornode.View, runner factornode.Runner) (factors 
 		factors = append(factors, slices.Concat(found...)...)
 	}
 	return factors
+}
+
+func computedWithZeros(view *factornode.View, group *factornode.Group, kind factornode.Computed, first, end int) (found []factornode.FactorID) {
+	const inCall = 1 << 13
+	entries := view.Entries(group.Scopes.Of(first))
+	which, _ := kind.Sharing()
+	// Of a run of factors that share a table, only the first is asked for.
+	var asked []int32
+	for i := first; i < end; i++ {
+		if which == nil || i == first || which[i] != which[i-1] {
+			asked = append(asked, int32(i))
+		}
+	}
+	step := max(inCall/entries, 1)
+	logs := make([]float64, step*entries)
+	for chunk := range slices.Chunk(asked, step) {
+		kind.LogTables(chunk, logs[:len(chunk)*entries])
+		for k, i := range chunk {
+			if !slices.Contains(logs[k*entries:][:entries], math.Inf(-1)) {
+				continue
+			}
+			for j := int(i); j == int(i) || which != nil && j < end && which[j] == which[i]; j++ {
+				found = append(found, group.ID(j))
+			}
+		}
+	}
+	return found
 }
 
 // revise keeps the states that have a weight in one factor, and returns the variables that lost some.
