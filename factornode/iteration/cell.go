@@ -29,7 +29,7 @@ const noSlot = -1
 // cell runs a region.
 type cell struct {
 	region   Region
-	exchange exchange
+	exchange Exchange
 
 	history           history
 	assessed, answer  factornode.Output
@@ -59,17 +59,14 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 		c.answer, c.assessed = c.assessed, factornode.Output{}
 		return factornode.Finish(nil), nil
 	}
-	switch turn.Phase {
-	case sharesToOwners:
+	if turn.Phase == 0 {
 		c.collect(turn.Command)
-		return c.exchange.sendShares(host, c.border), nil
-	case totalsToCopies:
-		return c.exchange.sendTotals(host, c.border, turn.Inbox), nil
-	default:
-		c.exchange.takeTotals(c.border, turn.Inbox)
-		c.reporting[0] = c.region.Settle()
-		return factornode.Finish(c.reporting), nil
 	}
+	if outcome, done := c.exchange.Sum(host, turn, c.border); !done {
+		return outcome, nil
+	}
+	c.reporting[0] = c.region.Settle()
+	return factornode.Finish(c.reporting), nil
 }
 
 func (c *cell) collect(command factornode.Command) {

@@ -16,10 +16,10 @@ const (
 	totalsArrived
 )
 
-// exchange adds up the sums of variables that several cells touch. Each copy
+// Exchange adds up the sums of variables that several cells touch. Each copy
 // sends its share to the variable's owner, which adds them in cell order and
 // sends the total back. A buffer goes there and back, so a sweep allocates nothing.
-type exchange struct {
+type Exchange struct {
 	// owners ascend, and their runs follow each other from the start of the border.
 	owners []owner
 	// holders ascend, as the inbox does.
@@ -40,7 +40,21 @@ type holder struct {
 	places []int32
 }
 
-func (e *exchange) sendShares(host factornode.Host, border []float64) factornode.Outcome {
+// Sum takes one turn of a round that turns a cell's border, in place, into the sums
+// of all cells. Until it is done, the turn must end with the outcome that it returns.
+func (e *Exchange) Sum(host factornode.Host, turn factornode.Turn, border []float64) (outcome factornode.Outcome, done bool) {
+	switch turn.Phase {
+	case sharesToOwners:
+		return e.sendShares(host, border), false
+	case totalsToCopies:
+		return e.sendTotals(host, border, turn.Inbox), false
+	default:
+		e.takeTotals(border, turn.Inbox)
+		return factornode.Outcome{}, true
+	}
+}
+
+func (e *Exchange) sendShares(host factornode.Host, border []float64) factornode.Outcome {
 	for i := range e.owners {
 		o := &e.owners[i]
 		host.Send(o.cell, totalsToCopies, append(o.buffer[:0], border[:o.numbers]...))
@@ -49,7 +63,7 @@ func (e *exchange) sendShares(host factornode.Host, border []float64) factornode
 	return factornode.Await(len(e.holders))
 }
 
-func (e *exchange) sendTotals(host factornode.Host, border []float64, inbox []factornode.Message) factornode.Outcome {
+func (e *Exchange) sendTotals(host factornode.Host, border []float64, inbox []factornode.Message) factornode.Outcome {
 	for i, h := range e.holders {
 		shares := inbox[i].Values[:len(h.places)]
 		for j, place := range h.places {
@@ -66,14 +80,14 @@ func (e *exchange) sendTotals(host factornode.Host, border []float64, inbox []fa
 	return factornode.Await(len(e.owners))
 }
 
-func (e *exchange) takeTotals(border []float64, inbox []factornode.Message) {
+func (e *Exchange) takeTotals(border []float64, inbox []factornode.Message) {
 	for i := range e.owners {
 		e.owners[i].buffer = inbox[i].Values
 		border = border[copy(border, inbox[i].Values):]
 	}
 }
 
-func (e *exchange) bytes() float64 {
+func (e *Exchange) bytes() float64 {
 	const perLink = 48
 	bytes := perLink * (len(e.owners) + len(e.holders))
 	for _, o := range e.owners {
@@ -85,7 +99,8 @@ func (e *exchange) bytes() float64 {
 	return float64(bytes)
 }
 
-func (e *exchange) Code(c *codec.Codec) {
+// Code implements codec.Coder.
+func (e *Exchange) Code(c *codec.Codec) {
 	codec.Slice(c, &e.owners, func(o *owner, c *codec.Codec) {
 		codec.Number(c, &o.cell)
 		codec.Number(c, &o.numbers)
@@ -104,12 +119,12 @@ type borders struct {
 	copies, lent adjacency.Lists
 	// rank has 1 + the index of each variable in lent.Items, or 0.
 	rank      []int32
-	exchanges []exchange
+	exchanges []Exchange
 }
 
 func findBorders(cut *partition.Cells, width func(v int32) int) *borders {
 	count := cut.Variables.Len()
-	b := &borders{cut: cut, rank: make([]int32, len(cut.Owners)), exchanges: make([]exchange, count)}
+	b := &borders{cut: cut, rank: make([]int32, len(cut.Owners)), exchanges: make([]Exchange, count)}
 	copied := adjacency.Lists{Items: make([]int32, 0, cut.Copies())}
 	for cell := range int32(count) {
 		for _, v := range cut.Variables.Of(cell) {

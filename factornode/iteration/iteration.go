@@ -97,21 +97,55 @@ type Method struct {
 
 // Plan cuts a part into cells for a method. Each variable must be in a factor.
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner, method Method) (factornode.Stage, error) {
+	build := func(share Share, exchange Exchange, composer *factornode.Composer) (factornode.Cell, float64) {
+		region, bytes := method.Build(share, composer)
+		return &cell{region: region, exchange: exchange}, bytes
+	}
+	stage, err := Cut(part, options.Grain, runner, Cutting{Width: method.Width, Work: method.Work, Build: build})
+	if err != nil {
+		return stage, err
+	}
+	var sweep factornode.Cost
+	numbers := 0
+	for i := range stage.Costs {
+		const usualSweeps = 100
+		sweep.Add(stage.Costs[i])
+		stage.Costs[i].Work *= usualSweeps
+		if region, ok := stage.Cells[i].(*cell).region.(Accelerable); ok {
+			numbers += len(region.Messages())
+		}
+	}
+	stage.Driver = newDriver(method, options, sweep, numbers)
+	stage.Why = fmt.Sprintf("%s on the graph as given", method.Name)
+	return stage, nil
+}
+
+// Cutting describes cells that add up numbers on the variables that they have in
+// common. It serves a method that has a driver of its own.
+type Cutting struct {
+	// Width and Work are as in a Method.
+	Width func(size int32) int
+	Work  func(scope, sizes []int32) float64
+	// Build returns a cell and its bytes. It is called from several goroutines, each with its own composer.
+	Build func(share Share, exchange Exchange, composer *factornode.Composer) (cell factornode.Cell, bytes float64)
+}
+
+// Cut returns a stage without a driver, whose costs are those of one sweep. Each variable must be in a factor.
+func Cut(part factornode.Part, grain int, runner factornode.Runner, cutting Cutting) (factornode.Stage, error) {
 	scopes, sizes := part.Structure()
-	work := func(scope []int32) float64 { return method.Work(scope, sizes) }
-	cut := partition.Cut(partition.Graph{Scopes: scopes, Variables: len(sizes), Work: work}, options.Grain)
+	work := func(scope []int32) float64 { return cutting.Work(scope, sizes) }
+	cut := partition.Cut(partition.Graph{Scopes: scopes, Variables: len(sizes), Work: work}, grain)
 	count := cut.Factors.Len()
 	if count > factornode.MaxCells {
-		return factornode.Stage{}, factornode.Errorf(factornode.BadInput, "a job may have %d cells, but --grain %d makes %d", factornode.MaxCells, options.Grain, count)
+		return factornode.Stage{}, factornode.TooManyCells(count, grain)
 	}
-	borders := findBorders(&cut, func(v int32) int { return method.Width(sizes[v]) })
+	borders := findBorders(&cut, func(v int32) int { return cutting.Width(sizes[v]) })
 
 	stage := factornode.Stage{Cells: make([]factornode.Cell, count), Costs: make([]factornode.Cost, count)}
 	const mostTiles = 32
 	tiles := min(count, mostTiles)
 	// A composer is as large as the graph, so tiles pass theirs on.
 	idle := make(chan *factornode.Composer, tiles)
-	messages := make([]int, tiles)
 	runner.Parallel(tiles, func(tile int) {
 		var composer *factornode.Composer
 		select {
@@ -122,28 +156,11 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		var share Share
 		for i := tile * count / tiles; i < (tile+1)*count/tiles; i++ {
 			borders.describe(&share, part, int32(i))
-			c := &cell{exchange: borders.exchanges[i]}
-			c.region, stage.Costs[i].Bytes = method.Build(share, composer)
-			stage.Cells[i], stage.Costs[i].Bytes = c, stage.Costs[i].Bytes+c.exchange.bytes()
-			if region, ok := c.region.(Accelerable); ok {
-				messages[tile] += len(region.Messages())
-			}
+			cell, bytes := cutting.Build(share, borders.exchanges[i], composer)
+			stage.Cells[i], stage.Costs[i] = cell, factornode.Cost{Work: cut.Work[i], Bytes: bytes + borders.exchanges[i].bytes()}
 		}
 		idle <- composer
 	})
-
-	var sweep factornode.Cost
-	for i := range stage.Costs {
-		const usualSweeps = 100
-		sweep.Add(factornode.Cost{Work: cut.Work[i], Bytes: stage.Costs[i].Bytes})
-		stage.Costs[i].Work = usualSweeps * cut.Work[i]
-	}
-	numbers := 0
-	for _, n := range messages {
-		numbers += n
-	}
-	stage.Driver = newDriver(method, options, sweep, numbers)
-	stage.Why = fmt.Sprintf("%s on the graph as given", method.Name)
 	return stage, nil
 }
 
