@@ -1,0 +1,114 @@
+// Command bench times lent beside each peer that is at hand, in one run, and prints Markdown tables.
+//
+//	LENT_SHARED=DIR go run ./bench [flags] [SUITE...]
+//
+// DIR holds the public models, the peers' drivers and the generators of large inputs.
+// A peer that is not installed is left out, and its published figure is shown as such.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/lent-inference/lent/bench/reference"
+)
+
+// suite is one table.
+type suite struct {
+	name, title string
+	rows        func(*bench) ([]row, error)
+}
+
+var suites = []suite{
+	{"startup", "A small network, whole process", startupRows},
+	{"exact", "Exact marginals", exactRows},
+	{"wide", "Mean Hellinger error on models too wide for a greedy order", wideRows},
+	{"loopy", "Loopy propagation, for each message", loopyRows},
+	{"process", "Loopy propagation, whole process from file to result", processRows},
+	{"grain", "The cost of fine cells and of nodes, on a 300x300 grid", grainRows},
+	{"optimum", "The optimum of a pose graph", optimumRows},
+	{"covariances", "The optimum of a pose graph and all covariances", covarianceRows},
+	{"million", "A million poses", millionRows},
+	{"lattice", "Gaussian lattices", latticeRows},
+}
+
+// bench is the settings of a run.
+type bench struct {
+	shared, work        string
+	lent                string
+	python, pgmaxPython string
+	g2o                 string
+	match               *regexp.Regexp
+	runs, seed          int
+	peers               bool
+	// timeout ends one run of one program.
+	timeout time.Duration
+}
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("bench: ")
+	b := &bench{shared: os.Getenv(reference.Variable), match: regexp.MustCompile("")}
+	cache, _ := os.UserCacheDir()
+	flag.StringVar(&b.work, "work", filepath.Join(cache, "lent-bench"), "the `folder` that keeps generated inputs and compiled drivers")
+	flag.StringVar(&b.lent, "lent", "", "the lent-ctl `program` to time (by default built from this checkout)")
+	flag.StringVar(&b.python, "python", "python3", "the `program` that runs generators and Python peers")
+	flag.StringVar(&b.pgmaxPython, "pgmax-python", "", "a Python `program` that can import PGMax (by default that of -python)")
+	flag.StringVar(&b.g2o, "g2o", "g2o", "the g2o `program`")
+	flag.Func("match", "run only the rows whose name matches this `pattern`", func(pattern string) (err error) {
+		b.match, err = regexp.Compile(pattern)
+		return err
+	})
+	flag.IntVar(&b.runs, "runs", 3, "take the best of this many runs of whatever needs under 5 s")
+	flag.IntVar(&b.seed, "seed", 1, "the seed of generated inputs")
+	flag.BoolVar(&b.peers, "peers", true, "run the peers too")
+	flag.DurationVar(&b.timeout, "timeout", 5*time.Minute, "the longest that one program may run")
+	flag.Usage = usage
+	flag.Parse()
+	if err := b.run(flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func usage() {
+	fmt.Fprintf(os.Stderr, "Usage: %s=DIR go run ./bench [flags] [SUITE...]\n\nSuites (by default all):\n", reference.Variable)
+	for _, s := range suites {
+		fmt.Fprintf(os.Stderr, "  %-12s %s\n", s.name, s.title)
+	}
+	fmt.Fprintln(os.Stderr, "\nFlags:")
+	flag.PrintDefaults()
+}
+
+func (b *bench) run(names []string) error {
+	for _, name := range names {
+		if !slices.ContainsFunc(suites, func(s suite) bool { return s.name == name }) {
+			return fmt.Errorf("there is no suite %q: see -help", name)
+		}
+	}
+	if b.shared == "" {
+		return errors.New("set " + reference.Variable + " to the folder that has data, peers and tools")
+	}
+	if err := os.MkdirAll(b.work, 0o777); err != nil {
+		return err
+	}
+	if b.lent == "" {
+		b.lent = filepath.Join(b.work, "lent-ctl")
+		if _, err := b.execute(nil, "go", "build", "-o", b.lent, "github.com/lent-inference/lent/cmd/lent-ctl"); err != nil {
+			return err
+		}
+	}
+	var failures []error
+	for _, s := range suites {
+		if len(names) == 0 || slices.Contains(names, s.name) {
+			failures = append(failures, b.table(os.Stdout, s))
+		}
+	}
+	return errors.Join(failures...)
+}
