@@ -12,10 +12,10 @@ type peeler struct {
 	order  []int32
 	gone   []bool
 	degree []int32
-	// fill has the edges that elimination added, and fillOf the same edges by vertex.
-	fill   map[[2]int32]struct{}
-	fillOf [][]int32
-	around []int32
+	// fillOf has the edges that elimination added to each vertex. Those of a long list are also in longFill.
+	fillOf   [][]int32
+	longFill map[[2]int32]struct{}
+	around   []int32
 }
 
 // A list of neighbours longer than this is sorted and searched, not scanned.
@@ -23,7 +23,7 @@ const longList = 24
 
 func newPeeler(g *adjacency.Graph) *peeler {
 	n := g.Len()
-	p := &peeler{g: g, order: make([]int32, 0, n), gone: make([]bool, n), degree: make([]int32, n), fill: map[[2]int32]struct{}{}}
+	p := &peeler{g: g, order: make([]int32, 0, n), gone: make([]bool, n), degree: make([]int32, n), longFill: map[[2]int32]struct{}{}}
 	for v := range int32(n) {
 		if p.degree[v] = int32(len(g.Of(v))); p.degree[v] > longList {
 			slices.Sort(g.Of(v))
@@ -41,10 +41,33 @@ func (p *peeler) adjacent(a, b int32) (found bool) {
 	} else {
 		found = slices.Contains(list, b)
 	}
-	if !found && p.fillOf != nil && p.fillOf[a] != nil && p.fillOf[b] != nil {
-		_, found = p.fill[[2]int32{min(a, b), max(a, b)}]
+	if found || p.fillOf == nil {
+		return found
 	}
+	if len(p.fillOf[b]) < len(p.fillOf[a]) {
+		a, b = b, a
+	}
+	if len(p.fillOf[a]) <= longList {
+		return slices.Contains(p.fillOf[a], b)
+	}
+	_, found = p.longFill[[2]int32{a, b}]
 	return found
+}
+
+func (p *peeler) addFill(from, to int32) {
+	if p.fillOf == nil {
+		p.fillOf = make([][]int32, p.g.Len())
+	}
+	list := append(p.fillOf[from], to)
+	if p.fillOf[from] = list; len(list) > longList+1 {
+		list = list[len(list)-1:]
+	} else if len(list) <= longList {
+		list = nil
+	}
+	for _, u := range list {
+		p.longFill[[2]int32{from, u}] = struct{}{}
+	}
+	p.degree[from]++
 }
 
 // neighbours returns the vertices left around v, which are valid until the next call.
@@ -118,30 +141,36 @@ func (p *peeler) eliminate(v int32, around []int32) {
 	for i, a := range around {
 		p.degree[a]--
 		for _, b := range around[:i] {
-			if p.adjacent(a, b) {
-				continue
+			if !p.adjacent(a, b) {
+				p.addFill(a, b)
+				p.addFill(b, a)
 			}
-			if p.fillOf == nil {
-				p.fillOf = make([][]int32, p.g.Len())
-			}
-			p.fill[[2]int32{min(a, b), max(a, b)}] = struct{}{}
-			p.fillOf[a], p.fillOf[b] = append(p.fillOf[a], b), append(p.fillOf[b], a)
-			p.degree[a]++
-			p.degree[b]++
 		}
 	}
 }
 
-// cores yields each connected piece that is left, as its vertices and as a graph of its own.
+// cores yields each connected piece that is left, as its vertices and as a graph of
+// its own. Both are valid until the next.
 func (p *peeler) cores(yield func(vertices []int32, core *adjacency.Graph) bool) {
+	if len(p.order) == p.g.Len() {
+		return
+	}
 	// index has 1 + the number of each vertex within its core.
-	index := make([]int32, p.g.Len())
+	index, left, arcs := make([]int32, p.g.Len()), p.g.Len()-len(p.order), 0
+	for v, degree := range p.degree {
+		if !p.gone[v] {
+			arcs += int(degree)
+		}
+	}
+	vertices := make([]int32, 0, left)
+	core := &adjacency.Graph{Lists: adjacency.Lists{Starts: make([]int32, 1, left+1), Items: make([]int32, 0, arcs)}, Sizes: make([]int32, 0, left)}
 	for start := range int32(p.g.Len()) {
 		if p.gone[start] || index[start] > 0 {
 			continue
 		}
-		vertices, core := []int32{start}, &adjacency.Graph{}
 		index[start] = 1
+		vertices = append(vertices[:0], start)
+		core.Starts, core.Items, core.Sizes = core.Starts[:1], core.Items[:0], core.Sizes[:0]
 		for next := 0; next < len(vertices); next++ {
 			for _, u := range p.neighbours(vertices[next]) {
 				if index[u] == 0 {

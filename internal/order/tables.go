@@ -154,24 +154,38 @@ func (s TableSearch) anneal(g *adjacency.Graph, best candidate, spent float64) c
 	return best
 }
 
-// orderLargeCore first tries two samples, since most large cores are far too wide
-// and no order of the whole can be narrower than the best of a sample.
+// sampleTooWide looks for a piece of a large core that is far too wide on its own,
+// among the busiest vertices and around one vertex. Most large cores have one.
+func (s TableSearch) sampleTooWide(g *adjacency.Graph) (found candidate, tooWide bool) {
+	const busiest, around, hopeless = 1500, 8000, 1e4
+	rank := make([]int32, g.Len())
+	for v := range rank {
+		rank[v] = int32(widest - min(len(g.Of(int32(v))), widest))
+	}
+	piece := g.Induced(adjacency.Group(rank, widest+1).Items[:busiest])
+	found = s.measure(piece, minFill(piece, false, s.random(0)))
+	if found.price <= hopeless*s.Budget && g.Len() > 2*around {
+		piece = g.Induced(g.Reach(int32(g.Len()/2), around))
+		found = s.race(piece, func() []int32 { return sweep(piece) }, func() []int32 { return Dissection(piece, s.Seed, s.Parallel) })
+	}
+	found.order = nil
+	return found, found.price > hopeless*s.Budget
+}
+
 func (s TableSearch) orderLargeCore(g *adjacency.Graph) candidate {
-	const sampled, hopeless, mostPeeledDegree = 1500, 1e4, 22
-	degrees := make([]int32, g.Len())
-	for v := range degrees {
-		degrees[v] = int32(widest - min(len(g.Of(int32(v))), widest))
+	const mostPeeledDegree = 22
+	if found, tooWide := s.sampleTooWide(g); tooWide {
+		return found
 	}
-	busiest := adjacency.Group(degrees, widest+1).Items[:sampled]
-	for _, sample := range [][]int32{g.Reach(int32(g.Len()/2), sampled), busiest} {
-		piece := g.Induced(sample)
-		if found := s.measure(piece, minFill(piece, false, s.random(0))); found.price > hopeless*s.Budget {
-			return candidate{size: found.size, price: found.price}
-		}
+	// From both ends, the halves of a long strip can run side by side.
+	wave := sweep(g)
+	slices.Reverse(wave[len(wave)/2:])
+	best := s.measure(g, wave)
+	if !s.worth(1000*float64(len(g.Items)), best) {
+		return best
 	}
-	// The peeler sorts lists of neighbours, so it is made before the race reads them.
-	p := newPeeler(g)
-	best := s.race(g, func() []int32 { return sweep(g) }, func() []int32 {
+	peeled := func() []int32 {
+		p := newPeeler(g)
 		p.peel(mostPeeledDegree, mostSearched, func(int32, []int32) bool { return true })
 		order := p.order
 		for vertices, core := range p.cores {
@@ -182,7 +196,8 @@ func (s TableSearch) orderLargeCore(g *adjacency.Graph) candidate {
 			order = appendThrough(order, found.order, vertices)
 		}
 		return order
-	})
+	}
+	best.offer(s.measure(g, peeled()))
 	if best.size.Width < widest && s.worth(2000*float64(len(g.Items)), best) {
 		best.offer(s.measure(g, Dissection(g, s.Seed, s.Parallel)))
 	}

@@ -173,7 +173,7 @@ func (p *tablePlanner) refusal() error {
 		}
 	}
 	return factornode.Errorf(factornode.NoAnswer,
-		"too large for an exact answer: the best order found for {variables} has width %d, and needs %.3g bytes and %.3g operations; "+
+		"too large for an exact answer: the best order found for {variables} has width %d or more, and needs at least %.3g bytes and %.3g operations; "+
 			"the budget is %s and %.3g operations. %s",
 		p.wideSize.Width, need.Bytes, need.Work, humanize.IBytes(uint64(budget.Bytes)), budget.Work, advice).WithVariables(variables...)
 }
