@@ -16,8 +16,11 @@ const (
 	// usualSteps is about how many factorisations a nonlinear search takes.
 	usualSteps = 4
 	// A cell takes about this much for each factor and for each unknown, beside its fronts.
-	factorWork, factorBytes, unknownBytes = 60, 120, 80
+	factorBytes, unknownBytes = 120, 80
 )
+
+// factorWork is the work of linearising a factor and adding it to its front. Tests raise it to get many slices.
+var factorWork = 60.0
 
 // Passes returns about how many factorisations a model takes. A selected inversion counts as two.
 func Passes(model *newton.Model, at belief.Temperature) float64 {
