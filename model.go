@@ -9,10 +9,12 @@
 package lent
 
 import (
+	"math"
 	"time"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/bif"
 	"github.com/lent-inference/lent/internal/format/evidence"
 	"github.com/lent-inference/lent/internal/format/result"
 )
@@ -70,6 +72,16 @@ func (m *Model) ObserveFile(path string) error {
 func (m *Model) ReadCases(path, id string) error {
 	defer m.countLoading(time.Now())
 	return evidence.ReadCases(m.model, path, id)
+}
+
+// Learn asks that the tables of a Bayesian network be fitted to its cases by EM, starting from
+// what they are. Their zeros stay, and each other entry gets the pseudocount.
+func (m *Model) Learn(pseudocount float64) error {
+	if !(pseudocount >= 0 && pseudocount <= math.MaxFloat64) {
+		return badOption("pseudocount", "0 or more", pseudocount)
+	}
+	defer m.countLoading(time.Now())
+	return bif.Learn(m.model, pseudocount)
 }
 
 // StartFrom starts continuous variables and parameters where an earlier result folder has those of the same names.

@@ -19,6 +19,16 @@ func (g *Graph) StateName(v Var, state int) string {
 	return strconv.Itoa(state)
 }
 
+// StateNames returns the state of each variable of scope at one entry of a table over them.
+func (g *Graph) StateNames(scope []Var, entry int) []string {
+	names := make([]string, len(scope))
+	for i, v := range slices.Backward(scope) {
+		states := int(g.spaces[v].Size)
+		names[i], entry = g.StateName(v, entry%states), entry/states
+	}
+	return names
+}
+
 // FindState returns the state of v that has this name.
 func (g *Graph) FindState(v Var, name string) (state int, found bool) {
 	if family, _ := g.Family(v); family.States != nil {

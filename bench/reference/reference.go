@@ -87,7 +87,8 @@ func (c Case) Model() (*lent.Model, error) {
 // Marginals has probabilities by variable and state.
 type Marginals map[string]map[string]float64
 
-func (m Marginals) set(variable, state string, probability float64) {
+// Set records one probability.
+func (m Marginals) Set(variable, state string, probability float64) {
 	if m[variable] == nil {
 		m[variable] = map[string]float64{}
 	}
@@ -109,7 +110,7 @@ func ReadMarginals(path string) (Marginals, error) {
 		defer numbers.Close()
 		for v := range numbers.Int("the number of variables", 0, factornode.MaxItems) {
 			for state, p := range numbers.Append(nil, numbers.Int("a number of states", 1, math.MaxInt32), "a probability") {
-				marginals.set(strconv.Itoa(v), strconv.Itoa(state), p)
+				marginals.Set(strconv.Itoa(v), strconv.Itoa(state), p)
 			}
 		}
 		return marginals, numbers.End("the marginals")
@@ -123,7 +124,7 @@ func ReadMarginals(path string) (Marginals, error) {
 		if err != nil {
 			return nil, err
 		}
-		marginals.set(strings.TrimPrefix(row[0], "'"), strings.TrimPrefix(row[1], "'"), p)
+		marginals.Set(strings.TrimPrefix(row[0], "'"), strings.TrimPrefix(row[1], "'"), p)
 	}
 	return marginals, nil
 }

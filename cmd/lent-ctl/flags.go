@@ -23,9 +23,11 @@ type solveFlags struct {
 	observe  []string
 	start    string
 	// cases is a table of evidence, and id its column of names.
-	cases, id string
-	options   lent.Options
-	output    outputFlags
+	cases, id   string
+	learn       bool
+	pseudocount float64
+	options     lent.Options
+	output      outputFlags
 }
 
 // add makes cmd take a model and its flags. The options start from defaults.
@@ -46,6 +48,8 @@ func (f *solveFlags) addModelFlags(cmd *cobra.Command) {
 	flags.StringVar(&f.cases, "cases", "", "answer each row of a CSV `FILE` that has a column for each observed variable")
 	flags.StringVar(&f.id, "id", "", "the `COLUMN` of --cases that names them (by default their row, from 0)")
 	completeWith(cmd, "id", cobra.NoFileCompletions)
+	flags.BoolVar(&f.learn, "learn", false, "fit a network's tables to --cases by EM, keeping their zeros, and write solution.bif")
+	flags.Float64Var(&f.pseudocount, "pseudocount", 0, "with --learn, add `X` to the count of each entry that is not zero")
 	addPairs(cmd, &f.load.Data, "data", "NAME=FILE", "replace a table of a model file; for .mtx, rhs=FILE")
 	addPairs(cmd, &f.load.Set, "set", "NAME=VALUE", "replace a constant of a model file")
 	flags.StringVar(&f.start, "start", "", "start continuous variables and parameters from the result in `DIR`, by name")
@@ -114,6 +118,10 @@ func (f *solveFlags) check() error {
 	switch {
 	case f.cases == "" && f.id != "":
 		return factornode.Errorf(factornode.BadInput, "--id names a column of --cases: give that too")
+	case f.cases == "" && f.learn:
+		return factornode.Errorf(factornode.BadInput, "--learn fits a network to --cases: give that too")
+	case !f.learn && f.pseudocount != 0:
+		return factornode.Errorf(factornode.BadInput, "--pseudocount is for --learn: give that too")
 	case f.cases != "" && (files == lent.WriteAll || files == lent.WriteTables):
 		return factornode.Errorf(factornode.BadInput, "--write %s does not go with --cases: solve one case with --evidence", files)
 	}
@@ -130,6 +138,9 @@ func (f *solveFlags) complete(model *lent.Model) error {
 	err := model.Observe(f.observe...)
 	if err == nil && f.cases != "" {
 		err = model.ReadCases(f.cases, f.id)
+	}
+	if err == nil && f.learn {
+		err = model.Learn(f.pseudocount)
 	}
 	if err == nil && f.start != "" {
 		err = model.StartFrom(f.start)

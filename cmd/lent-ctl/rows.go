@@ -19,11 +19,11 @@ func (p page) firstRows(answer *factornode.Answer, selected []factornode.Var) {
 	const mostSelected = 1000
 	g, total := answer.Graph, len(selected)
 	if selected == nil {
-		total, selected = len(g.Spaces()), firstVariables(g)
+		selected, total = firstVariables(g)
 	}
 	selected = selected[:min(len(selected), mostSelected)]
 	p.row()
-	if cases := g.Cases(); cases != nil {
+	if cases := g.Cases(); cases != nil && len(selected) > 0 && g.Role(selected[0]) == factornode.Latent {
 		p.firstCases(answer, cases, selected)
 		return
 	}
@@ -37,23 +37,27 @@ func (p page) firstRows(answer *factornode.Answer, selected []factornode.Var) {
 	}
 }
 
-// firstVariables gives each family a share of the lines, so that a long plate does not hide the parameters.
-func firstVariables(g *factornode.Graph) (first []factornode.Var) {
+// firstVariables gives each family a share of the lines, so that a long plate does not hide
+// the parameters. Of a network that is fitted to cases it takes only those.
+func firstVariables(g *factornode.Graph) (first []factornode.Var, total int) {
 	const leastShare = 4
-	families := 0
-	for range g.Families() {
-		families++
+	fitted := g.Cases() != nil && len(g.Parameters()) > 0
+	var spans []factornode.Span
+	for family, span := range g.Families() {
+		if !fitted || family.Role == factornode.Learned {
+			spans, total = append(spans, span), total+int(span.End-span.First)
+		}
 	}
 	share := factornode.Var(mostLines)
-	if len(g.Spaces()) > mostLines {
-		share = factornode.Var(max(mostLines/2/families, leastShare))
+	if total > mostLines {
+		share = factornode.Var(max(mostLines/2/len(spans), leastShare))
 	}
-	for _, span := range g.Families() {
+	for _, span := range spans {
 		for v := span.First; v < min(span.End, span.First+share) && len(first) < mostLines; v++ {
 			first = append(first, v)
 		}
 	}
-	return first
+	return first, total
 }
 
 func (p page) firstCases(answer *factornode.Answer, cases *factornode.Cases, selected []factornode.Var) {

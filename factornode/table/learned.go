@@ -3,6 +3,7 @@ package table
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -63,7 +64,7 @@ func addRows(g *factornode.Graph, group *factornode.Group, factor int, pseudocou
 				"--learn fits conditional tables, but a row of %s adds up to %v rather than 1", name, sum)
 		}
 		floats.Scale(1/sum, row)
-		family.Names.Texts = append(family.Names.Texts, rowName(g, parents, len(family.Names.Texts)))
+		family.Names.Texts = append(family.Names.Texts, strings.Join(g.StateNames(parents, len(family.Names.Texts)), "]["))
 	}
 	if len(parents) == 0 {
 		family.Names = factornode.Named(name + "[]")
@@ -71,16 +72,6 @@ func addRows(g *factornode.Graph, group *factornode.Group, factor int, pseudocou
 	return g.AddParameter(family, factornode.Parameter{
 		Constraint: factornode.Simplex, Size: states, Count: len(family.Start) / states, Conjugate: true, Pseudocount: pseudocount,
 	})
-}
-
-func rowName(g *factornode.Graph, parents []factornode.Var, row int) (name string) {
-	for i, v := range slices.Backward(parents) {
-		states := int(g.Spaces()[v].Size)
-		if name, row = g.StateName(v, row%states)+name, row/states; i > 0 {
-			name = "][" + name
-		}
-	}
-	return name
 }
 
 // Fitted returns the table that was learned for a factor of a Learnable graph, or nil for a clamp.

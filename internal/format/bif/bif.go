@@ -15,7 +15,11 @@ import (
 	"github.com/lent-inference/lent/internal/format/tables"
 )
 
-func init() { format.Register(format.Format{Name: "bif", Extensions: []string{".bif"}, Read: read}) }
+const formatName = "bif"
+
+func init() {
+	format.Register(format.Format{Name: formatName, Extensions: []string{".bif"}, Read: read, Solution: solution})
+}
 
 // maxBytes is the longest file. The largest published networks have a few megabytes.
 const maxBytes = 1 << 30

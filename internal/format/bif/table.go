@@ -51,7 +51,7 @@ func (n *network) model() (*format.Model, error) {
 	var sloppy []string
 	for i, b := range n.blocks {
 		last := len(b.scope) - 1
-		r := tableReader{network: n, parents: b.scope[:last], child: &n.variables[b.scope[last]], weights: dense.Table(i, nil).Values}
+		r := tableReader{network: n, graph: g, parents: b.scope[:last], child: &n.variables[b.scope[last]], weights: dense.Table(i, nil).Values}
 		if err := r.read(b); err != nil {
 			return nil, err
 		}
@@ -70,6 +70,7 @@ func (n *network) model() (*format.Model, error) {
 // tableReader fills the table of one probability block, in which the child changes fastest.
 type tableReader struct {
 	*network
+	graph   *factornode.Graph
 	parents []factornode.Var
 	child   *variable
 	weights []float64
@@ -186,10 +187,9 @@ func (r *tableReader) describe(row int) string {
 	if len(r.parents) == 0 {
 		return ""
 	}
-	conditions := make([]string, len(r.parents))
-	for i, v := range slices.Backward(r.parents) {
-		parent := &r.variables[v]
-		conditions[i], row = parent.name+"="+parent.states[row%len(parent.states)], row/len(parent.states)
+	conditions := r.graph.StateNames(r.parents, row)
+	for i, v := range r.parents {
+		conditions[i] = r.variables[v].name + "=" + conditions[i]
 	}
 	return " given " + strings.Join(conditions, ", ")
 }

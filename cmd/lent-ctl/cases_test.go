@@ -1,0 +1,78 @@
+package main
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/lent-inference/lent/bench/reference"
+	"github.com/lent-inference/lent/internal/jobtest"
+)
+
+func number(t *testing.T, text string) *float64 {
+	t.Helper()
+	x, err := strconv.ParseFloat(text, 64)
+	jobtest.Must(t, err)
+	return &x
+}
+
+// wantCaseLike compares the rows of one case with a run on that evidence alone.
+func wantCaseLike(t *testing.T, all solved, name string, alone solved) {
+	t.Helper()
+	got := reference.Marginals{}
+	for _, row := range all.rows(t, "probabilities.csv") {
+		if row[0] == name {
+			got.Set(row[1], row[2], *number(t, row[3]))
+		}
+	}
+	near(t, "the difference in the case "+name, new(got.Difference(alone.marginals(t))), 0, 1e-12)
+	for _, row := range all.rows(t, "cases.csv") {
+		if row[0] == name {
+			near(t, "the log evidence of the case "+name, number(t, row[1]), *alone.LogEvidence, 1e-12)
+		}
+	}
+}
+
+func TestEachCaseIsAnsweredAsIfAlone(t *testing.T) {
+	cases := file(t, "bikes.csv", "bike,tyre,puncture,ride\n=red,,,wobbly\nodd,flat,no,\nnew,,,\nblue,soft,NA,steady\n")
+	args := []string{bicycle, "--observe", "road=rough", "--cases", cases, "--id", "bike"}
+	all := solve(t, args...)
+	wantCaseLike(t, all, "'=red", solve(t, bicycle, "--observe", "road=rough", "--observe", "ride=wobbly"))
+	wantCaseLike(t, all, "new", solve(t, bicycle, "--observe", "road=rough"))
+	blue := []string{bicycle, "--observe", "road=rough", "--observe", "tyre=soft", "--observe", "ride=steady"}
+	wantCaseLike(t, all, "blue", solve(t, blue...))
+	if statuses := all.text(t, "cases.csv"); !strings.Contains(statuses, "\nodd,,impossible\n") || strings.Contains(all.text(t, "probabilities.csv"), "odd") {
+		t.Errorf("got %s", statuses)
+	}
+	ctl(t, append([]string{"run"}, args...)...).want(t, exitDone, "4 cases", "case blue", "impossible")
+
+	best := solve(t, append(args, "--task", "map", "--only", "puncture")...)
+	near(t, "the MAP value of a case", number(t, best.rows(t, "cases.csv")[3][3]), *solve(t, append(blue, "--task", "map")...).MapLogValue, 1e-12)
+	if got := best.text(t, "assignment.csv"); !strings.HasSuffix(got, "\nnew,puncture,0,no\nblue,puncture,0,no\n") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAStateNamedNAIsNotMissing(t *testing.T) {
+	network := shared(t, "data/discrete/bif/pathfinder.bif.gz")
+	all := solve(t, network, "--cases", file(t, "cases.csv", "F4,F1\nNA,NA\n"))
+	wantCaseLike(t, all, "0", solve(t, network, "--observe", "F4=NA"))
+}
+
+func TestAFittedNetworkReadsBack(t *testing.T) {
+	network := file(t, "net.bif", `variable sky { type discrete [ 2 ] { "clear, blue", <grey> }; }
+		variable rain { type discrete [ 3 ] { none, light, heavy }; }
+		probability ( rain | sky ) { ("clear, blue") 0.5, 0.5, 0; (<grey>) 0.2, 0.3, 0.5; }
+		probability ( sky ) { table 0.5, 0.5; }`)
+	cases := file(t, "days.csv", "sky;rain\n"+strings.Repeat("clear, blue;none\n", 3)+"<grey>;heavy\n")
+	fitted := solve(t, network, "--cases", cases, "--learn", "--pseudocount", "1").path("solution.bif")
+	// With one more in each count, P(clear) = 4/6, P(none | clear) = 4/5 and P(none | grey) = 1/4.
+	near(t, "the log probability of no rain", solve(t, fitted, "--observe", "rain=none").LogEvidence, math.Log(4.0/6*4/5+2.0/6/4), 1e-9)
+	wantNoAnswer(t, attempt(t, fitted, "--observe", "sky=clear, blue", "--observe", "rain=heavy"))
+	ctl(t, "run", network, "--cases", cases, "--learn").want(t, exitDone, "rain[<grey>]", "0.75")
+
+	ctl(t, "run", network, "--learn").want(t, exitBadInput, "--cases")
+	ctl(t, "run", network, "--cases", cases, "--learn", "--pseudocount", "-1").want(t, exitBadInput, "0 or more")
+	ctl(t, "run", file(t, "pair.uai", pair), "--cases", file(t, "c.csv", "0,1\n1,0\n"), "--learn").want(t, exitBadInput, "--learn fits")
+}
