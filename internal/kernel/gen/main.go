@@ -16,7 +16,7 @@ const unroll = 4
 // formula gives the result for one vector. old loads what the destination holds.
 type formula func(m simd.Machine, a, b simd.V, old func() simd.V) simd.V
 
-func plain(f func(m simd.Machine, a, b simd.V) simd.V) formula {
+func plain(f func(m simd.Machine, a simd.V, b simd.Operand) simd.V) formula {
 	return func(m simd.Machine, a, b simd.V, _ func() simd.V) simd.V { return f(m, a, b) }
 }
 
@@ -26,7 +26,7 @@ func accumulated(m simd.Machine, a, b simd.V, old func() simd.V) simd.V {
 	return sum
 }
 
-func ratio(m simd.Machine, a, b simd.V) simd.V {
+func ratio(m simd.Machine, a, b simd.V, _ func() simd.V) simd.V {
 	zero := m.Zero()
 	return m.Choose(b, simd.Equal, zero, zero, m.Div(a, b))
 }
@@ -34,7 +34,7 @@ func ratio(m simd.Machine, a, b simd.V) simd.V {
 func main() {
 	err := simd.Generate("kernel",
 		ofTwo("mul", plain(simd.Machine.Mul)), ofTwo("mulAdd", accumulated), ofTwo("add", plain(simd.Machine.Add)),
-		ofTwo("sub", plain(simd.Machine.Sub)), ofTwo("larger", plain(simd.Machine.Max)), ofTwo("ratio", plain(ratio)),
+		ofTwo("sub", plain(simd.Machine.Sub)), ofTwo("larger", plain(simd.Machine.Max)), ofTwo("ratio", ratio),
 		withScalar("scale", plain(simd.Machine.Mul)), withScalar("scaleAdd", accumulated), withScalar("shift", plain(simd.Machine.Add)),
 		ofOne("log", simd.Machine.Log), ofOne("exp", simd.Machine.Exp),
 		simd.Kernel{Name: "sum", Params: "a []float64", Results: "total float64", Body: sum},
@@ -49,7 +49,7 @@ func main() {
 func ofOne(name string, f func(simd.Machine, simd.V) simd.V) simd.Kernel {
 	return simd.Kernel{Name: name, Params: "dst, a []float64", Body: func(m simd.Machine) {
 		dst, a := simd.Base("dst"), simd.Base("a")
-		m.Loop(simd.Len("dst"), 1, func(s simd.Step) { s.Put(dst, f(m, s.Get(a))) })
+		m.Weave(simd.Len("dst"), m.Registers/8, func(s simd.Step) { s.Put(dst, f(s.Machine, s.Get(a))) })
 	}}
 }
 

@@ -2,6 +2,7 @@ package simd
 
 import (
 	"fmt"
+	"iter"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -59,24 +60,53 @@ func (s Step) Prefetch(bases ...reg.Register) {
 // Loop emits body for the items from 0 up to count: unroll vectors at a time,
 // then one vector at a time, then one number at a time.
 func (m Machine) Loop(count reg.Register, unroll int, body func(Step)) {
-	index := build.GP64()
-	build.XORQ(index, index)
-	if unroll > 1 {
-		m.stride(index, count, unroll, m.Lanes, body)
-	}
-	m.stride(index, count, 1, m.Lanes, body)
-	m.single = true
-	m.stride(index, count, 1, 1, body)
-}
-
-func (m Machine) stride(index, count reg.Register, copies, lanes int, body func(Step)) {
-	last := build.GP64()
-	build.LEAQ(operand.Mem{Base: count, Disp: 1 - copies*lanes}, last)
-	While(index, last, copies*lanes, func() {
-		for c := range copies {
-			body(Step{Machine: m, Copy: c, Index: index})
+	m.loop(count, unroll, body, func(steps []Step) {
+		for _, step := range steps {
+			body(step)
 		}
 	})
+}
+
+// Weave is Loop for a body that is one long chain of operations. The copies take
+// turns, an operation at a time, so that the processor has several chains in view.
+// The body must do its arithmetic through its Step, and the registers must suffice for all copies.
+func (m Machine) Weave(count reg.Register, copies int, body func(Step)) {
+	m.loop(count, copies, body, func(steps []Step) {
+		var turns []func() (struct{}, bool)
+		for _, step := range steps {
+			turn, stop := iter.Pull(func(yield func(struct{}) bool) {
+				step.pause = func() { yield(struct{}{}) }
+				body(step)
+			})
+			defer stop()
+			turns = append(turns, turn)
+		}
+		for more := true; more; {
+			for _, turn := range turns {
+				_, more = turn()
+			}
+		}
+	})
+}
+
+func (m Machine) loop(count reg.Register, copies int, body func(Step), unrolled func([]Step)) {
+	index := build.GP64()
+	build.XORQ(index, index)
+	stride := func(items int, emit func()) {
+		last := build.GP64()
+		build.LEAQ(operand.Mem{Base: count, Disp: 1 - items}, last)
+		While(index, last, items, emit)
+	}
+	if copies > 1 {
+		steps := make([]Step, copies)
+		for c := range steps {
+			steps[c] = Step{Machine: m, Copy: c, Index: index}
+		}
+		stride(copies*m.Lanes, func() { unrolled(steps) })
+	}
+	stride(m.Lanes, func() { body(Step{Machine: m, Index: index}) })
+	m.single = true
+	stride(1, func() { body(Step{Machine: m, Index: index}) })
 }
 
 // While emits a loop that runs body, and adds step to index, while index is below end.

@@ -17,17 +17,29 @@ type Machine struct {
 	Lanes, Registers int
 	// single makes loads and stores move the first lane alone, for the tail of a loop.
 	single bool
+	// pause, if not nil, lets the other copies of a loop's body emit an instruction.
+	pause func()
 }
 
 // V is a vector register.
 type V = reg.VecVirtual
 
+// Operand is a vector register, or the memory of a Pattern or a Number.
+type Operand = operand.Op
+
 // Vec returns a new register.
 func (m Machine) Vec() V {
+	m.giveWay()
 	if m.Lanes == 8 {
 		return build.ZMM()
 	}
 	return build.YMM()
+}
+
+func (m Machine) giveWay() {
+	if m.pause != nil {
+		m.pause()
+	}
 }
 
 // Base returns the address of the first item of a slice parameter.
@@ -79,16 +91,23 @@ func (m Machine) Broadcast(from operand.Mem) V {
 
 var constants = map[uint64]operand.Mem{}
 
-// Bits returns a constant pattern in every lane.
-func (m Machine) Bits(bits uint64) V {
+// Pattern returns memory that has these bits in every lane. As an operand it takes no register and no instruction.
+func Pattern(bits uint64) operand.Mem {
+	const mostLanes = 8
 	if _, known := constants[bits]; !known {
-		constants[bits] = build.ConstData(fmt.Sprintf("x%016x", bits), operand.U64(bits))
+		constants[bits] = build.GLOBL(fmt.Sprintf("x%016x", bits), build.RODATA|build.NOPTR)
+		for lane := range mostLanes {
+			build.DATA(8*lane, operand.U64(bits))
+		}
 	}
-	return m.Broadcast(constants[bits])
+	return constants[bits]
 }
 
-// Const returns x in every lane.
-func (m Machine) Const(x float64) V { return m.Bits(math.Float64bits(x)) }
+// Number returns memory that has x in every lane.
+func Number(x float64) operand.Mem { return Pattern(math.Float64bits(x)) }
+
+// Const returns a register that has x in every lane.
+func (m Machine) Const(x float64) V { return m.Broadcast(Number(x)) }
 
 // Zero returns zeros.
 func (m Machine) Zero() V {
@@ -100,32 +119,32 @@ func (m Machine) Zero() V {
 // Set copies from into to: the way to carry a value round a loop.
 func (m Machine) Set(to, from V) { build.VMOVAPD(from, to) }
 
-func (m Machine) binary(instruction func(...operand.Op), a V, b operand.Op) V {
+func (m Machine) binary(instruction func(...operand.Op), a V, b Operand) V {
 	v := m.Vec()
 	instruction(b, a, v)
 	return v
 }
 
 // Add returns a + b.
-func (m Machine) Add(a, b V) V { return m.binary(build.VADDPD, a, b) }
+func (m Machine) Add(a V, b Operand) V { return m.binary(build.VADDPD, a, b) }
 
 // Sub returns a - b.
-func (m Machine) Sub(a, b V) V { return m.binary(build.VSUBPD, a, b) }
+func (m Machine) Sub(a V, b Operand) V { return m.binary(build.VSUBPD, a, b) }
 
 // Mul returns a * b.
-func (m Machine) Mul(a, b V) V { return m.binary(build.VMULPD, a, b) }
+func (m Machine) Mul(a V, b Operand) V { return m.binary(build.VMULPD, a, b) }
 
 // Div returns a / b.
-func (m Machine) Div(a, b V) V { return m.binary(build.VDIVPD, a, b) }
+func (m Machine) Div(a V, b Operand) V { return m.binary(build.VDIVPD, a, b) }
 
 // Min returns the smaller, or b if either is NaN.
-func (m Machine) Min(a, b V) V { return m.binary(build.VMINPD, a, b) }
+func (m Machine) Min(a V, b Operand) V { return m.binary(build.VMINPD, a, b) }
 
 // Max returns the larger, or b if either is NaN.
-func (m Machine) Max(a, b V) V { return m.binary(build.VMAXPD, a, b) }
+func (m Machine) Max(a V, b Operand) V { return m.binary(build.VMAXPD, a, b) }
 
 // Abs returns |a|.
-func (m Machine) Abs(a V) V { return m.binary(build.VANDPD, a, m.Bits(math.MaxInt64)) }
+func (m Machine) Abs(a V) V { return m.binary(build.VANDPD, a, Pattern(math.MaxInt64)) }
 
 // Sqrt returns the square root of a.
 func (m Machine) Sqrt(a V) V {
@@ -135,7 +154,7 @@ func (m Machine) Sqrt(a V) V {
 }
 
 // MulAdd returns a*b + c, rounded once.
-func (m Machine) MulAdd(a, b, c V) V {
+func (m Machine) MulAdd(a V, b Operand, c V) V {
 	v := m.Vec()
 	m.Set(v, c)
 	m.Accumulate(v, a, b)
@@ -143,7 +162,7 @@ func (m Machine) MulAdd(a, b, c V) V {
 }
 
 // Accumulate adds a*b to sum, in place.
-func (m Machine) Accumulate(sum, a, b V) { build.VFMADD231PD(a, b, sum) }
+func (m Machine) Accumulate(sum, a V, b Operand) { build.VFMADD231PD(b, a, sum) }
 
 // Comparison is a predicate of VCMPPD. Each is false for NaN.
 type Comparison uint8
@@ -156,9 +175,11 @@ const (
 )
 
 // Choose returns, lane by lane, then where the comparison of a with b holds, and otherwise elsewhere.
-func (m Machine) Choose(a V, is Comparison, b, then, otherwise V) V {
+func (m Machine) Choose(a V, is Comparison, b, then Operand, otherwise V) V {
 	v := m.Vec()
 	if m.Lanes == 8 {
+		// avo takes a masked instruction to read its destination, which would then be live from the start.
+		build.VXORPD(v, v, v)
 		mask := build.K()
 		build.VCMPPD(operand.U8(is), b, a, mask)
 		build.VBLENDMPD(then, otherwise, mask, v)
