@@ -41,6 +41,13 @@ type Tabular interface {
 	Table(factor int, scratch []float64) Table
 }
 
+// Ranged is a Tabular kind that can bound its weights without listing them, which spares a planner the reading of each table.
+type Ranged interface {
+	Tabular
+	// Range returns bounds on the weights of the factors from first up to end.
+	Range(first, end int) (least, most float64)
+}
+
 // Computed is a Tabular kind that works its tables out when asked, which costs
 // far less for many factors at once. All its tables have the same shape.
 type Computed interface {

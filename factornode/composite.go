@@ -51,6 +51,9 @@ type Composer struct {
 	last  []Var
 	// ends is zeros between calls. Within one it has, for each group of the graph, where its next factor goes.
 	ends []int32
+	// slots and ids are the scratch of ByGroup.
+	slots []Slot
+	ids   []FactorID
 }
 
 // Composer returns a composer of the view's factors.
@@ -75,7 +78,8 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 
 	var composite Composite
 	slots := make([]Slot, len(factors))
-	sources, ids := c.sortByGroup(factors, slots)
+	ids := make([]FactorID, len(factors))
+	sources := c.sortByGroup(factors, slots, ids)
 	start := int32(0)
 	for local, source := range sources {
 		end := c.ends[source]
@@ -100,9 +104,22 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 	return composite, slots
 }
 
+// ByGroup calls visit for each of the graph's groups that has any of the factors, with
+// those factors in the order given. It is for a method that makes the groups of a composite itself.
+func (c *Composer) ByGroup(factors []FactorID, visit func(group *Group, ids []FactorID)) {
+	c.slots, c.ids = memory.Resize(c.slots, len(factors)), memory.Resize(c.ids, len(factors))
+	start := int32(0)
+	for _, source := range c.sortByGroup(factors, c.slots, c.ids) {
+		end := c.ends[source]
+		c.ends[source] = 0
+		visit(&c.view.Graph.groups[source], c.ids[start:end])
+		start = end
+	}
+}
+
 // sortByGroup returns the graph's groups that have any of the factors, ascending,
-// and the factors group after group. It gives each slot the graph's group.
-func (c *Composer) sortByGroup(factors []FactorID, slots []Slot) (sources []int32, ids []FactorID) {
+// and sets ids to the factors group after group. It gives each slot the graph's group.
+func (c *Composer) sortByGroup(factors []FactorID, slots []Slot, ids []FactorID) (sources []int32) {
 	for i, f := range factors {
 		source := int32(c.view.Graph.groupOf(f))
 		if c.ends[source] == 0 {
@@ -116,13 +133,12 @@ func (c *Composer) sortByGroup(factors []FactorID, slots []Slot) (sources []int3
 	for _, source := range sources {
 		c.ends[source], total = total, total+c.ends[source]
 	}
-	ids = make([]FactorID, len(factors))
 	for i, f := range factors {
 		next := &c.ends[slots[i].Group]
 		ids[*next] = f
 		*next++
 	}
-	return sources, ids
+	return sources
 }
 
 func (c *Composer) number(v Var) Var {

@@ -74,6 +74,16 @@ type Part struct {
 	Variables []Var
 	// Factors lists the factors, ascending and without clamps.
 	Factors []FactorID
+
+	// scopes and sizes, if not nil, are the Structure.
+	scopes adjacency.Lists
+	sizes  []int32
+}
+
+// Structured returns the part with its Structure worked out once for all who ask. Its lists must not change afterwards.
+func (p Part) Structured() Part {
+	p.scopes, p.sizes = p.Structure()
+	return p
 }
 
 // Whole returns the part that has every free variable and every factor.
@@ -99,6 +109,9 @@ func (view *View) Whole() Part {
 // Structure returns the free variables of each of the part's factors, by channel,
 // as indices into Variables, and the size of each variable's domain.
 func (p Part) Structure() (scopes adjacency.Lists, sizes []int32) {
+	if p.sizes != nil {
+		return p.scopes, p.sizes
+	}
 	index := memory.Make[int32](len(p.Spaces))
 	sizes = memory.Make[int32](len(p.Variables))
 	for i, v := range p.Variables {

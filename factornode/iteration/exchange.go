@@ -6,6 +6,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 	"github.com/lent-inference/lent/internal/partition"
 )
 
@@ -123,16 +124,11 @@ type borders struct {
 }
 
 func findBorders(cut *partition.Cells, width func(v int32) int) *borders {
-	count := cut.Variables.Len()
-	b := &borders{cut: cut, rank: make([]int32, len(cut.Owners)), exchanges: make([]Exchange, count)}
-	copied := adjacency.Lists{Items: make([]int32, 0, cut.Copies())}
-	for cell := range int32(count) {
-		for _, v := range cut.Variables.Of(cell) {
-			if cut.Owners[v] != cell {
-				copied.Items, b.rank[v] = append(copied.Items, v), 1
-			}
-		}
-		copied.End()
+	count := cut.Factors.Len()
+	b := &borders{cut: cut, rank: memory.Make[int32](len(cut.Owners)), exchanges: make([]Exchange, count)}
+	copied := adjacency.Lists{Starts: cut.Copies.Starts, Items: slices.Clone(cut.Copies.Items)}
+	for _, v := range copied.Items {
+		b.rank[v] = 1
 	}
 	var common, owners []int32
 	for v, rank := range b.rank {

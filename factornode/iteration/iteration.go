@@ -69,8 +69,8 @@ const (
 // Share is the part of a graph that falls to one cell.
 type Share struct {
 	Factors []factornode.FactorID
-	// Variables has the free variables of those factors. The first Copies are owned by other
-	// cells. The first Border, which include those, are in other cells too.
+	// Variables has the free variables of those factors, and any other that the cell owns. The first
+	// Copies are owned by other cells. The first Border, which include those, are in other cells too.
 	Variables      []factornode.Var
 	Copies, Border int
 }
@@ -134,7 +134,7 @@ type Cutting struct {
 func Cut(part factornode.Part, grain int, runner factornode.Runner, cutting Cutting) (factornode.Stage, error) {
 	scopes, sizes := part.Structure()
 	work := func(scope []int32) float64 { return cutting.Work(scope, sizes) }
-	cut := partition.Cut(partition.Graph{Scopes: scopes, Variables: len(sizes), Work: work}, grain)
+	cut := partition.Cut(partition.Graph{Scopes: scopes, Variables: len(sizes), Work: work, Parallel: runner.Parallel}, grain)
 	count := cut.Factors.Len()
 	if count > factornode.MaxCells {
 		return factornode.Stage{}, factornode.TooManyCells(count, grain)
@@ -180,7 +180,7 @@ func (b *borders) describe(share *Share, part factornode.Part, cell int32) {
 		share.Variables = append(share.Variables, part.Variables[v])
 	}
 	share.Border = len(share.Variables)
-	for _, v := range b.cut.Variables.Of(cell) {
+	for _, v := range b.cut.Owned.Of(cell) {
 		if b.rank[v] == 0 {
 			share.Variables = append(share.Variables, part.Variables[v])
 		}

@@ -65,8 +65,8 @@ type Accountant struct {
 	// tally is nil unless some kind attends to posteriors. In a rehearsal only it and the totals matter.
 	tally     *factornode.Tally
 	rehearsal bool
-	books    []book
-	moments  moments
+	books     []book
+	moments   moments
 }
 
 // book is what the accountant keeps for a term.

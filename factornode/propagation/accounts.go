@@ -147,7 +147,6 @@ func (r *region) accounts(w *workspace, b *block, known *posteriors) (energies, 
 		}
 		return energies, entropies
 	}
-	kernel.Exp(w.in, w.logs)
 	if r.at == belief.Sum {
 		w.guard(b, func(run *factornode.Tile) { b.kind.Energies(run, energies) })
 	}
@@ -173,7 +172,7 @@ func (r *region) accounts(w *workspace, b *block, known *posteriors) (energies, 
 	_, tabular := b.Batch.(factornode.Tabular)
 	for lane, mass := range masses {
 		switch {
-		case mass >= safeWeight && mass <= largestWeight:
+		case mass >= safeWeight && (mass <= largestWeight || b.form != logForm):
 		case tabular:
 			energies[lane], entropies[lane] = w.accountInLogs(b, lane)
 		case mass == 0:
@@ -183,24 +182,44 @@ func (r *region) accounts(w *workspace, b *block, known *posteriors) (energies, 
 	return energies, entropies
 }
 
-// incoming sets the tile's logs to the cavities or, at T = 0, to the decoded states.
+// incoming sets the tile's weights, and their logs, to the cavities or, at T = 0, to the decoded states.
 func (r *region) incoming(w *workspace, b *block, known *posteriors) {
 	switch {
 	case r.at == belief.Max:
-		logs, arity := w.logs, len(b.sizes)
-		for channel, size := range b.sizes {
-			for lane := range w.Count {
-				for state, p := range known.of(b.Scopes.Vars[(w.First+lane)*arity+channel]) {
-					logs[state*w.Count+lane] = p
-				}
-			}
-			logs = logs[int(size)*w.Count:]
-		}
-		kernel.Log(w.logs, w.logs)
+		known.gather(w, b)
 	case len(b.sizes) == 1:
 		clear(w.logs)
+		return
+	case b.form == oddsForm:
+		known.gather(w, b)
+		for channel, in := range w.In {
+			kernel.Ratio(in[1], in[1], b.messagesOf(r.messages, 0, b.count)[channel*b.count+w.First:])
+		}
+	case b.form == weightsForm:
+		r.weightCavities(w, b)
 	default:
 		r.cavities(w, b)
+		kernel.Exp(w.in, w.logs)
+		return
+	}
+	if r.at == belief.Sum {
+		// A state of probability 0 adds nothing, as long as its log is finite.
+		kernel.Shift(w.in, w.in, 0x1p-1022)
+	}
+	kernel.Log(w.logs, w.in)
+}
+
+// gather sets the tile's weights to the posteriors of its variables.
+func (p *posteriors) gather(w *workspace, b *block) {
+	n, arity := w.Count, len(b.sizes)
+	vars := b.Scopes.Vars[w.First*arity:][:n*arity]
+	for channel, in := range w.In {
+		for state, column := range in {
+			probabilities := p.probabilities[state:]
+			for lane := range column {
+				column[lane] = probabilities[p.starts[vars[lane*arity+channel]]]
+			}
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package propagation
 
 import (
 	"encoding/binary"
-	"math"
 	"slices"
 	"sync"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/iteration"
 	"github.com/lent-inference/lent/factornode/table"
-	"github.com/lent-inference/lent/internal/kernel"
 )
 
 // storage is how the factors of a bin are kept.
@@ -21,24 +19,29 @@ const (
 	pottsTables
 	stackedTables
 	sharedTable
-	logTables
 )
 
 // binKey is what the factors of a block have in common.
 type binKey struct {
-	storage storage
-	form    form
-	// sizes has the states of the first two free channels, and rest spells out whatever else must agree.
-	sizes [2]int32
-	rest  string
+	// shape spells out the sizes and whatever else of the channels must agree.
+	shape string
 	// source is the group of a kind that gives its own messages, and weights a table that is shared.
 	source  *factornode.Group
 	weights *float64
+	class
+}
+
+// class tells apart the bins of one shape.
+type class struct {
+	storage storage
+	form    form
+	// stride, if not 0, is how far apart the two variables are. A lattice has a bin for each direction.
+	stride factornode.Var
 }
 
 // bin collects the factors of one block.
 type bin struct {
-	key    binKey
+	binKey
 	sizes  []int32
 	ids    []factornode.FactorID
 	scopes []factornode.Var
@@ -52,203 +55,206 @@ type packer struct {
 	view     *factornode.View
 	composer *factornode.Composer
 	// bins has those in use first. The others keep their memory for the next cell.
-	bins   []*bin
-	byKey  map[binKey]*bin
-	recent [4]*bin
-	uses   map[*float64]int
+	bins  []*bin
+	byKey map[binKey]*bin
+	// uses counts the factors that gave each table from a kind's own memory.
+	uses map[*float64]int
 
-	// upcoming has the factor in hand and those after it.
-	upcoming []factornode.FactorID
-	computed computedTables
+	source  source
+	shape   shape
+	strides []factornode.Var
+}
 
-	free            []int
-	table, restrict []float64
-	spelling        []byte
+// shape is that of the factor in hand. It is kept while factor after factor has it.
+type shape struct {
+	// whole has the states of each channel, free the free channels, and sizes the states left to those.
+	whole, sizes []int32
+	free         []int
+	entries      int
+	narrowed     bool
+	spelling     string
+	// fast is the form for moderate weights.
+	fast form
+	// recent has the bins that factors of this shape went to.
+	recent []*bin
 }
 
 var packers = sync.Pool{New: func() any { return &packer{byKey: map[binKey]*bin{}, uses: map[*float64]int{}} }}
 
-// compose returns the region of a share, and the bytes that it will need.
-func compose(view *factornode.View, share iteration.Share, composer *factornode.Composer, at belief.Temperature) (*region, float64) {
+// compose returns the region of a share, and the bytes that it will need. mild has the groups that are moderate throughout.
+func compose(view *factornode.View, share iteration.Share, composer *factornode.Composer, mild map[*factornode.Group]bool, at belief.Temperature) (*region, float64) {
 	r := &region{at: at, copies: share.Copies, border: share.Border}
 	r.Composite, _ = composer.Compose(share.Variables, nil)
 	p := packers.Get().(*packer)
 	p.view, p.composer = view, composer
-	for i, f := range share.Factors {
-		p.upcoming = share.Factors[i:]
-		p.add(f)
-	}
-	const perCell, perBlock, perVariable, perState = 1500, 400, 16, 32
+	composer.ByGroup(share.Factors, func(group *factornode.Group, ids []factornode.FactorID) { p.addGroup(group, ids, mild[group]) })
+
+	const perCell, perBlock, perVariable, perState = 1500, 400, 32, 32
 	bytes := perCell
 	for _, b := range p.bins[:len(p.byKey)] {
 		scopes := factornode.Wired(len(b.sizes), slices.Clone(b.scopes)...)
 		r.Groups = append(r.Groups, factornode.NewGroup(p.batchOf(b), scopes, slices.Clone(b.ids)))
-		r.forms = append(r.forms, b.key.form)
-		bytes += perBlock + 4*len(b.scopes) + 8*len(b.values) + 16*len(b.rows) + len(b.ids)*(4+8*messageWidth(b.sizes))
-		b.key = binKey{}
+		r.forms = append(r.forms, b.form)
+		bytes += perBlock + 4*len(b.scopes) + 8*len(b.values) + 16*len(b.rows) + len(b.ids)*(4+8*messageWidth(b.sizes, b.form))
+		b.binKey = binKey{}
 	}
-	for _, v := range share.Variables {
-		bytes += perVariable + perState*(view.Size(v)-1)
+	for _, space := range r.Spaces {
+		bytes += perVariable + perState*(int(space.Size)-2)
 	}
 	clear(p.byKey)
 	clear(p.uses)
-	p.view, p.composer, p.recent, p.upcoming, p.computed = nil, nil, [4]*bin{}, nil, nil
+	p.view, p.composer = nil, nil
+	p.source.open(nil, false)
 	packers.Put(p)
-	return r, float64(bytes)
+	return r, float64(max(bytes, perCell))
 }
 
-func (p *packer) add(f factornode.FactorID) {
-	group, row := p.view.Graph.Locate(f)
-	scope := group.Scopes.Of(row)
-	key, narrowed := p.shapeOf(scope)
-	_, tabular := group.Batch.(factornode.Tabular)
-	_, messaging := group.Batch.(factornode.Messaging)
-	pair := len(p.free) == 2 && key.sizes == [2]int32{2, 2}
-	var weights factornode.Table
-	if !tabular && len(p.free) == 0 {
-		tabular, narrowed = true, true
-		weights = constantOf(group.Batch.Select([]int32{int32(row)}), &p.view.Domains, scope)
-	} else if tabular && (!messaging || narrowed || pair) {
-		weights = p.tableOf(group, row, scope, narrowed)
-		if pair && moderate(weights) {
-			key.form = oddsForm
+func (p *packer) addGroup(group *factornode.Group, ids []factornode.FactorID, mild bool) {
+	source, first, row := &p.source, group.ID(0), 0
+	defer group.Blame(&row)
+	source.open(group, mild)
+	p.findStrides(group, ids)
+	for i, id := range ids {
+		row = int(id - first)
+		scope := group.Scopes.Of(row)
+		if i == 0 || !p.hasShape(scope) {
+			p.takeShape(scope)
+		}
+		as, own := source.ownForm(row, &p.shape)
+		if own {
+			b := p.join(binKey{source: group, class: class{form: as}}, id, scope)
+			b.rows = append(b.rows, int32(row))
+			continue
+		}
+		key, values := p.store(source.table(ids[i:], &p.view.Domains, scope, &p.shape))
+		if b := p.join(key, id, scope); key.storage != sharedTable || len(b.ids) == 1 {
+			b.values = append(b.values, values...)
 		}
 	}
-	if !tabular || messaging && !narrowed && (!pair || key.form == oddsForm) {
-		if key.source = group; narrowed {
-			key.rest += p.spellStates(scope)
-		}
-		b := p.join(&key, f, scope)
-		b.rows = append(b.rows, int32(row))
+}
+
+// findStrides notes the distances between two variables that are common in a sample of the factors.
+func (p *packer) findStrides(group *factornode.Group, ids []factornode.FactorID) {
+	const sample, common = 128, 12
+	p.strides = p.strides[:0]
+	if len(ids) < 2*sample {
 		return
 	}
-	values := p.store(&key, weights)
-	if b := p.join(&key, f, scope); key.storage != sharedTable || len(b.ids) == 1 {
-		b.values = append(b.values, values...)
+	counts := map[factornode.Var]int{}
+	for _, id := range ids[len(ids)/2:][:sample] {
+		if scope := group.Scopes.Of(int(id - group.ID(0))); len(scope) == 2 {
+			stride := scope[1] - scope[0]
+			if counts[stride]++; counts[stride] == common {
+				p.strides = append(p.strides, stride)
+			}
+		}
 	}
 }
 
-// shapeOf lists the free channels, and tells whether any channel has lost states.
-func (p *packer) shapeOf(scope []factornode.Var) (key binKey, narrowed bool) {
-	p.free, p.spelling = p.free[:0], p.spelling[:0]
+func (p *packer) hasShape(scope []factornode.Var) bool {
+	if p.shape.narrowed || len(scope) != len(p.shape.whole) {
+		return false
+	}
+	for channel, v := range scope {
+		if p.view.Spaces[v].Size != p.shape.whole[channel] || p.view.Narrowed(v) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *packer) takeShape(scope []factornode.Var) {
+	s := &p.shape
+	*s = shape{whole: s.whole[:0], sizes: s.sizes[:0], free: s.free[:0], recent: s.recent[:0], entries: p.view.Entries(scope)}
+	spelling := make([]byte, 0, 16)
 	for channel, v := range scope {
 		size := p.view.Size(v)
-		narrowed = narrowed || size == 1 || p.view.Narrowed(v)
-		switch {
-		case size == 1:
-			continue
-		case len(p.free) < len(key.sizes):
-			key.sizes[len(p.free)] = int32(size)
-		default:
-			p.spelling = binary.AppendUvarint(p.spelling, uint64(size))
+		s.whole, s.narrowed = append(s.whole, p.view.Spaces[v].Size), s.narrowed || size == 1 || p.view.Narrowed(v)
+		if size > 1 {
+			s.free, s.sizes, spelling = append(s.free, channel), append(s.sizes, int32(size)), binary.AppendUvarint(spelling, uint64(size))
 		}
-		p.free = append(p.free, channel)
 	}
-	if len(p.spelling) > 0 {
-		key.rest = string(p.spelling)
-	}
-	return key, narrowed
-}
-
-// spellStates writes down the states that are left on each channel.
-func (p *packer) spellStates(scope []factornode.Var) string {
-	var text []byte
+	// A kind without a table is narrowed in the same way for a whole block.
 	for _, v := range scope {
-		text = binary.AppendUvarint(append(text, 0), uint64(p.view.Spaces[v].Size))
-		for i := range p.view.Size(v) {
-			text = binary.AppendUvarint(text, uint64(p.view.State(v, i)+1))
+		if s.narrowed && p.source.tabular == nil {
+			spelling = binary.AppendUvarint(append(spelling, 0), uint64(p.view.Spaces[v].Size))
+			for i := range p.view.Size(v) {
+				spelling = binary.AppendUvarint(spelling, uint64(p.view.State(v, i)+1))
+			}
 		}
 	}
-	return string(text)
+	switch s.spelling = string(spelling); {
+	case slices.Equal(s.sizes, []int32{2, 2}):
+		s.fast = oddsForm
+	case len(s.sizes) >= 2 && len(s.sizes) <= mostChannels:
+		s.fast = weightsForm
+	}
 }
 
-const (
-	// Weights up to largestWeight keep messages far from overflow, and make whatever underflows in their products negligible.
-	largestWeight = 1e50
-	// Log weights from leastLog to largestLog become weights without loss.
-	leastLog, largestLog = -700, 115
-)
-
-// tableOf returns a factor's table over the states that are left. It has logs only if weights will not do.
-func (p *packer) tableOf(group *factornode.Group, row int, scope []factornode.Var, narrowed bool) factornode.Table {
-	p.table = slices.Grow(p.table[:0], p.view.Entries(scope))[:p.view.Entries(scope)]
-	weights := p.computed.table(group, row, p.upcoming, p.table)
-	if narrowed {
-		p.restrict = p.view.Restrict(p.restrict[:0], weights.Values, scope, p.free)
-		weights.Values = p.restrict
-	}
-	converted := p.table[:len(weights.Values)]
-	switch {
-	case !weights.Logs && (len(p.free) == 0 || slices.ContainsFunc(weights.Values, func(w float64) bool { return w > largestWeight })):
-		kernel.Log(converted, weights.Values)
-	case weights.Logs && len(p.free) > 0 && !slices.ContainsFunc(weights.Values, extremeLog):
-		kernel.Exp(converted, weights.Values)
-	default:
-		return weights
-	}
-	return factornode.Table{Values: converted, Logs: !weights.Logs}
-}
-
-func extremeLog(log float64) bool { return log > largestLog || log < leastLog && !math.IsInf(log, -1) }
-
-// store chooses the key's storage, and returns the numbers to keep for the factor.
-func (p *packer) store(key *binKey, weights factornode.Table) []float64 {
-	values := weights.Values
-	if weights.Logs {
-		key.storage, key.form = logTables, extremeForm
-		return values
-	}
-	if len(p.free) == 2 && key.sizes[0] == key.sizes[1] {
-		if same, differ, ok := table.AsPotts(values, int(key.sizes[0])); ok {
+// store chooses how a table is kept, and returns the numbers to keep.
+func (p *packer) store(weights []float64, as form, lasting bool) (binKey, []float64) {
+	key := binKey{class: class{storage: stackedTables, form: as}}
+	if sizes := p.shape.sizes; as != extremeForm && len(sizes) == 2 && sizes[0] == sizes[1] {
+		// Its first two entries are all of a Potts table.
+		if _, _, ok := table.AsPotts(weights, int(sizes[0])); ok {
 			key.storage = pottsTables
-			return append(p.table[:0], same, differ)
+			return key, weights[:2]
 		}
 	}
 	// A kind that returns the same memory again and again shares that table.
 	const leastEntries, leastUses = 9, 8
-	key.storage = stackedTables
-	if first := &values[0]; len(values) >= leastEntries && first != &p.table[0] && (len(p.restrict) == 0 || first != &p.restrict[0]) {
+	if first := &weights[0]; lasting && len(weights) >= leastEntries {
 		if p.uses[first]++; p.uses[first] > leastUses {
 			key.storage, key.weights = sharedTable, first
 		}
 	}
-	return values
+	return key, weights
 }
 
-// join adds a factor and its free variables to the bin of key.
-func (p *packer) join(key *binKey, f factornode.FactorID, scope []factornode.Var) *bin {
-	recent := &p.recent[len(p.free)%len(p.recent)]
-	if *recent == nil || (*recent).key != *key {
-		if *recent = p.byKey[*key]; *recent == nil {
-			*recent = p.open(*key, scope)
+// join adds a factor and its free variables to a bin.
+func (p *packer) join(key binKey, id factornode.FactorID, scope []factornode.Var) *bin {
+	if key.form == oddsForm && len(scope) == 2 && slices.Contains(p.strides, scope[1]-scope[0]) {
+		key.stride = scope[1] - scope[0]
+	}
+	var b *bin
+	for _, recent := range p.shape.recent {
+		if recent.class == key.class && recent.weights == key.weights {
+			b = recent
+			break
 		}
 	}
-	b := *recent
-	b.ids = append(b.ids, f)
-	for _, channel := range p.free {
+	if b == nil {
+		b = p.find(key)
+	}
+	b.ids = append(b.ids, id)
+	for _, channel := range p.shape.free {
 		b.scopes = append(b.scopes, p.composer.Local(scope[channel]))
 	}
 	return b
 }
 
-func (p *packer) open(key binKey, scope []factornode.Var) *bin {
-	if len(p.byKey) == len(p.bins) {
-		p.bins = append(p.bins, &bin{})
+func (p *packer) find(key binKey) *bin {
+	key.shape = p.shape.spelling
+	b := p.byKey[key]
+	if b == nil {
+		if len(p.byKey) == len(p.bins) {
+			p.bins = append(p.bins, &bin{})
+		}
+		b = p.bins[len(p.byKey)]
+		*b = bin{binKey: key, sizes: append(b.sizes[:0], p.shape.sizes...), ids: b.ids[:0], scopes: b.scopes[:0], rows: b.rows[:0], values: b.values[:0]}
+		p.byKey[key] = b
 	}
-	b := p.bins[len(p.byKey)]
-	*b = bin{key: key, sizes: b.sizes[:0], ids: b.ids[:0], scopes: b.scopes[:0], rows: b.rows[:0], values: b.values[:0]}
-	for _, channel := range p.free {
-		b.sizes = append(b.sizes, int32(p.view.Size(scope[channel])))
+	if mostRecent := 16; len(p.shape.recent) < mostRecent {
+		p.shape.recent = append(p.shape.recent, b)
 	}
-	p.byKey[key] = b
 	return b
 }
 
 func (p *packer) batchOf(b *bin) factornode.Batch {
 	count := len(b.ids)
-	switch b.key.storage {
+	switch b.storage {
 	case ownKind:
-		return narrow(b.key.source.Batch.Select(b.rows), &p.view.Domains, b.key.source.Scopes.Of(int(b.rows[0])))
+		return narrow(b.source.Batch.Select(b.rows), &p.view.Domains, b.source.Scopes.Of(int(b.rows[0])))
 	case pottsTables:
 		potts := &table.Potts{States: int(b.sizes[0]), Same: make([]float64, count), Differ: make([]float64, count)}
 		for i := range count {
@@ -256,6 +262,6 @@ func (p *packer) batchOf(b *bin) factornode.Batch {
 		}
 		return potts
 	default:
-		return table.NewStack(b.sizes, count, factornode.Table{Values: b.values, Logs: b.key.storage == logTables})
+		return table.NewStack(b.sizes, count, factornode.Table{Values: b.values, Logs: b.form == extremeForm})
 	}
 }

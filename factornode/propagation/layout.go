@@ -17,17 +17,15 @@ type layout struct {
 	// the copies end at copiesEnd, and those of the whole border at borderEnd.
 	places               []int32
 	copiesEnd, borderEnd int
-	// ownedRuns describes the log odds from copiesEnd on.
-	ownedRuns []widthRun
-	taps      []tap
+	// The first direct slots are tapped at the places of the same index. taps has the others.
+	direct   int
+	taps     []tap
+	wideTaps []wideTap
 	// priors is the product of the factors over one variable.
 	priors beliefs
 }
 
 const plain = -1
-
-// widthRun is count variables with width log odds each.
-type widthRun struct{ count, width int }
 
 // tap joins a slot to the log odds of its pooled variable.
 type tap struct{ slot, place int32 }
@@ -42,47 +40,55 @@ type block struct {
 	count, lanes int
 	// Each factor has width numbers in the region's messages, from offset on.
 	offset, width int
-	// slots is, in oddsForm, the slot on each channel of each factor. A variable's first slot is its own index.
+	// slots has the slot on each channel of each factor, in oddsForm, or where its wide slot starts, in weightsForm.
 	slots []factornode.Var
+	// stretches has the tiles of oddsForm.
+	stretches []stretch
 }
 
-// messagesOf returns those of a tile: for each channel and each state but the first, a column of count.
+// messagesOf returns those of a tile, as a column of count for each channel and state.
+// Log odds leave the first state out. In oddsForm the whole block is one tile.
 func (b *block) messagesOf(all []float64, first, count int) []float64 {
 	return all[b.offset+first*b.width:][:count*b.width]
 }
 
 // messageWidth counts the numbers that a factor keeps. One over a single variable keeps none.
-func messageWidth(sizes []int32) int {
-	width := 0
+func messageWidth(sizes []int32, as form) int {
+	states := 0
 	for _, size := range sizes {
-		width += int(size) - 1
+		states += int(size)
 	}
-	if len(sizes) == 1 {
+	switch {
+	case len(sizes) == 1:
 		return 0
+	case as == weightsForm:
+		return states
+	default:
+		return states - len(sizes)
 	}
-	return width
 }
 
-// layOut fills the layout, and counts the numbers in all messages.
-func (r *region) layOut(w *workspace) (numbers int) {
+// layOut fills the layout, and counts the numbers in all messages and in all wide slots.
+func (r *region) layOut(w *workspace) (numbers, wide int) {
 	r.blocks = make([]block, len(r.Groups))
 	for i := range r.blocks {
 		group := &r.Groups[i]
 		b := block{Group: group, kind: factornode.AsMessaging(group.Batch), form: r.forms[i], count: group.Batch.Len(), offset: numbers}
+		states := 0
 		for _, v := range group.Scopes.Of(0) {
-			b.sizes = append(b.sizes, int32(r.Size(v)))
+			b.sizes, states = append(b.sizes, int32(r.Size(v))), states+r.Size(v)
 		}
-		b.width = messageWidth(b.sizes)
+		b.width = messageWidth(b.sizes, b.form)
 		// A tile's columns should stay in the first-level cache.
-		const numbersInTile, mostLanes, leastLanes = 1024, 256, 16
-		for b.lanes = mostLanes; b.lanes > leastLanes && b.lanes*(b.width+len(b.sizes)) > numbersInTile; {
+		const numbersInTile, mostLanes, leastLanes = 1024, 256, 32
+		for b.lanes = mostLanes; b.lanes > leastLanes && b.lanes*states > numbersInTile; {
 			b.lanes /= 2
 		}
 		r.blocks[i], numbers = b, numbers+b.count*b.width
 	}
 	loads, spares := r.assignSlots(w)
 	r.place(w, loads, spares)
-	return numbers
+	return numbers, r.assignWideSlots()
 }
 
 // pooledLoad is a load that no plain variable has.
@@ -118,6 +124,7 @@ func (r *region) assignSlots(w *workspace) (loads []uint8, spares []factornode.V
 			loads[v], b.slots[edge] = pooledLoad, open[v].slot
 			open[v].load++
 		}
+		b.stretches = findStretches(b.slots, b.lanes)
 	}
 	return loads, spares
 }
@@ -133,6 +140,7 @@ func (r *region) place(w *workspace, loads []uint8, spares []factornode.Var) {
 			}
 		}
 	}
+	hasOdds := slices.Contains(r.forms, oddsForm)
 	r.priors.odds = make([]float64, len(loads)+len(spares))
 	for v, load := range loads {
 		prior := logs[starts[v]:starts[v+1]]
@@ -141,16 +149,11 @@ func (r *region) place(w *workspace, loads []uint8, spares []factornode.Var) {
 			continue
 		}
 		r.places[v], r.priors.logs = int32(len(r.priors.logs)), append(r.priors.logs, prior...)
-		if load > 0 {
+		if v == r.direct && len(prior) == 1 && int(r.places[v]) == v && hasOdds {
+			r.direct++
+		} else if load > 0 {
 			r.taps = append(r.taps, tap{slot: int32(v), place: r.places[v]})
 		}
-		if v < r.copies {
-			continue
-		}
-		if last := len(r.ownedRuns) - 1; last < 0 || r.ownedRuns[last].width != len(prior) {
-			r.ownedRuns = append(r.ownedRuns, widthRun{width: len(prior)})
-		}
-		r.ownedRuns[len(r.ownedRuns)-1].count++
 	}
 	for i, v := range spares {
 		r.taps = append(r.taps, tap{slot: int32(len(loads) + i), place: r.places[v]})

@@ -52,24 +52,17 @@ func (r *region) placesOf(w *workspace, b *block, channel int) []int32 {
 
 // cavities sets the tile's logs to each belief without the factor's own message, with 0 for the best state.
 func (r *region) cavities(w *workspace, b *block) {
-	n := w.Count
-	messages, logs := b.messagesOf(r.messages, w.First, n), w.logs
+	n, logs := w.Count, w.logs
+	messages := b.messagesOf(r.messages, w.First, n)
 	for channel, size := range b.sizes {
 		own, rest := logs[:int(size)*n], logs[n:int(size)*n]
 		clear(own[:n])
-		if b.form == oddsForm {
-			for lane := range rest {
-				rest[lane] = r.beliefs.odds[b.slots[2*(w.First+lane)+channel]] / messages[lane]
+		for lane, place := range r.placesOf(w, b, channel) {
+			for state, log := range r.beliefs.logs[place:][:size-1] {
+				rest[state*n+lane] = log
 			}
-			kernel.Log(rest, rest)
-		} else {
-			for lane, place := range r.placesOf(w, b, channel) {
-				for state, log := range r.beliefs.logs[place:][:size-1] {
-					rest[state*n+lane] = log
-				}
-			}
-			kernel.Sub(rest, rest, messages)
 		}
+		kernel.Sub(rest, rest, messages)
 		peaks := w.column(n)
 		clear(peaks)
 		for at := n; at < len(own); at += n {

@@ -40,10 +40,10 @@ func narrow(batch factornode.Batch, domains *factornode.Domains, scope []factorn
 }
 
 // constantOf returns the log weight of a kind's one factor, whose variables are all clamped.
-func constantOf(batch factornode.Batch, domains *factornode.Domains, scope []factornode.Var) factornode.Table {
+func constantOf(batch factornode.Batch, domains *factornode.Domains, scope []factornode.Var) []float64 {
 	n := narrow(batch, domains, scope).(*narrowed)
 	n.Messages(&factornode.Tile{Count: 1})
-	return factornode.Table{Values: []float64{math.Log(n.run.Out[0][domains.State(scope[0], 0)][0])}, Logs: true}
+	return []float64{math.Log(n.run.Out[0][domains.State(scope[0], 0)][0])}
 }
 
 func (n *narrowed) Messages(run *factornode.Tile) {

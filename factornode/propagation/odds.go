@@ -2,13 +2,14 @@ package propagation
 
 import (
 	"math"
-	"slices"
+	"unsafe"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
 )
 
-// These bounds keep every product in oddsForm within a float64. A message is
+// These bounds keep every product in oddsForm and weightsForm within a float64. A message is
 // within 2^±32, so a slot is within 2^±768, and a weight within 2^±100.
 const (
 	widestRatio       = 0x1p32
@@ -19,45 +20,115 @@ const (
 	largestLogOdds = 768 * math.Ln2
 )
 
-// moderate tells whether a table may work in odds.
-func moderate(table factornode.Table) bool {
-	least, most := table.Values[0], table.Values[0]
-	for _, weight := range table.Values {
-		least, most = min(least, weight), max(most, weight)
+// moderate tells whether weights within these bounds may be used as they are.
+func moderate(least, most float64) bool {
+	return least >= 1/largestModerate && most <= largestModerate && most <= least*widestRatio
+}
+
+// stretch is a tile of factors over two binary variables. If it is regular, the slots
+// on each channel follow each other, as on a row of a lattice, and need no gathering.
+type stretch struct {
+	first, count int32
+	regular      bool
+}
+
+func findStretches(slots []factornode.Var, lanes int) (stretches []stretch) {
+	const leastRegular = 24
+	count, done := len(slots)/2, 0
+	cover := func(end int, regular bool) {
+		for ; done < end; done += min(lanes, end-done) {
+			stretches = append(stretches, stretch{int32(done), int32(min(lanes, end-done)), regular})
+		}
 	}
-	return !table.Logs && least >= 1/largestModerate && most <= largestModerate && most <= least*widestRatio
+	for first, end := 0, 1; first < count; first, end = end, end+1 {
+		for end < count && slots[2*end] == slots[2*end-2]+1 && slots[2*end+1] == slots[2*end-1]+1 {
+			end++
+		}
+		if end-first >= leastRegular {
+			cover(first, false)
+			cover(end, true)
+		}
+	}
+	cover(count, false)
+	return stretches
 }
 
 // passOdds renews the messages of a block if the pass says so, and multiplies them into products.
 func (r *region) passOdds(w *workspace, b *block, pass iteration.Pass, products []float64) {
-	for first := 0; first < b.count; first += b.lanes {
-		n := min(b.lanes, b.count-first)
-		messages, slots := b.messagesOf(r.messages, first, n), b.slots[2*first:][:2*n]
+	all := b.messagesOf(r.messages, 0, b.count)
+	for _, s := range b.stretches {
+		first, n := int(s.first), int(s.count)
+		messages, slots := [2][]float64{all[first:][:n], all[b.count+first:][:n]}, b.slots[2*first:][:2*n]
 		if pass.Renew {
 			// Belief over message is the cavity's odds, so the two are its weights, with no division.
-			w.shape(b, first, r.at)
-			w.In[0][0], w.In[1][0] = messages[:n], messages[n:]
-			gatherPairs(w.In[0][1], w.In[1][1], r.beliefs.odds, slots)
+			w.take(b, first, n, r.at)
+			odds := [2][]float64{w.in[:n], w.in[n : 2*n]}
+			if s.regular {
+				odds = [2][]float64{r.beliefs.odds[slots[0]:][:n], r.beliefs.odds[slots[1]:][:n]}
+			} else {
+				gatherPairs(odds[0], odds[1], r.beliefs.odds, indices(slots))
+			}
+			w.In[0][0], w.In[0][1], w.In[1][0], w.In[1][1] = messages[0], odds[0], messages[1], odds[1]
 			w.ask(b)
 			for channel, out := range w.Out {
-				dampOdds(messages[channel*n:][:n], out[0], out[1], pass.Damping)
+				dampOdds(messages[channel], out[0], out[1], pass.Damping)
 			}
 		}
-		scatterPairs(products, messages[:n], messages[n:], slots)
+		if !s.regular {
+			scatterPairs(messages[0], messages[1], products, indices(slots))
+			continue
+		}
+		for channel, message := range messages {
+			into := products[slots[channel]:][:n]
+			kernel.Mul(into, into, message)
+		}
 	}
 }
 
-// gatherPairs reads the odds of the two slots of each factor.
-func gatherPairs(firsts, seconds, odds []float64, slots []factornode.Var) {
-	slots, seconds = slots[:2*len(firsts)], seconds[:len(firsts)]
+// indices gives slots to the assembly, which may trust them: the layout has checked their range.
+func indices(slots []factornode.Var) []int32 {
+	return unsafe.Slice((*int32)(unsafe.SliceData(slots)), len(slots))
+}
+
+// poolOdds adds the products of pooled variables to the sums, and makes those of plain ones their beliefs.
+func (r *region) poolOdds(w *workspace, products []float64) {
+	odds := r.beliefs.odds
+	addLogs(r.sums[:r.direct], products[:r.direct])
+	tapped := w.column(2 * len(r.taps))
+	clear(tapped[len(r.taps):])
+	for i, tap := range r.taps {
+		// Leaving the slot as it was keeps it out of the plain variables' step.
+		tapped[i], products[tap.slot] = products[tap.slot], odds[tap.slot]
+	}
+	addLogs(tapped[len(r.taps):], tapped[:len(r.taps)])
+	for i, tap := range r.taps {
+		r.sums[tap.place] += tapped[len(r.taps)+i]
+	}
+	r.plainStep = math.Log1p(replaceOdds(odds[r.direct:], products[r.direct:len(odds)]))
+}
+
+// spreadOdds copies the beliefs of pooled variables to their slots.
+func (r *region) spreadOdds(w *workspace) {
+	boundedExp(r.beliefs.odds[:r.direct], r.beliefs.logs[:r.direct], largestLogOdds)
+	odds := w.column(len(r.taps))
+	for i, tap := range r.taps {
+		odds[i] = r.beliefs.logs[tap.place]
+	}
+	boundedExp(odds, odds, largestLogOdds)
+	for i, tap := range r.taps {
+		r.beliefs.odds[tap.slot] = odds[i]
+	}
+}
+
+// gatherPairsPortable reads the odds of the two slots of each factor.
+func gatherPairsPortable(firsts, seconds, odds []float64, slots []int32) {
 	for i := range firsts {
 		firsts[i], seconds[i] = odds[slots[2*i]], odds[slots[2*i+1]]
 	}
 }
 
-// scatterPairs multiplies the two messages of each factor into its slots.
-func scatterPairs(products, firsts, seconds []float64, slots []factornode.Var) {
-	slots, seconds = slots[:2*len(firsts)], seconds[:len(firsts)]
+// scatterPairsPortable multiplies the two messages of each factor into its slots.
+func scatterPairsPortable(firsts, seconds, products []float64, slots []int32) {
 	for i, message := range firsts {
 		products[slots[2*i]] *= message
 		products[slots[2*i+1]] *= seconds[i]
@@ -81,29 +152,16 @@ func replaceOddsPortable(before, after []float64) (change float64) {
 	return change
 }
 
-// boundedExpPortable replaces each number, once it is within ±bound, by its exponential.
-func boundedExpPortable(logs []float64, bound float64) {
-	for i, log := range logs {
-		logs[i] = math.Exp(max(-bound, min(log, bound)))
+// boundedExpPortable sets dst to the exponential of each number, once that is within ±bound.
+func boundedExpPortable(dst, logs []float64, bound float64) {
+	for i := range dst {
+		dst[i] = math.Exp(max(-bound, min(logs[i], bound)))
 	}
 }
 
-// binaryChange is changeOf for many variables with one log odds each.
-func binaryChange(before, after []float64) float64 {
-	return oddsChange(before, after[:len(before)], vanished, noise)
-}
-
-func oddsChangePortable(before, after []float64, vanished, noise float64) (change float64) {
-	for i, old := range before {
-		if step := after[i] - old; math.Abs(old) <= vanished || step*old < 0 {
-			change = max(change, math.Abs(step)-noise*math.Abs(after[i]))
-		}
+// addLogsPortable adds the logarithm of each product, which is a normal number, to sums.
+func addLogsPortable(sums, products []float64) {
+	for i := range sums {
+		sums[i] += math.Log(products[i])
 	}
-	return change
-}
-
-// resized returns *column with n items of any value, and keeps its memory for next time.
-func resized[T any](column *[]T, n int) []T {
-	*column = slices.Grow((*column)[:0], n)[:n]
-	return *column
 }

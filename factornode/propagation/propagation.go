@@ -2,8 +2,8 @@
 // sum-product at T = 1 and max-product at T = 0, as a family of package iteration.
 //
 // A belief over K states is K-1 log odds against its first state, so that products
-// are sums and nothing underflows. The commonest factor, a moderate positive table
-// over two binary variables, works on plain odds instead, and needs neither
+// are sums and nothing underflows. A factor whose weights are positive and moderate
+// sends weights instead, or odds between two binary variables, and needs neither
 // logarithm nor exponential. Which form a factor takes depends on its table alone.
 package propagation
 
@@ -25,13 +25,14 @@ func Takes(kind factornode.Batch) bool {
 // must be in a factor. The states that a table rules out,
 // given those left to its other variables, should have been pruned from the view.
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
+	mild := moderateGroups(part.Graph)
 	method := iteration.Method{
 		Name:    "loopy belief propagation",
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},
 		Width:   func(size int32) int { return int(size) - 1 },
 		Work:    work,
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
-			return compose(part.View, share, composer, options.Temperature)
+			return compose(part.View, share, composer, mild, options.Temperature)
 		},
 	}
 	if options.Temperature == belief.Max {

@@ -171,7 +171,7 @@ func randomWeights(random *rand.Rand, n int, spread float64) []float64 {
 func tangle(t *testing.T, seed uint64) *factornode.Graph {
 	const count = 120
 	random := rand.New(rand.NewPCG(seed, 7))
-	g := discrete(t, slices.Concat(slices.Repeat([]int{2}, count), slices.Repeat([]int{4}, count))...)
+	g := discrete(t, slices.Concat(slices.Repeat([]int{2}, count), slices.Repeat([]int{4}, count), []int{6, 6})...)
 	pairs := func(n, from, to int) (vars []factornode.Var) {
 		for range n {
 			picked := random.Perm(count)
@@ -192,6 +192,7 @@ func tangle(t *testing.T, seed uint64) *factornode.Graph {
 			spokes = append(spokes, 0, v)
 		}
 	}
+	add(t, g, dense(20, 36), 2, slices.Repeat([]factornode.Var{2 * count, 2*count + 1}, 20)...)
 	add(t, g, dense(count, 2), 1, singles...)
 	add(t, g, dense(count-1, 4), 2, spokes...)
 	add(t, g, dense(150, 4), 2, pairs(150, 0, 0)...)
@@ -200,6 +201,17 @@ func tangle(t *testing.T, seed uint64) *factornode.Graph {
 	add(t, g, table.NewShared(70, randomWeights(random, 16, 0.3)), 2, pairs(70, count, count)...)
 	add(t, g, &table.Potts{States: 2, Same: randomWeights(random, 70, 0.3), Differ: randomWeights(random, 70, 0.3)}, 2, pairs(70, 0, 0)...)
 	add(t, g, &table.Potts{States: 4, Same: randomWeights(random, 70, 0.3), Differ: randomWeights(random, 70, 0.3)}, 2, pairs(70, count, count)...)
+	// A chain has regular stretches, and tables with a tiny weight keep their messages in logs.
+	var chain []factornode.Var
+	for v := range factornode.Var(count - 1) {
+		chain = append(chain, v, v+1)
+	}
+	add(t, g, dense(count-1, 4), 2, chain...)
+	sparse := dense(40, 16)
+	for i := range sparse.Len() {
+		sparse.Values[16*i+random.IntN(16)] = 1e-12
+	}
+	add(t, g, sparse, 2, pairs(40, count, count)...)
 	add(t, g, dense(2, 16), 3, 1, count, 2, 3, count+1, 4)
 	return g
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/iteration"
-	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 func init() { iteration.Regions.Register(func() iteration.Region { return &region{} }) }
@@ -21,6 +21,8 @@ const (
 	logForm form = iota
 	// oddsForm keeps odds.
 	oddsForm
+	// weightsForm keeps weights that add up to 1.
+	weightsForm
 	// extremeForm works in logs throughout, for tables whose weights do not fit a float64.
 	extremeForm
 )
@@ -30,7 +32,7 @@ const (
 // A variable is plain if it is binary, in no other cell, and gets few messages,
 // all in odds. Its belief is then their product, in its slot. Any other variable
 // is pooled: its belief is a sum of log odds, and its slots, if it needs any,
-// only hold partial products and a copy of that belief.
+// only hold partial products and a copy of that belief. So do the wide slots of weightsForm.
 type region struct {
 	factornode.Composite
 	forms          []form
@@ -47,8 +49,8 @@ type region struct {
 	plainStep float64
 }
 
-// beliefs has the odds of each slot and the log odds of the pooled variables.
-type beliefs struct{ odds, logs []float64 }
+// beliefs has the odds of each slot, the weights of each wide slot and the log odds of the pooled variables.
+type beliefs struct{ odds, weights, logs []float64 }
 
 func (*region) Kind() string { return "propagation" }
 
@@ -58,27 +60,22 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	defer w.giveBack()
 	r.prepare(w)
 	products := append(w.products[:0], r.priors.odds...)
+	wide := resized(&w.wide, len(r.beliefs.weights))
 	w.products = products
+	fill(wide, 1)
 	copy(r.sums, r.priors.logs)
 	for i := range r.blocks {
 		switch b := &r.blocks[i]; {
 		case b.form == oddsForm:
 			r.passOdds(w, b, pass, products)
+		case b.form == weightsForm:
+			r.passWeights(w, b, pass, wide)
 		case len(b.sizes) > 1:
 			r.passLogs(w, b, pass)
 		}
 	}
-
-	logs := w.column(len(r.taps))
-	for i, tap := range r.taps {
-		// Leaving the slot as it was keeps it out of the plain variables' step.
-		logs[i], products[tap.slot] = products[tap.slot], r.beliefs.odds[tap.slot]
-	}
-	kernel.Log(logs, logs)
-	for i, tap := range r.taps {
-		r.sums[tap.place] += logs[i]
-	}
-	r.plainStep = math.Log1p(replaceOdds(r.beliefs.odds, products[:len(r.beliefs.odds)]))
+	r.poolOdds(w, products)
+	r.poolWeights(wide)
 	return r.sums[:r.borderEnd]
 }
 
@@ -88,14 +85,8 @@ func (r *region) Settle() float64 {
 	r.beliefs.logs, r.sums = r.sums, r.beliefs.logs
 	w := borrow()
 	defer w.giveBack()
-	odds := w.column(len(r.taps))
-	for i, tap := range r.taps {
-		odds[i] = r.beliefs.logs[tap.place]
-	}
-	boundedExp(odds, largestLogOdds)
-	for i, tap := range r.taps {
-		r.beliefs.odds[tap.slot] = odds[i]
-	}
+	r.spreadOdds(w)
+	r.spreadWeights()
 	return r.scaled(step)
 }
 
@@ -125,17 +116,16 @@ func (r *region) scaled(change float64) float64 {
 	return change
 }
 
-// pooledChange returns the largest change in the odds between two states of an owned, pooled variable.
+// pooledChange returns the largest change in the log odds of an owned, pooled variable.
 func (r *region) pooledChange(before, after []float64) float64 {
-	change, place := 0.0, r.copiesEnd
-	for _, run := range r.ownedRuns {
-		end := place + run.count*run.width
-		if run.width == 1 {
-			change = max(change, binaryChange(before[place:end], after[place:end]))
-			place = end
-		}
-		for ; place < end; place += run.width {
-			change = max(change, changeOf(before[place:place+run.width], after[place:place+run.width]))
+	change, peak := oddsChange(before[r.copiesEnd:], after[r.copiesEnd:len(before)], vanished, noise)
+	if peak <= vanished {
+		return change
+	}
+	change = 0
+	for v := factornode.Var(r.copies); int(v) < len(r.places); v++ {
+		if place := int(r.places[v]); place != plain {
+			change = max(change, changeOf(before[place:][:r.Size(v)-1], after[place:]))
 		}
 	}
 	return change
@@ -149,31 +139,30 @@ const (
 	noise = 1e-14
 )
 
-// changeOf compares two beliefs of one variable.
+// changeOf compares two beliefs of one variable. If its first state has vanished, it takes the odds against the best.
 func changeOf(before, after []float64) float64 {
-	peakBefore, peakAfter := 0.0, 0.0
-	for i, log := range after[:len(before)] {
-		if before[i] > peakBefore {
-			peakBefore = before[i]
-		}
-		if log > peakAfter {
-			peakAfter = log
-		}
+	change, peak := oddsChangePortable(before, after, vanished, noise)
+	if peak <= vanished {
+		return change
 	}
-	change := stateChange(-peakBefore, -peakAfter)
-	for i, log := range after[:len(before)] {
-		if c := stateChange(before[i]-peakBefore, log-peakAfter); c > change {
-			change = c
-		}
+	best := after[slices.Index(before, peak)]
+	change = max(peak-best, 0)
+	for i, log := range before {
+		relative, _ := oddsChangePortable([]float64{log - peak}, []float64{after[i] - best}, vanished, noise)
+		change = max(change, relative)
 	}
-	return max(change-noise*peakAfter, 0)
+	return max(change-noise*peak, 0)
 }
 
-func stateChange(before, after float64) float64 {
-	if before < -vanished && after < before {
-		return 0
+// oddsChangePortable returns the largest change of log odds that had not vanished or that come back, and the largest before.
+func oddsChangePortable(before, after []float64, vanished, noise float64) (change, peak float64) {
+	for i, old := range before {
+		if step := after[i] - old; old >= -vanished || step > 0 {
+			change = max(change, math.Abs(step)-noise*math.Abs(after[i]))
+		}
+		peak = max(peak, old)
 	}
-	return math.Abs(after-before) + noise*after
+	return change, peak
 }
 
 // Code implements iteration.Region.
@@ -186,7 +175,7 @@ func (r *region) Code(c *codec.Codec) {
 
 // CodeState implements iteration.Region.
 func (r *region) CodeState(c *codec.Codec) {
-	codec.Numbers(c, &r.messages, &r.beliefs.odds, &r.beliefs.logs, &r.mark.odds, &r.mark.logs)
+	codec.Numbers(c, &r.messages, &r.beliefs.odds, &r.beliefs.weights, &r.beliefs.logs, &r.mark.odds, &r.mark.logs)
 }
 
 // prepare derives the layout, once, and starts from uniform messages unless a state was restored.
@@ -194,17 +183,18 @@ func (r *region) prepare(w *workspace) {
 	if r.blocks != nil {
 		return
 	}
-	numbers := r.layOut(w)
+	numbers, wide := r.layOut(w)
 	r.sums = make([]float64, len(r.priors.logs))
 	if r.beliefs.odds != nil {
 		return
 	}
-	r.beliefs = beliefs{odds: slices.Clone(r.priors.odds), logs: make([]float64, len(r.sums))}
-	r.messages = make([]float64, numbers)
+	r.beliefs = beliefs{odds: slices.Clone(r.priors.odds), weights: make([]float64, wide), logs: make([]float64, len(r.sums))}
+	r.messages = memory.Make[float64](numbers)
 	for _, b := range r.blocks {
 		if b.form == oddsForm {
-			messages := b.messagesOf(r.messages, 0, b.count)
-			kernel.Shift(messages, messages, 1)
+			fill(b.messagesOf(r.messages, 0, b.count), 1)
+		} else if b.form == weightsForm {
+			b.startUniform(r.messages)
 		}
 	}
 }

@@ -56,12 +56,12 @@ func replaceOdds(before, after []float64) (change float64) {
 }
 
 //go:noescape
-func oddsChangeAVX2(before, after []float64, vanished, noise float64) (change float64)
+func oddsChangeAVX2(before, after []float64, vanished, noise float64) (change, peak float64)
 
 //go:noescape
-func oddsChangeAVX512(before, after []float64, vanished, noise float64) (change float64)
+func oddsChangeAVX512(before, after []float64, vanished, noise float64) (change, peak float64)
 
-func oddsChange(before, after []float64, vanished, noise float64) (change float64) {
+func oddsChange(before, after []float64, vanished, noise float64) (change, peak float64) {
 	switch isa.Active() {
 	case isa.AVX512:
 		return oddsChangeAVX512(before, after, vanished, noise)
@@ -73,19 +73,121 @@ func oddsChange(before, after []float64, vanished, noise float64) (change float6
 }
 
 //go:noescape
-func boundedExpAVX2(logs []float64, bound float64)
+func boundedExpAVX2(dst, logs []float64, bound float64)
 
 //go:noescape
-func boundedExpAVX512(logs []float64, bound float64)
+func boundedExpAVX512(dst, logs []float64, bound float64)
 
-func boundedExp(logs []float64, bound float64) {
+func boundedExp(dst, logs []float64, bound float64) {
 	switch isa.Active() {
 	case isa.AVX512:
-		boundedExpAVX512(logs, bound)
+		boundedExpAVX512(dst, logs, bound)
 	case isa.AVX2:
-		boundedExpAVX2(logs, bound)
+		boundedExpAVX2(dst, logs, bound)
 	default:
-		boundedExpPortable(logs, bound)
+		boundedExpPortable(dst, logs, bound)
+	}
+}
+
+//go:noescape
+func addLogsAVX2(sums, products []float64)
+
+//go:noescape
+func addLogsAVX512(sums, products []float64)
+
+func addLogs(sums, products []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addLogsAVX512(sums, products)
+	case isa.AVX2:
+		addLogsAVX2(sums, products)
+	default:
+		addLogsPortable(sums, products)
+	}
+}
+
+//go:noescape
+func gatherPairsAVX2(firsts, seconds, odds []float64, slots []int32)
+
+//go:noescape
+func gatherPairsAVX512(firsts, seconds, odds []float64, slots []int32)
+
+func gatherPairs(firsts, seconds, odds []float64, slots []int32) {
+	switch isa.Active() {
+	case isa.AVX512:
+		gatherPairsAVX512(firsts, seconds, odds, slots)
+	case isa.AVX2:
+		gatherPairsAVX2(firsts, seconds, odds, slots)
+	default:
+		gatherPairsPortable(firsts, seconds, odds, slots)
+	}
+}
+
+//go:noescape
+func scatterPairsAVX2(firsts, seconds, products []float64, slots []int32)
+
+//go:noescape
+func scatterPairsAVX512(firsts, seconds, products []float64, slots []int32)
+
+func scatterPairs(firsts, seconds, products []float64, slots []int32) {
+	switch isa.Active() {
+	case isa.AVX512:
+		scatterPairsAVX512(firsts, seconds, products, slots)
+	case isa.AVX2:
+		scatterPairsAVX2(firsts, seconds, products, slots)
+	default:
+		scatterPairsPortable(firsts, seconds, products, slots)
+	}
+}
+
+//go:noescape
+func dampWeightsAVX2(messages, weights []float64, lanes int, damping float64)
+
+//go:noescape
+func dampWeightsAVX512(messages, weights []float64, lanes int, damping float64)
+
+func dampWeights(messages, weights []float64, lanes int, damping float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		dampWeightsAVX512(messages, weights, lanes, damping)
+	case isa.AVX2:
+		dampWeightsAVX2(messages, weights, lanes, damping)
+	default:
+		dampWeightsPortable(messages, weights, lanes, damping)
+	}
+}
+
+//go:noescape
+func gatherRowsAVX2(columns, rows []float64, starts []int32, states int)
+
+//go:noescape
+func gatherRowsAVX512(columns, rows []float64, starts []int32, states int)
+
+func gatherRows(columns, rows []float64, starts []int32, states int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		gatherRowsAVX512(columns, rows, starts, states)
+	case isa.AVX2:
+		gatherRowsAVX2(columns, rows, starts, states)
+	default:
+		gatherRowsPortable(columns, rows, starts, states)
+	}
+}
+
+//go:noescape
+func scatterRowsAVX2(columns, rows []float64, starts []int32, states int)
+
+//go:noescape
+func scatterRowsAVX512(columns, rows []float64, starts []int32, states int)
+
+func scatterRows(columns, rows []float64, starts []int32, states int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		scatterRowsAVX512(columns, rows, starts, states)
+	case isa.AVX2:
+		scatterRowsAVX2(columns, rows, starts, states)
+	default:
+		scatterRowsPortable(columns, rows, starts, states)
 	}
 }
 

@@ -14,10 +14,32 @@ func dampLogs(messages, logs, base []float64, damping float64) {
 
 func replaceOdds(before, after []float64) (change float64) { return replaceOddsPortable(before, after) }
 
-func oddsChange(before, after []float64, vanished, noise float64) (change float64) {
+func oddsChange(before, after []float64, vanished, noise float64) (change, peak float64) {
 	return oddsChangePortable(before, after, vanished, noise)
 }
 
-func boundedExp(logs []float64, bound float64) { boundedExpPortable(logs, bound) }
+func boundedExp(dst, logs []float64, bound float64) { boundedExpPortable(dst, logs, bound) }
+
+func addLogs(sums, products []float64) { addLogsPortable(sums, products) }
+
+func gatherPairs(firsts, seconds, odds []float64, slots []int32) {
+	gatherPairsPortable(firsts, seconds, odds, slots)
+}
+
+func scatterPairs(firsts, seconds, products []float64, slots []int32) {
+	scatterPairsPortable(firsts, seconds, products, slots)
+}
+
+func dampWeights(messages, weights []float64, lanes int, damping float64) {
+	dampWeightsPortable(messages, weights, lanes, damping)
+}
+
+func gatherRows(columns, rows []float64, starts []int32, states int) {
+	gatherRowsPortable(columns, rows, starts, states)
+}
+
+func scatterRows(columns, rows []float64, starts []int32, states int) {
+	scatterRowsPortable(columns, rows, starts, states)
+}
 
 func extremes(weights []float64) (least, total float64) { return extremesPortable(weights) }

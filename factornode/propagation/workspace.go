@@ -1,6 +1,7 @@
 package propagation
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/lent-inference/lent/factornode"
@@ -15,10 +16,10 @@ type workspace struct {
 	columns       [][]float64
 	shaped        *block
 
-	known                                   posteriors
-	products, spare, table, joint, accounts []float64
-	starts, places                          []int32
-	loads                                   []uint8
+	known                                         posteriors
+	products, wide, spare, table, joint, accounts []float64
+	starts, places                                []int32
+	loads                                         []uint8
 }
 
 var workspaces = sync.Pool{New: func() any { return &workspace{} }}
@@ -35,10 +36,15 @@ func (w *workspace) column(n int) []float64 { return resized(&w.spare, n) }
 
 // shape takes in hand the tile of a block that starts at first, and counts its factors.
 func (w *workspace) shape(b *block, first int, at belief.Temperature) int {
-	n := min(b.lanes, b.count-first)
+	w.take(b, first, min(b.lanes, b.count-first), at)
+	return w.Count
+}
+
+// take is shape for any n factors.
+func (w *workspace) take(b *block, first, n int, at belief.Temperature) {
 	w.First, w.Temperature = first, at
 	if w.shaped == b && w.Count == n {
-		return n
+		return
 	}
 	w.shaped, w.Count = b, n
 	states := 0
@@ -57,7 +63,6 @@ func (w *workspace) shape(b *block, first int, at belief.Temperature) int {
 		return channels
 	}
 	w.In, w.Out = cut(w.In[:0], resized(&w.in, states*n)), cut(w.Out[:0], resized(&w.out, states*n))
-	return n
 }
 
 // ask has the kind turn In into Out.
@@ -82,4 +87,19 @@ func laneOf(columns factornode.Columns, lane int) factornode.Columns {
 		}
 	}
 	return one
+}
+
+// resized returns *column with n items of any value, and keeps its memory for next time.
+func resized[T any](column *[]T, n int) []T {
+	*column = slices.Grow((*column)[:0], n)[:n]
+	return *column
+}
+
+func fill(column []float64, x float64) {
+	for i := range column[:min(len(column), 8)] {
+		column[i] = x
+	}
+	for done := 8; done < len(column); done *= 2 {
+		copy(column[done:], column[:done])
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/kernel"
 )
 
 func init() {
@@ -55,6 +56,11 @@ func (d *Dense) weights(factor int) []float64 { return d.Values[d.Starts[factor]
 // Table implements factornode.Tabular.
 func (d *Dense) Table(factor int, _ []float64) factornode.Table {
 	return factornode.Table{Values: d.weights(factor)}
+}
+
+// Range implements factornode.Ranged.
+func (d *Dense) Range(first, end int) (least, most float64) {
+	return kernel.Range(d.Values[d.Starts[first]:d.Starts[end]])
 }
 
 // Check implements factornode.Batch.

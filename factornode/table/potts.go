@@ -5,6 +5,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/kernel"
 )
 
 // Potts is factors over two variables that care only whether their states agree.
@@ -29,6 +30,13 @@ func (p *Potts) Table(factor int, scratch []float64) factornode.Table {
 		scratch[state*p.States+state] = p.Same[factor]
 	}
 	return factornode.Table{Values: scratch}
+}
+
+// Range implements factornode.Ranged.
+func (p *Potts) Range(first, end int) (least, most float64) {
+	least, most = kernel.Range(p.Same[first:end])
+	low, high := kernel.Range(p.Differ[first:end])
+	return min(least, low), max(most, high)
 }
 
 // Check implements factornode.Batch.

@@ -50,3 +50,6 @@ func Dot(a, b []float64) float64 { return dot(a, b[:len(a)]) }
 // Span returns the smallest positive and the largest of numbers that are not
 // negative: +Inf and 0 if none is positive.
 func Span(a []float64) (least, most float64) { return span(a) }
+
+// Range returns the smallest and the largest of numbers that hold no NaN: +Inf and -Inf if there are none.
+func Range(a []float64) (least, most float64) { return bounds(a) }

@@ -20,6 +20,10 @@ var kernels = map[string]func(dst, a, b []float64){
 	"Exp":      func(dst, a, _ []float64) { Exp(dst, a) },
 	"Sum":      func(dst, a, _ []float64) { copy(dst, []float64{Sum(a)}) },
 	"Dot":      func(dst, a, b []float64) { copy(dst, []float64{Dot(a, b)}) },
+	"Range": func(dst, a, _ []float64) {
+		least, most := Range(a)
+		copy(dst, []float64{least, most})
+	},
 	"Span": func(dst, a, _ []float64) {
 		least, most := Span(a)
 		copy(dst, []float64{least, most})

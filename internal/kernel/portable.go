@@ -103,3 +103,11 @@ func spanPortable(a []float64) (least, most float64) {
 	}
 	return least, most
 }
+
+func boundsPortable(a []float64) (least, most float64) {
+	least, most = math.Inf(1), math.Inf(-1)
+	for _, x := range a {
+		least, most = min(least, x), max(most, x)
+	}
+	return least, most
+}

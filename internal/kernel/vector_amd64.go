@@ -241,3 +241,20 @@ func span(a []float64) (least, most float64) {
 		return spanPortable(a)
 	}
 }
+
+//go:noescape
+func boundsAVX2(a []float64) (least, most float64)
+
+//go:noescape
+func boundsAVX512(a []float64) (least, most float64)
+
+func bounds(a []float64) (least, most float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		return boundsAVX512(a)
+	case isa.AVX2:
+		return boundsAVX2(a)
+	default:
+		return boundsPortable(a)
+	}
+}

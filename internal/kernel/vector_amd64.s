@@ -3021,3 +3021,169 @@ done168:
 	VMOVSD        X1, most+32(FP)
 	VZEROUPPER
 	RET
+
+// func boundsAVX2(a []float64) (least float64, most float64)
+// Requires: AVX
+TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
+	MOVQ         a_base+0(FP), AX
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Y0
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Y1
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Y2
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Y3
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y4
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y5
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y6
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y7
+	MOVQ         a_len+8(FP), CX
+	XORQ         DX, DX
+	LEAQ         -15(CX), BX
+	CMPQ         DX, BX
+	JGE          done170
+
+loop169:
+	VMOVUPD (AX)(DX*8), Y8
+	VMAXPD  Y8, Y4, Y4
+	VMINPD  Y8, Y0, Y0
+	VMOVUPD 32(AX)(DX*8), Y8
+	VMAXPD  Y8, Y5, Y5
+	VMINPD  Y8, Y1, Y1
+	VMOVUPD 64(AX)(DX*8), Y8
+	VMAXPD  Y8, Y6, Y6
+	VMINPD  Y8, Y2, Y2
+	VMOVUPD 96(AX)(DX*8), Y8
+	VMAXPD  Y8, Y7, Y7
+	VMINPD  Y8, Y3, Y3
+	ADDQ    $+16, DX
+	CMPQ    DX, BX
+	JLT     loop169
+
+done170:
+	LEAQ -3(CX), BX
+	CMPQ DX, BX
+	JGE  done172
+
+loop171:
+	VMOVUPD (AX)(DX*8), Y8
+	VMAXPD  Y8, Y4, Y4
+	VMINPD  Y8, Y0, Y0
+	ADDQ    $+4, DX
+	CMPQ    DX, BX
+	JLT     loop171
+
+done172:
+	LEAQ (CX), CX
+	CMPQ DX, CX
+	JGE  done174
+
+loop173:
+	VBROADCASTSD (AX)(DX*8), Y8
+	VMAXPD       Y8, Y4, Y4
+	VMINPD       Y8, Y0, Y0
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JLT          loop173
+
+done174:
+	VMINPD       Y1, Y0, Y0
+	VMINPD       Y3, Y2, Y2
+	VMINPD       Y2, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VMINPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMINPD       X1, X0, X0
+	VMOVSD       X0, least+24(FP)
+	VMAXPD       Y5, Y4, Y4
+	VMAXPD       Y7, Y6, Y6
+	VMAXPD       Y6, Y4, Y4
+	VEXTRACTF128 $0x01, Y4, X0
+	VMAXPD       X0, X4, X1
+	VUNPCKHPD    X1, X1, X0
+	VMAXPD       X0, X1, X1
+	VMOVSD       X1, most+32(FP)
+	VZEROUPPER
+	RET
+
+// func boundsAVX512(a []float64) (least float64, most float64)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·boundsAVX512(SB), NOSPLIT, $0-40
+	MOVQ         a_base+0(FP), AX
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Z0
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Z1
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Z2
+	VBROADCASTSD x7ff0000000000000<>+0(SB), Z3
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z4
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z5
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z6
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z7
+	MOVQ         a_len+8(FP), CX
+	XORQ         DX, DX
+	LEAQ         -31(CX), BX
+	CMPQ         DX, BX
+	JGE          done176
+
+loop175:
+	VMOVUPD (AX)(DX*8), Z8
+	VMAXPD  Z8, Z4, Z4
+	VMINPD  Z8, Z0, Z0
+	VMOVUPD 64(AX)(DX*8), Z8
+	VMAXPD  Z8, Z5, Z5
+	VMINPD  Z8, Z1, Z1
+	VMOVUPD 128(AX)(DX*8), Z8
+	VMAXPD  Z8, Z6, Z6
+	VMINPD  Z8, Z2, Z2
+	VMOVUPD 192(AX)(DX*8), Z8
+	VMAXPD  Z8, Z7, Z7
+	VMINPD  Z8, Z3, Z3
+	ADDQ    $+32, DX
+	CMPQ    DX, BX
+	JLT     loop175
+
+done176:
+	LEAQ -7(CX), BX
+	CMPQ DX, BX
+	JGE  done178
+
+loop177:
+	VMOVUPD (AX)(DX*8), Z8
+	VMAXPD  Z8, Z4, Z4
+	VMINPD  Z8, Z0, Z0
+	ADDQ    $+8, DX
+	CMPQ    DX, BX
+	JLT     loop177
+
+done178:
+	LEAQ (CX), CX
+	CMPQ DX, CX
+	JGE  done180
+
+loop179:
+	VBROADCASTSD (AX)(DX*8), Z8
+	VMAXPD       Z8, Z4, Z4
+	VMINPD       Z8, Z0, Z0
+	ADDQ         $+1, DX
+	CMPQ         DX, CX
+	JLT          loop179
+
+done180:
+	VMINPD        Z1, Z0, Z0
+	VMINPD        Z3, Z2, Z2
+	VMINPD        Z2, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMINPD        Y1, Y0, Y0
+	VEXTRACTF64X2 $0x01, Y0, X1
+	VMINPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VMINPD        X1, X0, X0
+	VMOVSD        X0, least+24(FP)
+	VMAXPD        Z5, Z4, Z4
+	VMAXPD        Z7, Z6, Z6
+	VMAXPD        Z6, Z4, Z4
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VMAXPD        Y0, Y4, Y1
+	VEXTRACTF64X2 $0x01, Y1, X0
+	VMAXPD        X0, X1, X1
+	VUNPCKHPD     X1, X1, X0
+	VMAXPD        X0, X1, X1
+	VMOVSD        X1, most+32(FP)
+	VZEROUPPER
+	RET

@@ -31,3 +31,5 @@ func sum(a []float64) (total float64) { return sumPortable(a) }
 func dot(a, b []float64) (total float64) { return dotPortable(a, b) }
 
 func span(a []float64) (least, most float64) { return spanPortable(a) }
+
+func bounds(a []float64) (least, most float64) { return boundsPortable(a) }

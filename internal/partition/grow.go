@@ -1,10 +1,11 @@
 package partition
 
 // grow returns the variables as compact regions, one after another, each with
-// the work of one of count cells. A region grows breadth first from the edge of
+// the factors of one of count cells. A region grows breadth first from the edge of
 // those before it, and never through a hub, whose neighbours are not near each other.
+// It returns nil for a graph whose regions are all edge, like a random one: no order helps there.
 func (h *homes) grow(count int) []int32 {
-	const leastHub = 16
+	const leastHub, trialRegion = 16, 4096
 	hub := int32(leastHub + 4*len(h.Scopes.Items)/max(h.Variables, 1))
 	factorsOf := h.Scopes.Transpose(h.Variables)
 	order := make([]int32, 0, h.Variables)
@@ -14,7 +15,7 @@ func (h *homes) grow(count int) []int32 {
 	// spread marks the factors whose variables are all queued or among the seeds.
 	spread := make([]bool, h.Scopes.Len())
 	var queue, seeds []int32
-	region, done, unseen := int32(1), 0.0, int32(0)
+	region, done, unseen := int32(1), 0, int32(0)
 	for len(order) < h.Variables {
 		var v int32
 		switch {
@@ -29,7 +30,7 @@ func (h *homes) grow(count int) []int32 {
 			continue
 		}
 		queuedIn[v], order = placed, append(order, v)
-		if h.tallies[v].degree < hub {
+		if h.degrees[v] < hub {
 			for _, f := range factorsOf.Of(v) {
 				if spread[f] {
 					continue
@@ -42,7 +43,10 @@ func (h *homes) grow(count int) []int32 {
 				}
 			}
 		}
-		if done += float64(h.tallies[v].work); done >= h.work*float64(region)/float64(count) {
+		if len(order) == trialRegion && region == 1 && len(queue) > trialRegion {
+			return nil
+		}
+		if done += int(h.guests[v]); done*count >= len(h.of)*int(region) {
 			region, seeds, queue = region+1, append(seeds, queue...), queue[:0]
 		}
 	}

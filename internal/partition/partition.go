@@ -8,8 +8,10 @@ package partition
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Graph is what is cut.
@@ -19,192 +21,211 @@ type Graph struct {
 	Variables int
 	// Work returns the nanoseconds that a factor over these variables takes in a sweep.
 	Work func(scope []int32) float64
+	// Parallel calls do for each tile, on any threads.
+	Parallel func(tiles int, do func(tile int))
 }
 
 // Cells is a cut. Cells that are neighbours tend to have close numbers.
 type Cells struct {
 	// Factors has the factors of each cell, with neighbours close together.
 	Factors adjacency.Lists
-	// Variables has the variables that each cell's factors touch.
-	Variables adjacency.Lists
-	// Owners has, for each variable, the cell of its first factor.
+	// Owned has the variables that live in each cell, and Owners the cell of each
+	// variable: that of the first factor to go with it or, if none does, with the next in line.
+	Owned  adjacency.Lists
 	Owners []int32
+	// Copies has, for each cell, the variables of other cells that its factors touch.
+	Copies adjacency.Lists
 	// Work has the work of each cell.
 	Work []float64
 }
 
-// Copies counts the variables of cells beyond their owners.
-func (c *Cells) Copies() int { return len(c.Variables.Items) - len(c.Owners) }
-
 const (
 	// A cell's sweep takes at least leastWork, to outweigh its messages. Past
 	// severalCells it takes about usualWork, which keeps its variables in cache.
-	leastWork, usualWork = 40e3, 250e3
+	leastWork, usualWork = 40e3, 200e3
 	severalCells         = 8
 	// A cut is good if it makes a copy for every goodCut edges or more, and poor below poorCut.
 	goodCut, poorCut = 32, 10
 	// A graph with only poor cuts gets fewestCells, of at most mostFactors each.
 	fewestCells, mostFactors = 4, 2 << 20
+	// Passes over the factors are shared out in up to mostTiles, and cells end on one of mostPieces.
+	mostTiles, mostPieces = 16, 1 << 16
 )
 
 // Cut cuts g into cells of grain factors or, at 0, into as many as is fastest.
-// Every variable must be in a factor.
 func Cut(g Graph, grain int) Cells {
 	homes := findHomes(g)
-	count := homes.cellsWanted(grain)
-	line := homes.lineUp(nil)
-	cells := line.cut(count, grain)
+	line := homes.lineUp(nil, grain)
+	count := line.cellsWanted(grain)
+	cells := line.cut(count)
 	edges := len(g.Scopes.Items)
-	if cells.Copies() > edges/goodCut && grain != 1 {
-		grown := homes.lineUp(homes.grow(count))
-		if other := grown.cut(count, grain); other.Copies() < cells.Copies() {
-			line, cells = grown, other
+	if len(cells.Copies.Items) > edges/goodCut && grain != 1 {
+		if order := homes.grow(count); order != nil {
+			grown := homes.lineUp(order, grain)
+			// The graph's own order is kinder to the cache, so another must be clearly better.
+			if other := grown.cut(count); len(other.Copies.Items) < len(cells.Copies.Items)*3/4 {
+				line, cells = grown, other
+			}
 		}
 	}
 	fewest := even(max(fewestCells, g.Scopes.Len()/mostFactors))
-	for grain == 0 && count > fewest && cells.Copies() > edges/poorCut {
+	for grain == 0 && count > fewest && len(cells.Copies.Items) > edges/poorCut {
 		// Copies fall at best in proportion to the cells.
-		count = max(fewest, even(int(float64(count)*min(0.5, float64(edges/poorCut)/float64(cells.Copies())))))
-		if cells.Copies() > edges/2 {
-			count = fewest
-		}
-		cells = line.cut(count, grain)
+		count = max(fewest, even(min(count/2, count*(edges/poorCut)/len(cells.Copies.Items))))
+		cells = line.cut(count)
 	}
 	return cells
 }
 
 func even(n int) int { return n + n%2 }
 
+// inTiles calls do for runs that cover the items from 0 up to count.
+func (g *Graph) inTiles(count int, do func(tile, first, end int)) {
+	tiles := min(count, mostTiles)
+	g.Parallel(tiles, func(tile int) { do(tile, tile*count/tiles, (tile+1)*count/tiles) })
+}
+
 // homes says with which variable each factor goes. A factor without variables
 // goes with one more, which follows the graph's own.
 type homes struct {
 	Graph
-	of      []int32
-	tallies []tally
-	work    float64
-}
-
-// tally is what is known of a variable.
-type tally struct {
-	degree, firstFactor int32
-	// factors and work are those that go with the variable.
-	factors int32
-	work    float32
+	of []int32
+	// degrees counts the factors on each variable, and guests those that go with it.
+	degrees, guests []int32
 }
 
 func findHomes(g Graph) *homes {
-	h := &homes{Graph: g, of: make([]int32, g.Scopes.Len()), tallies: make([]tally, g.Variables+1)}
-	tallies := h.tallies
+	of, degrees, guests := memory.Make[int32](g.Scopes.Len()), memory.Make[int32](g.Variables), memory.Make[int32](g.Variables+1)
 	for _, v := range g.Scopes.Items {
-		tallies[v].degree++
+		degrees[v]++
 	}
-	for f := int32(len(h.of)) - 1; f >= 0; f-- {
-		scope := g.Scopes.Of(f)
-		home, least := int32(g.Variables), int32(math.MaxInt32)
-		for _, v := range scope {
-			t := &tallies[v]
-			t.firstFactor = f
-			if t.degree < least {
-				home, least = v, t.degree
+	g.inTiles(len(of), func(_, first, end int) {
+		for f := first; f < end; f++ {
+			home, least := int32(g.Variables), int32(math.MaxInt32)
+			for _, v := range g.Scopes.Of(int32(f)) {
+				if degree := degrees[v]; degree < least {
+					home, least = v, degree
+				}
 			}
+			of[f] = home
 		}
-		h.of[f] = home
-		tallies[home].factors++
-		tallies[home].work += float32(g.Work(scope))
+	})
+	for _, home := range of {
+		guests[home]++
 	}
-	for i := range tallies {
-		h.work += float64(tallies[i].work)
-	}
-	return h
+	return &homes{Graph: g, of: of, degrees: degrees, guests: guests}
 }
 
-func (h *homes) cellsWanted(grain int) int {
-	if grain > 0 {
-		return (len(h.of) + grain - 1) / grain
-	}
-	count := int(min(h.work/leastWork, max(severalCells, h.work/usualWork), 1<<16, float64(len(h.of))))
-	return max(1, count-count%2)
-}
-
-// line is the factors in the order of their homes.
+// line is the variables in some order, and the factors in the order of their homes.
 type line struct {
 	*homes
-	// order is nil for the graph's own order of variables.
 	order, factors []int32
+	// A cell is made of whole pieces of piece factors each, and work has that of each piece.
+	piece int
+	work  []float64
 }
 
-func (l *line) variable(rank int) int32 {
-	if rank < len(l.order) {
-		return l.order[rank]
+// lineUp takes a nil order for the graph's own.
+func (h *homes) lineUp(order []int32, grain int) *line {
+	if order == nil {
+		order = memory.Make[int32](h.Variables)
+		for v := range order {
+			order[v] = int32(v)
+		}
 	}
-	return int32(rank)
-}
-
-func (h *homes) lineUp(order []int32) *line {
-	l := &line{homes: h, order: order, factors: make([]int32, len(h.of))}
-	next := make([]int32, len(h.tallies))
-	place := int32(0)
-	for rank := range next {
-		v := l.variable(rank)
-		next[v] = place
-		place += h.tallies[v].factors
+	factors, next, place := memory.Make[int32](len(h.of)), memory.Make[int32](len(h.guests)), int32(0)
+	for _, v := range order {
+		next[v], place = place, place+h.guests[v]
 	}
+	next[h.Variables] = place
 	for f, home := range h.of {
-		l.factors[next[home]] = int32(f)
+		factors[next[home]] = int32(f)
 		next[home]++
 	}
+
+	l := &line{homes: h, order: order, factors: factors, piece: grain}
+	if grain == 0 {
+		l.piece = len(factors)/mostPieces + 1
+	}
+	l.work = make([]float64, (len(factors)+l.piece-1)/l.piece)
+	h.inTiles(len(l.work), func(_, first, end int) {
+		for piece := first; piece < end; piece++ {
+			work := 0.0
+			for _, f := range factors[piece*l.piece : min((piece+1)*l.piece, len(factors))] {
+				work += h.Work(h.Scopes.Of(f))
+			}
+			l.work[piece] = work
+		}
+	})
 	return l
 }
 
-func (l *line) cut(count, grain int) Cells {
-	cells := Cells{Factors: adjacency.Lists{Items: l.factors}, Owners: make([]int32, l.Variables)}
-	cells.Factors.Starts, cells.Work = l.runs(count, grain)
-	members := make([]int32, 0, l.Variables+l.Variables/8)
-	starts := make([]int32, 1, len(cells.Work)+1)
-	// lastIn has 1 + the last cell that touched each variable.
-	lastIn := make([]int32, l.Variables)
-	for cell := range int32(len(cells.Work)) {
-		for _, f := range cells.Factors.Of(cell) {
-			for _, v := range l.Scopes.Of(f) {
-				if lastIn[v] != cell+1 {
-					lastIn[v], members = cell+1, append(members, v)
-				}
-				if l.tallies[v].firstFactor == f {
-					cells.Owners[v] = cell
-				}
-			}
-		}
-		starts = append(starts, int32(len(members)))
+func (l *line) total() (work float64) {
+	for _, piece := range l.work {
+		work += piece
 	}
-	cells.Variables = adjacency.Lists{Starts: starts, Items: members}
+	return work
+}
+
+func (l *line) cellsWanted(grain int) int {
+	if grain > 0 {
+		return len(l.work)
+	}
+	work := l.total()
+	count := int(min(work/leastWork, max(severalCells, work/usualWork), float64(len(l.work)/severalCells+1)))
+	return max(1, count-count%2)
+}
+
+func (l *line) cut(count int) Cells {
+	cells := Cells{Factors: adjacency.Lists{Starts: []int32{0}, Items: l.factors}, Owners: memory.Make[int32](l.Variables)}
+	total, done, work := l.total(), 0.0, 0.0
+	for piece, more := range l.work {
+		done, work = done+more, work+more
+		closed := len(cells.Work) + 1
+		if count == len(l.work) || piece == len(l.work)-1 || closed < count && done >= total*float64(closed)/float64(count) {
+			cells.Factors.Starts = append(cells.Factors.Starts, int32(min((piece+1)*l.piece, len(l.factors))))
+			cells.Work, work = append(cells.Work, work), 0
+		}
+	}
+
+	cells.Owned = adjacency.Lists{Starts: slices.Repeat([]int32{int32(l.Variables)}, len(cells.Work)+1), Items: l.order}
+	cells.Owned.Starts[0] = 0
+	cell, place := 0, int32(0)
+	for rank, v := range l.order {
+		for cell+1 < len(cells.Work) && place >= cells.Factors.Starts[cell+1] {
+			cell++
+			cells.Owned.Starts[cell] = int32(rank)
+		}
+		cells.Owners[v], place = int32(cell), place+l.guests[v]
+	}
+	l.findCopies(&cells)
 	return cells
 }
 
-// runs returns where each cell starts in the line, and its work. A run may end among the factors of one home.
-func (l *line) runs(count, grain int) (starts []int32, work []float64) {
-	starts, work = []int32{0}, []float64{0}
-	place, done := int32(0), 0.0
-	for rank := range l.tallies {
-		t := &l.tallies[l.variable(rank)]
-		each := float64(t.work) / float64(t.factors)
-		for left := t.factors; left > 0; {
-			cell := len(work) - 1
-			room := float64(grain) - float64(place-starts[cell])
-			if grain == 0 {
-				room = math.Ceil((l.work*float64(cell+1)/float64(count) - done) / each)
+func (l *line) findCopies(cells *Cells) {
+	var found [mostTiles][]int32
+	starts := make([]int32, len(cells.Work)+1)
+	l.inTiles(len(cells.Work), func(tile, first, end int) {
+		var copies []int32
+		seen := make([]uint64, l.Variables/64+1)
+		for cell := int32(first); cell < int32(end); cell++ {
+			before := len(copies)
+			for _, f := range cells.Factors.Of(cell) {
+				for _, v := range l.Scopes.Of(f) {
+					if bit := uint64(1) << (v & 63); cells.Owners[v] != cell && seen[v>>6]&bit == 0 {
+						seen[v>>6], copies = seen[v>>6]|bit, append(copies, v)
+					}
+				}
 			}
-			if cell == count-1 {
-				room = float64(left)
+			for _, v := range copies[before:] {
+				seen[v>>6] = 0
 			}
-			if room <= 0 && place > starts[cell] {
-				starts, work = append(starts, place), append(work, 0)
-				continue
-			}
-			taken := int32(min(max(room, 1), float64(left)))
-			place, left = place+taken, left-taken
-			done += each * float64(taken)
-			work[cell] += each * float64(taken)
+			starts[cell+1] = int32(len(copies) - before)
 		}
+		found[tile] = copies
+	})
+	for cell := range cells.Work {
+		starts[cell+1] += starts[cell]
 	}
-	return append(starts, place), work
+	cells.Copies = adjacency.Lists{Starts: starts, Items: slices.Concat(found[:]...)}
 }

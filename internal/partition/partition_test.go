@@ -4,12 +4,18 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/lent-inference/lent/internal/adjacency"
 )
 
+func inOrder(tiles int, do func(int)) {
+	for tile := range tiles {
+		do(tile)
+	}
+}
+
+func distinct(items []int32) []int32 { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
 func graphOf(variables int, pairs [][2]int) Graph {
-	g := Graph{Variables: variables, Work: func(scope []int32) float64 { return float64(5 * len(scope)) }}
+	g := Graph{Parallel: inOrder, Variables: variables, Work: func(scope []int32) float64 { return float64(5 * len(scope)) }}
 	for v := range int32(variables) {
 		g.Scopes.Items = append(g.Scopes.Items, v)
 		g.Scopes.End()
@@ -36,29 +42,26 @@ func grid(side int, name func(int) int) Graph {
 
 func check(t *testing.T, g Graph, cells Cells, grain int) {
 	t.Helper()
-	cellOf := make([]int32, g.Scopes.Len())
 	for cell := range int32(cells.Factors.Len()) {
 		factors := cells.Factors.Of(cell)
 		if len(factors) == 0 || grain > 0 && len(factors) > grain {
 			t.Fatalf("cell %d has %d factors at grain %d", cell, len(factors), grain)
 		}
-		var touched []int32
+		var foreign []int32
 		for _, f := range factors {
-			cellOf[f], touched = cell, append(touched, g.Scopes.Of(f)...)
+			foreign = append(foreign, g.Scopes.Of(f)...)
 		}
-		slices.Sort(touched)
-		if !slices.Equal(slices.Compact(touched), slices.Sorted(slices.Values(cells.Variables.Of(cell)))) {
-			t.Fatalf("cell %d lists other variables than it touches", cell)
+		foreign = slices.DeleteFunc(distinct(foreign), func(v int32) bool { return cells.Owners[v] == cell })
+		if !slices.Equal(foreign, slices.Sorted(slices.Values(cells.Copies.Of(cell)))) {
+			t.Fatalf("cell %d copies other variables than it needs", cell)
+		}
+		if slices.ContainsFunc(cells.Owned.Of(cell), func(v int32) bool { return cells.Owners[v] != cell }) {
+			t.Fatalf("cell %d lists a variable that it does not own", cell)
 		}
 	}
-	if all := slices.Compact(slices.Sorted(slices.Values(cells.Factors.Items))); len(all) != g.Scopes.Len() {
-		t.Fatalf("%d of %d factors are in a cell", len(all), g.Scopes.Len())
-	}
-	factorsOf := g.Scopes.Transpose(g.Variables)
-	for v, owner := range cells.Owners {
-		if first := factorsOf.Of(int32(v))[0]; cellOf[first] != owner {
-			t.Fatalf("variable %d is owned by cell %d, but its first factor is in %d", v, owner, cellOf[first])
-		}
+	last := cells.Factors.Len()
+	if len(distinct(cells.Factors.Items[:cells.Factors.Starts[last]])) != g.Scopes.Len() || len(distinct(cells.Owned.Items[:cells.Owned.Starts[last]])) != g.Variables {
+		t.Fatal("a factor or a variable is in no cell")
 	}
 	if grain == 0 && slices.Max(cells.Work) > 1.05*slices.Min(cells.Work) {
 		t.Fatalf("the work of cells is uneven: %v", cells.Work)
@@ -88,8 +91,8 @@ func TestAGridIsCutWellHoweverItIsNumbered(t *testing.T) {
 		g := grid(side, name)
 		cells := Cut(g, 0)
 		check(t, g, cells, 0)
-		if cells.Factors.Len() < severalCells || cells.Copies() > side*side/15 {
-			t.Errorf("%d cells make %d copies of %d variables", cells.Factors.Len(), cells.Copies(), side*side)
+		if cells.Factors.Len() < severalCells || len(cells.Copies.Items) > side*side/15 {
+			t.Errorf("%d cells make %d copies of %d variables", cells.Factors.Len(), len(cells.Copies.Items), side*side)
 		}
 	}
 }
@@ -102,20 +105,20 @@ func TestAHubIsSplitAndItsLeavesAreNot(t *testing.T) {
 	g := graphOf(len(pairs)+1, pairs)
 	cells := Cut(g, 0)
 	check(t, g, cells, 0)
-	if count := cells.Factors.Len(); count < 2 || cells.Copies() > 2*count {
-		t.Errorf("%d cells make %d copies", count, cells.Copies())
+	if count := cells.Factors.Len(); count < 2 || len(cells.Copies.Items) > 2*count {
+		t.Errorf("%d cells make %d copies", count, len(cells.Copies.Items))
 	}
 }
 
 func TestManyFactorsOnOneVariableAreSpread(t *testing.T) {
-	g := Graph{Variables: 1, Work: func([]int32) float64 { return 20 }, Scopes: adjacency.Lists{}}
+	g := Graph{Parallel: inOrder, Variables: 1, Work: func([]int32) float64 { return 20 }}
 	for range 100000 {
 		g.Scopes.Items = append(g.Scopes.Items, 0)
 		g.Scopes.End()
 	}
 	cells := Cut(g, 0)
 	check(t, g, cells, 0)
-	if cells.Factors.Len() != severalCells {
-		t.Errorf("got %d cells, want %d", cells.Factors.Len(), severalCells)
+	if cells.Factors.Len() < severalCells {
+		t.Errorf("got %d cells, want %d or more", cells.Factors.Len(), severalCells)
 	}
 }

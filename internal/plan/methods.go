@@ -73,6 +73,7 @@ type components struct {
 }
 
 func findComponents(part factornode.Part) *components {
+	part = part.Structured()
 	c := &components{Part: part, ofConstant: map[int]int32{}}
 	c.scopes, c.sizes = part.Structure()
 	c.ofVariable, c.count = adjacency.Components(c.scopes, len(c.sizes))

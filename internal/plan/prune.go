@@ -72,6 +72,11 @@ func factorsWithZeros(view *factornode.View, runner factornode.Runner) (factors 
 		found := make([][]factornode.FactorID, (count+inTile-1)/inTile)
 		runner.Parallel(len(found), func(tile int) {
 			first, end := tile*inTile, min(count, (tile+1)*inTile)
+			if kind, ranged := group.Batch.(factornode.Ranged); ranged {
+				if least, _ := kind.Range(first, end); least > 0 {
+					return
+				}
+			}
 			if kind, computed := group.Batch.(factornode.Computed); computed {
 				group.Guard(first, end, func(first, end int) { found[tile] = computedWithZeros(view, group, kind, first, end) })
 				return

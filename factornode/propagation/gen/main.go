@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/lent-inference/lent/internal/kernel/simd"
 )
@@ -15,8 +17,14 @@ func main() {
 		simd.Kernel{Name: "dampOdds", Params: "messages, zeros, ones []float64, damping float64", Body: dampOdds},
 		simd.Kernel{Name: "dampLogs", Params: "messages, logs, base []float64, damping float64", Body: dampLogs},
 		simd.Kernel{Name: "replaceOdds", Params: "before, after []float64", Results: "change float64", Body: replaceOdds},
-		simd.Kernel{Name: "oddsChange", Params: "before, after []float64, vanished, noise float64", Results: "change float64", Body: oddsChange},
-		simd.Kernel{Name: "boundedExp", Params: "logs []float64, bound float64", Body: boundedExp},
+		simd.Kernel{Name: "oddsChange", Params: "before, after []float64, vanished, noise float64", Results: "change, peak float64", Body: oddsChange},
+		simd.Kernel{Name: "boundedExp", Params: "dst, logs []float64, bound float64", Body: boundedExp},
+		simd.Kernel{Name: "addLogs", Params: "sums, products []float64", Body: addLogs},
+		simd.Kernel{Name: "gatherPairs", Params: "firsts, seconds, odds []float64, slots []int32", Body: gatherPairs},
+		simd.Kernel{Name: "scatterPairs", Params: "firsts, seconds, products []float64, slots []int32", Body: scatterPairs},
+		simd.Kernel{Name: "dampWeights", Params: "messages, weights []float64, lanes int, damping float64", Body: dampWeights},
+		simd.Kernel{Name: "gatherRows", Params: "columns, rows []float64, starts []int32, states int", Body: gatherRows},
+		simd.Kernel{Name: "scatterRows", Params: "columns, rows []float64, starts []int32, states int", Body: scatterRows},
 		simd.Kernel{Name: "extremes", Params: "weights []float64", Results: "least, total float64", Body: extremes},
 	)
 	if err != nil {
@@ -29,6 +37,7 @@ func dampOdds(m simd.Machine) {
 	damping := m.Float("damping")
 	rest := m.Sub(m.Const(1), damping)
 	m.Loop(simd.Len("messages"), 2, func(s simd.Step) {
+		s.Prefetch(messages)
 		old, zero, one := s.Get(messages), s.Get(zeros), s.Get(ones)
 		kept, taken := m.Mul(damping, m.Add(zero, one)), m.MulAdd(rest, old, rest)
 		s.Put(messages, m.Div(m.MulAdd(taken, one, m.Mul(kept, old)), m.MulAdd(taken, zero, kept)))
@@ -50,29 +59,62 @@ func replaceOdds(m simd.Machine) {
 		old, odds := s.Get(before), s.Get(after)
 		s.Put(before, odds)
 		// The empty lanes of the tail give NaN, which Max passes over.
-		m.Set(change, m.Max(m.Div(m.Abs(m.Sub(odds, old)), m.Min(odds, old)), change))
+		build.VMAXPD(change, m.Div(m.Abs(m.Sub(odds, old)), m.Min(odds, old)), change)
 	})
 	simd.Return("change", m.Fold(build.VMAXPD, change))
 }
 
 func oddsChange(m simd.Machine) {
-	before, after, change := simd.Base("before"), simd.Base("after"), m.Zero()
-	zero, gone, noise := m.Zero(), m.Float("vanished"), m.Float("noise")
+	before, after, change, peak := simd.Base("before"), simd.Base("after"), m.Zero(), m.Zero()
+	zero, noise := m.Zero(), m.Float("noise")
+	gone := m.Sub(zero, m.Float("vanished"))
 	m.Loop(simd.Len("before"), 2, func(s simd.Step) {
 		old, now := s.Get(before), s.Get(after)
 		step := m.Sub(now, old)
-		size := m.Sub(m.Abs(step), m.Mul(noise, m.Abs(now)))
-		inwards := m.Choose(m.Mul(step, old), simd.Less, zero, size, zero)
-		m.Set(change, m.Max(m.Choose(m.Abs(old), simd.Greater, gone, inwards, size), change))
+		counted := m.Choose(old, simd.Less, gone, step, m.Abs(step))
+		build.VMAXPD(m.Sub(counted, m.Mul(noise, m.Abs(now))), change, change)
+		build.VMAXPD(old, peak, peak)
 	})
 	simd.Return("change", m.Fold(build.VMAXPD, change))
+	simd.Return("peak", m.Fold(build.VMAXPD, peak))
 }
 
 func boundedExp(m simd.Machine) {
-	logs, bound := simd.Base("logs"), m.Float("bound")
+	dst, logs, bound := simd.Base("dst"), simd.Base("logs"), m.Float("bound")
 	lowest := m.Sub(m.Zero(), bound)
-	m.Loop(simd.Len("logs"), 1, func(s simd.Step) { s.Put(logs, m.Exp(m.Max(lowest, m.Min(bound, s.Get(logs))))) })
+	m.Weave(simd.Len("dst"), m.Registers/8, func(s simd.Step) { s.Put(dst, s.NormalExp(s.Max(s.Min(s.Get(logs), bound), lowest))) })
 }
+
+func addLogs(m simd.Machine) {
+	sums, products := simd.Base("sums"), simd.Base("products")
+	m.Weave(simd.Len("sums"), m.Registers/8, func(s simd.Step) { s.Put(sums, s.Add(s.NormalLog(s.Get(products)), s.Get(sums))) })
+}
+
+// eachEdge emits a scalar loop over both channels of each factor. Vector gathers are no faster on most processors.
+func eachEdge(table string, body func(message, slot operand.Mem)) {
+	const unroll = 8
+	columns := [2]reg.Register{simd.Base("firsts"), simd.Base("seconds")}
+	base, slots, count := simd.Base(table), simd.Base("slots"), simd.Len("firsts")
+	index := zeroed()
+	factor := func(offset int) {
+		for channel, column := range columns {
+			slot := build.GP64()
+			build.MOVLQZX(operand.Mem{Base: slots, Index: index, Scale: 8, Disp: 8*offset + 4*channel}, slot)
+			body(operand.Mem{Base: column, Index: index, Scale: 8, Disp: 8 * offset}, operand.Mem{Base: base, Index: slot, Scale: 8})
+		}
+	}
+	simd.While(index, plus(count, 1-unroll), unroll, func() {
+		build.PREFETCHT0(operand.Mem{Base: slots, Index: index, Scale: 8, Disp: 2048})
+		for offset := range unroll {
+			factor(offset)
+		}
+	})
+	simd.While(index, count, 1, func() { factor(0) })
+}
+
+func gatherPairs(simd.Machine) { eachEdge("odds", copyOne) }
+
+func scatterPairs(simd.Machine) { eachEdge("products", multiplyOne) }
 
 func extremes(m simd.Machine) {
 	const unroll = 4

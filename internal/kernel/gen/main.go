@@ -40,6 +40,7 @@ func main() {
 		simd.Kernel{Name: "sum", Params: "a []float64", Results: "total float64", Body: sum},
 		simd.Kernel{Name: "dot", Params: "a, b []float64", Results: "total float64", Body: dot},
 		simd.Kernel{Name: "span", Params: "a []float64", Results: "least, most float64", Body: span},
+		simd.Kernel{Name: "bounds", Params: "a []float64", Results: "least, most float64", Body: bounds},
 	)
 	if err != nil {
 		log.Fatal(err)
@@ -109,6 +110,17 @@ func span(m simd.Machine) {
 		x := s.Get(a)
 		build.VMAXPD(x, most[s.Copy], most[s.Copy])
 		build.VMINPD(m.Choose(x, simd.Greater, zero, x, infinity), least[s.Copy], least[s.Copy])
+	})
+	least.finish(m, build.VMINPD, "least")
+	most.finish(m, build.VMAXPD, "most")
+}
+
+func bounds(m simd.Machine) {
+	a, least, most := simd.Base("a"), startAt(m, math.Inf(1)), startAt(m, math.Inf(-1))
+	m.Loop(simd.Len("a"), unroll, func(s simd.Step) {
+		x := s.Repeat(a)
+		build.VMAXPD(x, most[s.Copy], most[s.Copy])
+		build.VMINPD(x, least[s.Copy], least[s.Copy])
 	})
 	least.finish(m, build.VMINPD, "least")
 	most.finish(m, build.VMAXPD, "most")

@@ -1,0 +1,147 @@
+package propagation
+
+import (
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// mostChannels is the largest arity in weightsForm. A cavity is below 2^32 times its states, so their product is safe.
+const mostChannels = 8
+
+// wideTap joins a wide slot, which has a weight for each state, to the log odds of its variable.
+type wideTap struct{ start, place, states int32 }
+
+// assignWideSlots gives a variable a wide slot for each mostInSlot messages, and counts the weights in all.
+func (r *region) assignWideSlots() int {
+	type slot struct{ start, load factornode.Var }
+	var open []slot
+	wide := int32(0)
+	for i := range r.blocks {
+		b := &r.blocks[i]
+		if b.form != weightsForm {
+			continue
+		}
+		if open == nil {
+			open = make([]slot, len(r.Variables))
+		}
+		b.slots = make([]factornode.Var, len(b.Scopes.Vars))
+		for edge, v := range b.Scopes.Vars {
+			if states := int32(r.Size(v)); states != b.sizes[edge%len(b.sizes)] {
+				panic("the factors of a block differ in shape")
+			} else if open[v].load%mostInSlot == 0 {
+				r.wideTaps = append(r.wideTaps, wideTap{start: wide, place: r.places[v], states: states})
+				open[v].start, wide = factornode.Var(wide), wide+states
+			}
+			b.slots[edge] = open[v].start
+			open[v].load++
+		}
+	}
+	return int(wide)
+}
+
+func (b *block) startUniform(all []float64) {
+	for first := 0; first < b.count; first += b.lanes {
+		n := min(b.lanes, b.count-first)
+		messages := b.messagesOf(all, first, n)
+		for _, size := range b.sizes {
+			fill(messages[:int(size)*n], 1/float64(size))
+			messages = messages[int(size)*n:]
+		}
+	}
+}
+
+// startsOf returns where the wide slot on one channel starts, for each factor of the tile.
+func (w *workspace) startsOf(b *block, channel int) []int32 {
+	starts, slots := resized(&w.places, w.Count), b.slots[w.First*len(b.sizes)+channel:]
+	for lane := range starts {
+		starts[lane] = int32(slots[lane*len(b.sizes)])
+	}
+	return starts
+}
+
+// weightCavities sets the tile's weights to each belief without the factor's own message.
+func (r *region) weightCavities(w *workspace, b *block) {
+	in := w.in
+	for channel, size := range b.sizes {
+		gatherRows(in[:int(size)*w.Count], r.beliefs.weights, w.startsOf(b, channel), int(size))
+		in = in[int(size)*w.Count:]
+	}
+	kernel.Ratio(w.in, w.in, b.messagesOf(r.messages, w.First, w.Count))
+}
+
+// passWeights renews the messages of a block if the pass says so, and multiplies them into products.
+func (r *region) passWeights(w *workspace, b *block, pass iteration.Pass, products []float64) {
+	for first := 0; first < b.count; first += b.lanes {
+		n := w.shape(b, first, r.at)
+		if pass.Renew {
+			r.weightCavities(w, b)
+			w.ask(b)
+		}
+		messages, out := b.messagesOf(r.messages, first, n), w.out
+		for channel, size := range b.sizes {
+			own := messages[:int(size)*n]
+			if pass.Renew {
+				dampWeights(own, out[:len(own)], n, pass.Damping)
+			}
+			scatterRows(own, products, w.startsOf(b, channel), int(size))
+			messages, out = messages[len(own):], out[len(own):]
+		}
+	}
+}
+
+// poolWeights adds the products in the wide slots to the sums.
+func (r *region) poolWeights(products []float64) {
+	kernel.Log(products, products)
+	for _, tap := range r.wideTaps {
+		logs, sums := products[tap.start:][:tap.states], r.sums[tap.place:][:tap.states-1]
+		for state, log := range logs[1:] {
+			sums[state] += log - logs[0]
+		}
+	}
+}
+
+// spreadWeights copies beliefs to the wide slots, with the weight 1 for the best state.
+func (r *region) spreadWeights() {
+	weights := r.beliefs.weights
+	for _, tap := range r.wideTaps {
+		logs, slot := r.beliefs.logs[tap.place:][:tap.states-1], weights[tap.start:][:tap.states]
+		_, peak := kernel.Range(logs)
+		peak = max(peak, 0)
+		slot[0] = -peak
+		kernel.Shift(slot[1:], logs, -peak)
+	}
+	boundedExp(weights, weights, largestLogOdds)
+}
+
+// gatherRowsPortable fills a column for each state, from rows of that many states that start where starts says.
+func gatherRowsPortable(columns, rows []float64, starts []int32, states int) {
+	for lane, start := range starts {
+		for state, weight := range rows[start:][:states] {
+			columns[state*len(starts)+lane] = weight
+		}
+	}
+}
+
+// scatterRowsPortable is the reverse, and multiplies into the rows.
+func scatterRowsPortable(columns, rows []float64, starts []int32, states int) {
+	for lane, start := range starts {
+		row := rows[start:][:states]
+		for state := range row {
+			row[state] *= columns[state*len(starts)+lane]
+		}
+	}
+}
+
+// dampWeightsPortable moves messages towards weights, normalised. Both are columns of lanes numbers.
+func dampWeightsPortable(messages, weights []float64, lanes int, damping float64) {
+	for lane := range lanes {
+		total := 0.0
+		for at := lane; at < len(messages); at += lanes {
+			total += weights[at]
+		}
+		for at, share := lane, (1-damping)/total; at < len(messages); at += lanes {
+			messages[at] = damping*messages[at] + share*weights[at]
+		}
+	}
+}
