@@ -26,6 +26,11 @@ func TestParseFloatRoundsAsStrconvDoes(t *testing.T) {
 		if got, ok := ParseFloat([]byte(text)); !ok || math.Float64bits(got) != math.Float64bits(want) {
 			t.Fatalf("%s: got %v, want %v", text, got, want)
 		}
+		// Within a longer text, digits are taken a word at a time.
+		after := string([]byte{" \n/:\xff"[random.IntN(5)]}) + "12345678"
+		if got, used := parseShort([]byte(text + after)); used != 0 && (used != len(text) || got != want) {
+			t.Fatalf("%q: got %v from %d bytes, want %v", text+after, got, used, want)
+		}
 	}
 	for text, want := range map[string]float64{"+2": 2, ".5": 0.5, "5.": 5, "1.5D+02": 150, "1e0002": 100} {
 		if got, ok := ParseFloat([]byte(text)); !ok || got != want {

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -25,27 +26,46 @@ type numberChunk struct {
 	start Scanner
 }
 
-func (c *numberChunk) parse(lines *Scanner, seek func() bool) {
-	c.start, c.values = *lines, c.values[:0]
-	for seek() {
-		at := lines.at
-		value := lines.Float("a number")
-		if value < 0 {
-			lines.Fail("a number", Quote(lines.text[at:lines.at]))
+// parse takes the text directly, since most of a large file's time would go to keeping track of lines.
+func (c *numberChunk) parse(lines *Scanner) {
+	c.start = *lines
+	text, values := lines.text, c.values[:0]
+	for at := 0; at < len(text); {
+		if text[at] <= ' ' {
+			at++
+			continue
 		}
-		if lines.err != nil {
-			return
+		value, used := parseShort(text[at:])
+		if used == 0 || text[at+used] > ' ' || value < 0 {
+			if text[at] == lines.Comment {
+				at += bytes.IndexByte(text[at:], '\n')
+				continue
+			}
+			lines.at, lines.inLine = at, true
+			field, ok := lines.Field(), false
+			if value, ok = ParseFloat(field); !ok || value < 0 {
+				lines.Line += 1 + bytes.Count(text[:at], []byte{'\n'})
+				lines.Fail("a number", Quote(field))
+				break
+			}
+			used = len(field)
 		}
-		c.values = append(c.values, value)
+		values, at = append(values, value), at+used
 	}
+	c.values = values
 }
 
 // NewNumbers reads in from its next field on. Close it when done.
 func NewNumbers(in *Input) *Numbers {
 	n := &Numbers{in: in, chunk: &numberChunk{}}
-	n.chunk.parse(&in.Scanner, in.More)
-	n.bad = in.Err()
-	n.pull, n.stop = iter.Pull2(Parse(in, func(lines *Scanner, into *numberChunk) { into.parse(lines, lines.Seek) }))
+	if in.inLine {
+		from := in.at
+		in.leaveLine()
+		rest := Scanner{Path: in.Path, Line: in.Line - 1, Comment: in.Comment, text: in.text[from:in.at]}
+		n.chunk.parse(&rest)
+		n.bad = rest.err
+	}
+	n.pull, n.stop = iter.Pull2(Parse(in, func(lines *Scanner, into *numberChunk) { into.parse(lines) }))
 	return n
 }
 
