@@ -1,0 +1,113 @@
+package main
+
+import (
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/cluster"
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/internal/jobtest"
+)
+
+func TestKillingAWorkerChangesNoByte(t *testing.T) {
+	c := newTrio(t, nil)
+	jobs := c.halfway(exactTables, loopyTables, poses)
+	c.worker().kill()
+	c.recovered(jobs)
+	c.finish(jobs)
+}
+
+func TestKillingTheLeaderChangesNoByte(t *testing.T) {
+	c := newTrio(t, nil)
+	jobs := c.halfway(exactTables, loopyTables, poses)
+	c.leader().kill()
+	c.recovered(jobs)
+	c.finish(jobs)
+}
+
+func TestKillingEveryNodeChangesNoByte(t *testing.T) {
+	c := newTrio(t, nil)
+	jobs := c.halfway(exactTables, loopyTables, poses)
+	for _, node := range c.nodes {
+		node.kill()
+	}
+	for _, node := range c.nodes {
+		node.start()
+	}
+	c.recovered(jobs)
+	c.finish(jobs)
+}
+
+func TestANodeThatWakesAfterItWasReplacedChangesNoByte(t *testing.T) {
+	for name, pick := range map[string]func(*trio) *process{"worker": (*trio).worker, "leader": (*trio).leader} {
+		t.Run(name, func(t *testing.T) {
+			c := newTrio(t, nil)
+			jobs := c.halfway(exactTables, loopyTables, poses)
+			frozen := pick(c)
+			frozen.signal(syscall.SIGSTOP)
+			c.recovered(jobs)
+			frozen.signal(syscall.SIGCONT)
+			c.finish(jobs)
+			jobtest.Eventually(t, "the node to be taken back", func() bool {
+				return !slices.ContainsFunc(c.members(), func(n cluster.NodeStatus) bool { return !n.Alive })
+			})
+		})
+	}
+}
+
+func TestAPowerCutLosesNoAcknowledgedJobOrCommittedCheckpoint(t *testing.T) {
+	shadows := map[*process]*shadow{}
+	c := newTrio(t, func(p *process) {
+		shadows[p] = &shadow{dir: t.TempDir()}
+		p.env = append(p.env, shadowVariable+"="+shadows[p].dir)
+	})
+	jobs := c.halfway(loopyTables)
+	done, err := c.Submit(c.ctx, exactTables.plan(t), lent.SubmitOptions{})
+	jobtest.Must(t, err)
+	c.await(done.Job, "to end", func(s lent.JobStatus) bool { return s.State == state.Done })
+	fresh, ended := c.submit(poses, 3), &held{model: exactTables, job: done.Job}
+	for _, node := range c.nodes {
+		node.kill()
+	}
+	// One node stays down, so each blob must have been synced on more than one.
+	for _, node := range c.nodes[1:] {
+		jobtest.Must(t, shadows[node].forget(node.disk()))
+		node.start()
+	}
+	c.recovered(jobs)
+	c.setGate(ended, 0)
+	c.finish(append(jobs, fresh, ended))
+}
+
+func TestTheLedgerOutlivesItsLeaderAndLostReports(t *testing.T) {
+	for _, m := range []model{poses, loopyPoses} {
+		t.Run(m.name, func(t *testing.T) {
+			c := newTrio(t, func(p *process) { p.env = append(p.env, lossyVariable+"=1") })
+			jobs := c.halfway(m)
+			showsDefects := func() bool {
+				ledger, err := c.Ledger(c.ctx, jobs[0].job)
+				jobtest.Must(t, err)
+				total := ledger.Status.TotalDefect
+				return ledger.Status.State == state.Running && total != nil && *total > 0 && len(ledger.Defects) > 0
+			}
+			c.creep(jobs[0], "to show defects", showsDefects)
+			c.leader().kill()
+			c.recovered(jobs)
+			c.creep(jobs[0], "to show defects under a new leader", showsDefects)
+			c.finish(jobs)
+		})
+	}
+}
+
+func TestALeaderThatIsTerminatedHandsOver(t *testing.T) {
+	c := newTrio(t, nil)
+	jobs := c.halfway(loopyTables)
+	leader := c.leader()
+	if leader.signal(syscall.SIGTERM); leader.wait() != 0 {
+		t.Error("the node did not shut down cleanly")
+	}
+	c.recovered(jobs)
+	c.finish(jobs)
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/cluster"
+	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/transport"
+)
+
+// newBare starts a node with no flags. Its variables give it a home and a port of its own.
+func newBare(t *testing.T, env ...string) *process {
+	t.Parallel()
+	p := newProcess(t, env...)
+	p.start()
+	p.awaitLog("ready")
+	return p
+}
+
+func (p *process) home(name string) string { return filepath.Join(p.dir, ".lent", name) }
+
+func TestABareNodeIsAClusterThatKeepsItsJobs(t *testing.T) {
+	p := newBare(t, "LENT_LOG_FORMAT=json")
+	client, err := lent.Dial(p.home("client.pem"), p.address)
+	jobtest.Must(t, err)
+	defer client.Close()
+	client.Patience = jobtest.Patience
+	job, err := client.Submit(t.Context(), loopyTables.plan(t), lent.SubmitOptions{})
+	jobtest.Must(t, err)
+
+	second := newProcess(t, "HOME="+p.dir)
+	second.refuses(1, "is in use by another node")
+
+	if p.signal(syscall.SIGTERM); p.wait() != 0 {
+		t.Error("the node did not shut down cleanly")
+	}
+	p.start()
+	if status, err := client.Wait(t.Context(), job.Job, nil); err != nil || status.Sweeps != loopyTables.sweeps {
+		t.Fatalf("%+v, %v", status, err)
+	}
+	p.kill()
+	for line := range strings.Lines(p.log()) {
+		if !json.Valid([]byte(line)) {
+			t.Errorf("the log has the line %q", line)
+		}
+	}
+	for _, name := range []string{"node.pem", "client.pem", "authority.pem", "data"} {
+		if info, err := os.Stat(p.home(name)); err != nil || info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s is open to others, or missing: %v", name, err)
+		}
+	}
+}
+
+func contents(t *testing.T, root string) map[string]string {
+	all := map[string]string{}
+	jobtest.Must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		text, _ := os.ReadFile(path)
+		all[path] = string(text)
+		return err
+	}))
+	return all
+}
+
+func TestADataFolderOfAnUnknownVersionIsRefusedByNameAndLeftUntouched(t *testing.T) {
+	p := newBare(t)
+	p.kill()
+	path := p.home("data/identity")
+	text, err := os.ReadFile(path)
+	jobtest.Must(t, err)
+	jobtest.Must(t, os.WriteFile(path, bytes.Replace(text, []byte("data-folder 1"), []byte("data-folder 2"), 1), 0o600))
+	before := contents(t, p.home(""))
+	p.refuses(1, "version 2 of the data-folder format")
+	if !maps.Equal(before, contents(t, p.home(""))) {
+		t.Error("the folder was changed")
+	}
+}
+
+func TestOnlyTheClustersOwnCredentialsAreTaken(t *testing.T) {
+	p := newBare(t)
+	foreign := t.TempDir()
+	jobtest.Must(t, cluster.Init(foreign))
+	if _, err := lent.Dial(cluster.CredentialsFile(foreign, transport.Client), p.address); err == nil || !strings.Contains(err.Error(), "certificate") {
+		t.Error("a client of another cluster:", err)
+	}
+	joiner := func(args ...string) *process {
+		joiner := newProcess(t)
+		joiner.args = append(args, "--join", string(p.address))
+		return joiner
+	}
+	joiner().refuses(2, "--credentials")
+	joiner("--credentials", p.home("client.pem")).refuses(2, "expected node credentials, found client credentials")
+	stranger := joiner("--credentials", cluster.CredentialsFile(foreign, transport.Node))
+	stranger.start()
+	stranger.awaitLog("handshake error")
+
+	own := joiner("--credentials", p.home("node.pem"))
+	own.start()
+	own.awaitLog("msg=ready")
+	if strings.Contains(p.log(), "address="+string(stranger.address)) {
+		t.Error("the stranger was admitted")
+	}
+}
+
+func TestBadFlagsAreRefused(t *testing.T) {
+	t.Parallel()
+	for flags, phrase := range map[string]string{
+		"--memory lots":          "expected a size",
+		"--threads 0":            "--threads",
+		"--listen nowhere":       "expected HOST:PORT",
+		"--advertise 0.0.0.0:47": "others cannot dial",
+		"--frobnicate":           "unknown flag",
+	} {
+		p := newProcess(t)
+		p.args = strings.Fields(flags)
+		p.refuses(2, phrase)
+	}
+}
