@@ -14,8 +14,7 @@ const (
 	// A large tree is cut into about wantedCells cells, but none is cut below leastCellWork.
 	wantedCells   = 96
 	leastCellWork = 150e3
-	// A pass is cut into slices of about sliceWork, so that checkpoints can fall between them.
-	sliceWork  = 4e9
+	// A pass that takes the whole budget is cut into this many slices, so that checkpoints can fall between them.
 	mostSlices = 32
 )
 
@@ -45,7 +44,7 @@ func (t *Tree) Cut(cost func(node int32) factornode.Cost, runner factornode.Runn
 	for node, cell := range layout.cellOf {
 		cut.Costs[cell].Add(costs[node])
 	}
-	cut.Slices = int(min(math.Ceil((total+1)/sliceWork), mostSlices))
+	cut.Slices = int(min(math.Ceil((total+1)/t.budget*mostSlices), mostSlices))
 	layout.assignSlices(cut, total)
 	layout.build(cut.Subtrees, runner)
 	return cut, nil

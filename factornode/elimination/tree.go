@@ -29,12 +29,13 @@ type Tree struct {
 	part    factornode.Part
 	degrees []int32
 	grain   int
+	// budget is the work that the job may take.
+	budget float64
 }
 
 // NewTree hangs each factor on the clique that eliminates the first of its
-// variables. The scopes are those of part.Structure, and a grain above 0 caps
-// the factors of a cell.
-func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.CliqueTree, grain int) *Tree {
+// variables. The scopes are those of part.Structure.
+func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.CliqueTree, options factornode.Options) *Tree {
 	nodes := int32(len(cliques.Pivots))
 	nodeOf, degrees := memory.Make[int32](len(cliques.Order)), memory.Make[int32](len(cliques.Order))
 	for node := range nodes {
@@ -52,10 +53,13 @@ func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.Clique
 		}
 		home[f] = first
 	}
-	tree := &Tree{CliqueTree: *cliques, Factors: adjacency.Group(home, int(nodes)+1), part: part, degrees: degrees, grain: grain}
+	tree := &Tree{
+		CliqueTree: *cliques, Factors: adjacency.Group(home, int(nodes)+1),
+		part: part, degrees: degrees, grain: options.Grain, budget: options.Budget.Work,
+	}
 	most := mostInNode
-	if grain > 0 {
-		most = min(most, grain)
+	if tree.grain > 0 {
+		most = min(most, tree.grain)
 	}
 	crowded := len(tree.Factors.Of(nodes)) > 0
 	for node := range nodes {

@@ -48,7 +48,7 @@ func Plan(
 	part factornode.Part, model *newton.Model, scopes adjacency.Lists, sizes []int32, cliques *order.CliqueTree,
 	options factornode.Options, runner factornode.Runner,
 ) (factornode.Stage, error) {
-	tree := elimination.NewTree(part, scopes, cliques, options.Grain)
+	tree := elimination.NewTree(part, scopes, cliques, options)
 	shapes, widest := tree.Shapes(sizes), 0
 	cut, err := tree.Cut(func(node int32) factornode.Cost {
 		shape, factors := shapes[node], len(tree.Factors.Of(node))

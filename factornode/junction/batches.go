@@ -49,7 +49,7 @@ func overCases(stage factornode.Stage, part factornode.Part, size order.TableSiz
 		end, base := min(first+layout.rounds*layout.batchSize, cases.Count), len(stage.Cells)
 		for i, original := range originals {
 			copied := *original.(*cell)
-			copied.Composite = copied.Composite.Clone()
+			copied.Composite = copied.Clone()
 			share := &caseShare{
 				base: factornode.CellID(base), first: int32(first), count: int32(end - first), batchSize: int32(layout.batchSize),
 				states: make([][]int32, len(copied.Variables)),

@@ -19,7 +19,7 @@ func (q *clique) enter(node int32, down bool) {
 
 // Collect implements elimination.Algebra.
 func (q *clique) Collect(node int32) error {
-	if node >= q.block.end {
+	if node >= q.end {
 		q.enter(node, false)
 	}
 	if q.shapes[node] == nil {
@@ -33,8 +33,8 @@ func (q *clique) Collect(node int32) error {
 	if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
 		q.finishCases(message)
 	}
-	if q.closed && node == q.block.end-1 {
-		for ; node >= q.block.first; node-- {
+	if q.closed && node == q.end-1 {
+		for ; node >= q.first; node-- {
 			q.distribute(node)
 		}
 	}

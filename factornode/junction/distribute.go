@@ -14,7 +14,7 @@ import (
 // posterior of the separator divided by the message that came up, so the product
 // of all that meets in a clique is its posterior.
 func (q *clique) Distribute(node int32) error {
-	if node < q.block.first || node >= q.block.end {
+	if node < q.first || node >= q.end {
 		q.enter(node, true)
 	}
 	if !q.closed {
@@ -45,7 +45,7 @@ func (q *clique) distribute(node int32) {
 		q.loadLogs(node, tables)
 		q.distributeTensor(node, tables, q.logsOfMessage(node), tensor.SumExp, -divisor.amount)
 	}
-	if node == q.block.first {
+	if node == q.first {
 		q.settle()
 	}
 }

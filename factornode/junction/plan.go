@@ -30,7 +30,7 @@ func Cost(size order.TableSize) factornode.Cost {
 func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *order.CliqueTree,
 	options factornode.Options, runner factornode.Runner,
 ) (factornode.Stage, error) {
-	tree := elimination.NewTree(part, scopes, cliques, options.Grain)
+	tree := elimination.NewTree(part, scopes, cliques, options)
 	nodes := tree.TableSizes(sizes)
 	if part.Graph.Cases() != nil {
 		// A case is impossible as a whole, so its components must meet.

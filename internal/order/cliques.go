@@ -31,77 +31,86 @@ const Unlimited = math.MaxInt32
 // if that adds no fill. It returns nil as soon as a clique has more than most
 // vertices, or when the cliques outgrow their 32-bit offsets.
 func Cliques(g *adjacency.Graph, order []int32, most int) *CliqueTree {
-	tree := &CliqueTree{Order: postorder(order, eliminationParents(g, order))}
-	tree.Cliques = adjacency.Lists{Starts: make([]int32, 1, len(order)+1), Items: make([]int32, 0, len(order)+len(g.Items))}
-	position := Inverse(tree.Order)
-	// inNode has 1 + the last node whose clique holds each position.
-	inNode := make([]int32, len(order))
+	n := len(order)
+	tree := &CliqueTree{Order: postorder(order, eliminationParents(g, order)), Pivots: make([]int32, 0, n), Parent: make([]int32, 0, n)}
+	tree.Cliques = adjacency.Lists{Starts: make([]int32, 1, n+1), Items: make([]int32, 0, n+len(g.Items))}
+	b := cliqueBuilder{CliqueTree: tree, g: g, position: Inverse(tree.Order), inNode: make([]int32, n)}
 	// waiting has the nodes without a parent yet. Those of the next vertex are on top.
-	var waiting, clique []int32
-	var stamp int32
-	add := func(p int32) {
-		if inNode[p] != stamp {
-			inNode[p], clique = stamp, append(clique, p)
-		}
-	}
-	for p := range int32(len(order)) {
+	var waiting []int32
+	for p := range int32(n) {
 		first := len(waiting)
 		for first > 0 && tree.Separator(waiting[first-1])[0] == p {
 			first--
 		}
-		children, last := waiting[first:], int32(len(tree.Pivots))-1
-		gather := func(children []int32) {
-			for _, child := range children {
-				for _, q := range tree.Separator(child) {
-					add(q)
-				}
-			}
-			for _, u := range g.Of(tree.Order[p]) {
-				if position[u] > p {
-					add(position[u])
-				}
-			}
-		}
-
-		clique = clique[:0]
-		node := last
-		if len(children) > 0 {
-			// The stamps still mark the last child's clique, so this gathers only what it lacks.
-			gather(children[:len(children)-1])
-		}
-		if len(children) > 0 && len(clique) == 0 {
-			tree.Pivots[last]++
-			children = children[:len(children)-1]
-		} else {
-			node, stamp = last+1, last+2
-			if len(children) == 0 {
-				add(p)
-				gather(nil)
-			}
-			slices.Sort(clique)
-			start := len(tree.Cliques.Items)
-			if len(children) == 0 {
-				tree.Cliques.Items = append(tree.Cliques.Items, clique...)
-			} else {
-				tree.Cliques.Items = appendUnion(tree.Cliques.Items, tree.Separator(last), clique)
-			}
-			if len(tree.Cliques.Items)-start > most || len(tree.Cliques.Items) > math.MaxInt32 {
-				return nil
-			}
-			for _, q := range tree.Cliques.Items[start:] {
-				inNode[q] = stamp
-			}
-			tree.Cliques.End()
-			tree.Pivots, tree.Parent = append(tree.Pivots, 1), append(tree.Parent, -1)
-		}
-		for _, child := range children {
-			tree.Parent[child] = node
+		node := b.eliminate(p, waiting[first:])
+		if len(tree.Cliques.Items) > math.MaxInt32 || len(tree.Cliques.Of(node)) > most {
+			return nil
 		}
 		if waiting = waiting[:first]; len(tree.Separator(node)) > 0 {
 			waiting = append(waiting, node)
 		}
 	}
 	return tree
+}
+
+type cliqueBuilder struct {
+	*CliqueTree
+	g        *adjacency.Graph
+	position []int32
+	// inNode has 1 + the last node whose clique holds each position.
+	inNode []int32
+	added  []int32
+}
+
+// eliminate returns the node of position p, given the nodes whose separators start with it.
+func (b *cliqueBuilder) eliminate(p int32, children []int32) int32 {
+	last := int32(len(b.Pivots)) - 1
+	node, others := last+1, children
+	// If p has children, the last node is one, and only what its clique lacks need be gathered.
+	inherited := []int32{p}
+	if len(children) > 0 {
+		inherited, others = b.Separator(last), children[:len(children)-1]
+		b.gather(p, others, last+1)
+	} else {
+		b.gather(p, nil, node+1)
+	}
+	if len(children) > 0 && len(b.added) == 0 {
+		node, children = last, others
+		b.Pivots[node]++
+	} else {
+		slices.Sort(b.added)
+		start := len(b.Cliques.Items)
+		b.Cliques.Items = appendUnion(b.Cliques.Items, inherited, b.added)
+		for _, q := range b.Cliques.Items[start:] {
+			b.inNode[q] = node + 1
+		}
+		b.Cliques.End()
+		b.Pivots, b.Parent = append(b.Pivots, 1), append(b.Parent, -1)
+	}
+	for _, child := range children {
+		b.Parent[child] = node
+	}
+	return node
+}
+
+// gather lists in added the later neighbours of p and the separators of children, but for what has the stamp.
+func (b *cliqueBuilder) gather(p int32, children []int32, stamp int32) {
+	b.added = b.added[:0]
+	add := func(q int32) {
+		if b.inNode[q] != stamp {
+			b.inNode[q], b.added = stamp, append(b.added, q)
+		}
+	}
+	for _, child := range children {
+		for _, q := range b.Separator(child) {
+			add(q)
+		}
+	}
+	for _, u := range b.g.Of(b.Order[p]) {
+		if b.position[u] > p {
+			add(b.position[u])
+		}
+	}
 }
 
 // appendUnion appends the items of two ascending lists in ascending order, and one that both have only once.
