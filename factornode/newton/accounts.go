@@ -23,6 +23,9 @@ type Totals struct {
 // energy returns minus the log of the product of all factors at the point.
 func (t *Totals) energy() float64 { return t.cost/2 + t.normalisers }
 
+// Chi2 returns the sum of the squared residuals.
+func (t *Totals) Chi2() float64 { return t.chi2 }
+
 // Append adds the totals to the end of a report.
 func (t *Totals) Append(report []float64) []float64 {
 	report = append(report, t.cost, t.chi2, t.normalisers, t.outliers)
@@ -119,14 +122,27 @@ func (a *Accountant) AtPoint() {
 	for g := range a.problem.Terms {
 		t := &a.problem.Terms[g]
 		for factor := range t.count {
-			if t.kind == nil {
-				a.chargeEntry(t, factor, 0, 0)
-			} else {
-				a.Output.Charge(t.group.ID(factor), a.pointAccount(g, factor, false), a.itemised)
-				a.attend(g, int32(factor), nil, 0)
-			}
+			a.factorAtPoint(g, factor, false)
 		}
 	}
+}
+
+func (a *Accountant) factorAtPoint(g, factor int, jacobians bool) {
+	if t := &a.problem.Terms[g]; t.kind == nil {
+		a.chargeEntry(t, factor, 0, 0)
+	} else {
+		a.Output.Charge(t.group.ID(factor), a.pointAccount(g, factor, jacobians), a.itemised)
+		a.attend(g, int32(factor), nil, 0)
+	}
+}
+
+// Jacobian returns the one with which Factor will account for a residual. It must not be changed.
+func (a *Accountant) Jacobian(slot factornode.Slot) []float64 {
+	t := &a.problem.Terms[slot.Group]
+	if factor := int(slot.Index); factor < t.first || factor >= t.end {
+		a.load(int(slot.Group), factor, true)
+	}
+	return t.Jacobian(slot.Index)
 }
 
 func (a *Accountant) chargeEntry(t *Term, factor int, spread, entropy float64) {

@@ -32,6 +32,12 @@ func (t *Traits) Code(c *codec.Codec) {
 	codec.Number(c, &t.rows, &t.freedoms, &t.longest)
 }
 
+// Residuals tells whether all factors are residuals.
+func (t *Traits) Residuals() bool { return t.residual }
+
+// Graduated tells whether any factor has a graduated loss.
+func (t *Traits) Graduated() bool { return t.graduated }
+
 // Model is a part that a search can take.
 type Model struct {
 	Traits

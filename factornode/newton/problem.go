@@ -266,6 +266,12 @@ func (p *Problem) Try() {
 	}
 }
 
+// Point returns the current coordinates of a variable.
+func (p *Problem) Point(v factornode.Var) []float64 { return p.point(p.points, int(v)) }
+
+// Move follows Solution without a trial, for a method that judges no step.
+func (p *Problem) Move() { p.step(p.points) }
+
 func (p *Problem) step(to []float64) {
 	for v, space := range p.composite.Spaces {
 		step := p.Solution[p.Offsets[v]:p.Offsets[v+1]]

@@ -158,6 +158,17 @@ func (t *Term) residual(factor int) []float64 {
 	return t.residuals[(factor-t.first)*rows:][:rows]
 }
 
+// Residual returns that of the factor whose Jacobian was last asked for, weighted likewise.
+func (t *Term) Residual(factor int32) []float64 { return t.residual(int(factor)) }
+
+// Shift returns b of a factor of a quadratic kind.
+func (t *Term) Shift(factor int) float64 {
+	if t.shifts == nil {
+		return 0
+	}
+	return t.shifts[factor]
+}
+
 // plain tells whether every factor counts in full.
 func (t *Term) plain(task *Task) bool { return t.loss.Tail == energy.Squared && task.Horizon == 0 }
 

@@ -9,7 +9,7 @@ import (
 // Shapes returns the front of each node, with one right-hand side, for vertices of the given sizes.
 func (t *CliqueTree) Shapes(sizes []int32) []dense.Shape {
 	shapes := make([]dense.Shape, len(t.Pivots))
-	uniform := true
+	uniform := len(sizes) > 0
 	for _, size := range sizes {
 		uniform = uniform && size == sizes[0]
 	}

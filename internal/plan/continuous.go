@@ -1,10 +1,15 @@
 package plan
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/dustin/go-humanize"
 
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/conjugate"
 	"github.com/lent-inference/lent/factornode/gaussian"
+	"github.com/lent-inference/lent/factornode/gaussianbp"
 	"github.com/lent-inference/lent/factornode/newton"
 	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/order"
@@ -12,15 +17,18 @@ import (
 
 // planContinuous takes the components that are not all tables.
 func planContinuous(part factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
-	stage, err := planGaussian(part, options, runner)
-	return []staged{{stage, part}}, err
+	return planGaussian(part, options, runner)
 }
 
-// planGaussian eliminates residual and quadratic factors, if their fill fits the budget.
-func planGaussian(part factornode.Part, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
+// planGaussian eliminates the components of residual and quadratic factors whose fill fits the budget, and iterates on the others.
+func planGaussian(part factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
 	model, err := newton.Describe(part)
 	if err != nil {
-		return factornode.Stage{}, err
+		return nil, err
+	}
+	if options.Method == factornode.Loopy {
+		stage, err := gaussianbp.Plan(part, model, options, runner)
+		return []staged{{stage, part}}, err
 	}
 	scopes, sizes := part.Structure()
 	passes := gaussian.Passes(model, options.Temperature)
@@ -30,10 +38,64 @@ func planGaussian(part factornode.Part, options factornode.Options, runner facto
 	if cliques != nil {
 		need.Bytes = gaussian.Bytes(cliques.Shapes(sizes), len(part.Factors))
 	}
-	if cliques == nil || need.Work > options.Budget.Work || need.Bytes > options.Budget.Bytes {
-		return factornode.Stage{}, tooMuchFill(part, need, options.Budget)
+	switch {
+	case cliques != nil && need.Work <= options.Budget.Work && need.Bytes <= options.Budget.Bytes:
+		stage, err := gaussian.Plan(part, model, scopes, sizes, cliques, options, runner)
+		return []staged{{stage, part}}, err
+	case options.Method == factornode.Exact:
+		return nil, tooMuchFill(part, need, options.Budget)
 	}
-	return gaussian.Plan(part, model, scopes, sizes, cliques, options, runner)
+	small, large := splitLargest(part)
+	if isEmpty(small) {
+		stage, err := planConjugate(part, model, need, options, runner)
+		return []staged{{stage, part}}, err
+	}
+	stages, err := planGaussian(small, options, runner)
+	if err != nil {
+		return nil, err
+	}
+	for _, stage := range stages {
+		for _, cost := range stage.Costs {
+			options.Budget.Bytes -= cost.Bytes
+		}
+	}
+	more, err := planGaussian(large, options, runner)
+	return append(stages, more...), err
+}
+
+// splitLargest sets apart the components that have at least a quarter of the variables of the largest.
+func splitLargest(part factornode.Part) (small, large factornode.Part) {
+	c := findComponents(part)
+	sizes, marked := make([]int, c.count), make([]bool, c.count)
+	for _, component := range c.ofVariable {
+		sizes[component]++
+	}
+	largest := slices.Max(sizes)
+	for component, size := range sizes {
+		marked[component] = 4*size >= largest
+	}
+	return c.split(marked)
+}
+
+// planConjugate is for a part whose elimination would need more than the budget.
+func planConjugate(part factornode.Part, model *newton.Model, need factornode.Cost, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
+	stage, err := conjugate.Plan(part, model, options, runner)
+	if err != nil {
+		return stage, err
+	}
+	bytes := 0.0
+	for _, cost := range stage.Costs {
+		bytes += cost.Bytes
+	}
+	if bytes > options.Budget.Bytes {
+		return stage, factornode.Errorf(factornode.NoAnswer, "too large for the budget: even conjugate gradients need %s for {variables}, and --memory leaves them %s",
+			humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(max(options.Budget.Bytes, 0)))).WithVariables(part.Variables...)
+	}
+	stage.Why = fmt.Sprintf("elimination would need over the budget of %.3g operations", options.Budget.Work)
+	if need.Bytes > options.Budget.Bytes {
+		stage.Why = fmt.Sprintf("elimination would need %s, and the budget is %s (--memory)", humanize.IBytes(uint64(need.Bytes)), humanize.IBytes(uint64(options.Budget.Bytes)))
+	}
+	return stage, nil
 }
 
 // tooMuchFill refuses a part. It needs 0 bytes if no order came near the budget.

@@ -1,0 +1,193 @@
+package gaussianbp
+
+import (
+	"math"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/factornode/newton"
+	"github.com/lent-inference/lent/internal/dense"
+)
+
+func init() { iteration.Regions.Register(func() iteration.Region { return &region{} }) }
+
+// A belief that is improper never counts as settled, and one that turns proper has come a long way.
+const improperStep, properDrift = 1, 1e6
+
+type region struct {
+	newton.Piece
+	temperature belief.Temperature
+	// residuals tells that the whole model is of residuals, so that it has a chi2.
+	residuals bool
+
+	// messages has, for each group, those of each factor and channel. They are from
+	// before the last move, which is Problem.Solution; the beliefs are from after it.
+	messages [][]float64
+	beliefs  []float64
+	// travelled has the sum of each unknown's moves since the last Drift, and marked the beliefs at that time.
+	travelled, marked []float64
+
+	// starts has the offset of each free variable's belief. It and the rest are not coded.
+	starts         []int32
+	sums, border   []float64
+	front          dense.Front
+	places         []int32
+	factor, update []float64
+	floors, block  []float64
+	cavities       []float64
+}
+
+func (*region) Kind() string { return "gaussian" }
+
+func (r *region) Code(c *codec.Codec) {
+	r.Piece.Code(c)
+	codec.Number(c, &r.temperature)
+	c.Bool(&r.residuals)
+}
+
+func (r *region) CodeState(c *codec.Codec) {
+	r.Problem.CodeState(c)
+	codec.Slice(c, &r.messages, func(messages *[]float64, c *codec.Codec) { codec.Numbers(c, messages) })
+	codec.Numbers(c, &r.beliefs, &r.travelled, &r.marked)
+}
+
+func (r *region) open() {
+	r.Problem.Open(&r.Composite)
+	if r.starts == nil {
+		r.starts = r.Starts(width)
+		r.sums = make([]float64, r.starts[r.Free])
+	}
+	if r.messages == nil {
+		r.Problem.Prepare(newton.Task{System: newton.Steps})
+		r.Problem.Linearise()
+		r.beliefs, r.travelled = make([]float64, len(r.sums)), make([]float64, r.Problem.Unknowns())
+		for _, group := range r.Groups {
+			r.messages = append(r.messages, make([]float64, group.Batch.Len()*messageWidth(group.Batch)))
+		}
+	}
+}
+
+func (r *region) of(beliefs []float64, v int32) []float64 { return beliefs[r.starts[v]:r.starts[v+1]] }
+
+func (r *region) move(v int32) []float64 {
+	return r.Problem.Solution[r.Problem.Offsets[v]:r.Problem.Offsets[v+1]]
+}
+
+// Collect implements iteration.Region. The region is not Accelerable, so only a job's first pass does not renew.
+func (r *region) Collect(pass iteration.Pass) []float64 {
+	r.open()
+	clear(r.sums)
+	if pass.Renew {
+		r.Problem.Start()
+		for g := range r.Groups {
+			if term := &r.Problem.Terms[g]; term.Entries != nil {
+				r.renewEntries(term, r.messages[g], pass.Damping)
+			} else {
+				r.renewResiduals(g, pass.Damping)
+			}
+		}
+	}
+	copies, lent := newton.Border(&r.Piece, r.sums, r.starts)
+	r.border = append(append(r.border[:0], copies...), lent...)
+	return r.border
+}
+
+// Settle implements iteration.Region. Every copy of a variable makes the same move.
+func (r *region) Settle() (step float64) {
+	copies, lent := newton.Border(&r.Piece, r.sums, r.starts)
+	copy(lent, r.border[copy(copies, r.border):])
+	for v := range r.Free {
+		now, move, change := r.of(r.sums, v), r.move(v), float64(improperStep)
+		if r.solve(now, move) {
+			change = distance(now, r.of(r.beliefs, v), move)
+			recentre(now, move)
+		} else if !(math.Abs(now[0]) <= math.MaxFloat64) {
+			change = math.Inf(1)
+		}
+		step = max(step, change)
+	}
+	for i, x := range r.Problem.Solution {
+		r.travelled[i] += x
+	}
+	r.Problem.Move()
+	r.beliefs, r.sums = r.sums, r.beliefs
+	return step
+}
+
+// Drift implements iteration.Region.
+func (r *region) Drift() (drift float64) {
+	r.open()
+	for v := int32(0); v < r.Owned && r.marked != nil; v++ {
+		now, then := r.of(r.beliefs, v), r.of(r.marked, v)
+		switch size := len(r.move(v)); {
+		case !r.factorise(now, size):
+		case r.factorise(then, size):
+			drift = max(drift, distance(now, then, r.travelled[r.Problem.Offsets[v]:][:size]))
+		default:
+			drift = properDrift
+		}
+	}
+	r.marked = append(r.marked[:0], r.beliefs...)
+	clear(r.travelled)
+	return drift
+}
+
+// distance returns the length of a move in standard deviations, or the relative change of a precision if that is more.
+func distance(now, before, move []float64) float64 {
+	square, change, at := 0.0, 0.0, len(move)
+	for i, x := range move {
+		for _, y := range move[:i] {
+			square += 2 * now[at] * x * y
+			at++
+		}
+		square, change = square+now[at]*x*x, max(change, math.Abs(1-before[at]/now[at]))
+		at++
+	}
+	return max(math.Sqrt(math.Abs(square)), change)
+}
+
+// recentre rewrites a belief or a message for a point that has moved.
+func recentre(gaussian, move []float64) {
+	at := len(move)
+	for i, x := range move {
+		for j, y := range move[:i] {
+			gaussian[i] -= gaussian[at] * y
+			gaussian[j] -= gaussian[at] * x
+			at++
+		}
+		gaussian[i] -= gaussian[at] * x
+		at++
+	}
+}
+
+// Assess implements iteration.Region.
+func (r *region) Assess(detail iteration.Detail) (factornode.Output, []float64, error) {
+	r.open()
+	accountant := r.Problem.Accountant(detail == iteration.Itemised, nil)
+	improper := 0.0
+	for v := range r.Owned {
+		if !r.factorise(r.of(r.beliefs, v), len(r.move(v))) {
+			improper++
+		}
+	}
+	if r.temperature == belief.Max {
+		accountant.AtPoint()
+	} else {
+		r.Account(accountant, newton.Covariances{Factor: r.factorCovariance(accountant), Variable: r.variableCovariance})
+	}
+	accountant.Close()
+	// A figure that is not a number is left out of the summary.
+	energy, logDeterminant, chi2 := accountant.Output.Entry.FreeEnergy(), math.NaN(), math.NaN()
+	if r.residuals {
+		chi2 = accountant.Totals.Chi2()
+	}
+	if entry := &accountant.Output.Entry; r.temperature == belief.Sum && improper > 0 {
+		energy = math.NaN()
+	} else if r.temperature == belief.Sum {
+		// This is the determinant whose Gaussian has Bethe's entropy.
+		logDeterminant = 2 * (belief.GaussianEntropy(int(r.Problem.Offsets[r.Owned]), 0) - entry.Total.Entropy + entry.VariableEntropy)
+	}
+	return accountant.Output, []float64{0 - energy, energy, logDeterminant, chi2, improper}, nil
+}
