@@ -7,6 +7,7 @@ import (
 
 	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/result"
 	"github.com/lent-inference/lent/internal/plan"
 )
@@ -63,6 +64,12 @@ func (p *Plan) Variables() int { return result.Variables(p.header.Model.Graph) }
 
 // Factors counts the model's own factors, without clamps.
 func (p *Plan) Factors() int { return p.header.Factors }
+
+// Usage counts the repetitions of one statement of a model file.
+type Usage = format.Usage
+
+// Usage returns what became of the rows of each statement of a model file.
+func (p *Plan) Usage() []Usage { return p.header.Model.Usage }
 
 // Notes returns what the reader of the model had to say, such as what it anchored or ignored.
 func (p *Plan) Notes() []string { return p.header.Model.Notes }

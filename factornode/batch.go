@@ -98,3 +98,22 @@ func Pick[T any](column []T, width int, rows []int32) []T {
 	}
 	return picked
 }
+
+// PickShared is Pick for a column that says which of some shared items each row
+// has. It numbers the items that are still used from 0, and lists them.
+func PickShared(which, rows []int32) (picked, used []int32) {
+	picked = Pick(which, 1, rows)
+	renumbered := map[int32]int32{}
+	last, index := int32(-1), int32(0)
+	for i, item := range picked {
+		if item != last {
+			var seen bool
+			if index, seen = renumbered[item]; !seen {
+				index = int32(len(used))
+				renumbered[item], used = index, append(used, item)
+			}
+		}
+		last, picked[i] = item, index
+	}
+	return picked, used
+}

@@ -9,7 +9,7 @@ func TestGridNamesAreFoundAgain(t *testing.T) {
 	}}
 	names := Names{Prefix: "s", Grid: Grid{Axes: []Axis{ragged, {Count: 2, Keys: []Key{{Plate: "k"}}}}, Runs: []Run{{0, 1}, {1, 3}}}}
 	want := []string{"s[a][b][2019][1]", "s[a][b][2020][1]", "s[007][2020][0]"}
-	find := names.finder(len(want))
+	find := names.Finder(len(want))
 	for i, name := range want {
 		if got := string(names.Append(nil, i)); got != name {
 			t.Errorf("item %d is %s, want %s", i, got, name)

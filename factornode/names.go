@@ -46,8 +46,8 @@ func (n *Names) covers(count int) bool {
 	return (n.Texts == nil || len(n.Texts) == count) && (n.Numbers == nil || len(n.Numbers) == count)
 }
 
-// finder returns a function that finds an item, among count, by its name.
-func (n *Names) finder(count int) func(name string) (int, bool) {
+// Finder returns a function that finds an item, among count, by its name.
+func (n *Names) Finder(count int) func(name string) (int, bool) {
 	var listed map[string]int
 	inGrid := n.Grid.finder(count)
 	return func(name string) (int, bool) {

@@ -94,7 +94,7 @@ func finderOver[T ~int32](runs []namedRun) func(string) (T, bool) {
 		if run.count == 1 {
 			singles[string(run.names.Append(nil, 0))] = T(run.first)
 		} else {
-			finders, firsts = append(finders, run.names.finder(run.count)), append(firsts, run.first)
+			finders, firsts = append(finders, run.names.Finder(run.count)), append(firsts, run.first)
 		}
 	}
 	return func(name string) (T, bool) {

@@ -159,6 +159,8 @@ type Tally struct {
 	Gradient []float64
 	// Predictions has the rows of Predicted variables.
 	Predictions Output
+	// Rehearsal tells that the predictions will not be kept.
+	Rehearsal bool
 }
 
 // Audience is the Host of a cell whose graph has Attentive kinds. In each run

@@ -52,6 +52,7 @@ func (f *solveFlags) addModelFlags(cmd *cobra.Command) {
 	flags.Float64Var(&f.pseudocount, "pseudocount", 0, "with --learn, add `X` to the count of each entry that is not zero")
 	addPairs(cmd, &f.load.Data, "data", "NAME=FILE", "replace a table of a model file; for .mtx, rhs=FILE")
 	addPairs(cmd, &f.load.Set, "set", "NAME=VALUE", "replace a constant of a model file")
+	flags.StringVar(&f.load.Parameters, "parameters", "", "freeze the parameters of a model file at the values in `FILE`, a parameters.csv")
 	flags.StringVar(&f.start, "start", "", "start continuous variables and parameters from the result in `DIR`, by name")
 	completeWith(cmd, "start", completeFolders)
 	flags.StringVar(&f.load.Robust, "robust", "", "a robust `LOSS` for a pose graph: huber:K, cauchy:K or graduated")

@@ -52,12 +52,13 @@ type outlook struct {
 	Seconds float64      `json:"likely_seconds"`
 	Stages  []lent.Stage `json:"stages"`
 	Notes   []string     `json:"notes"`
+	Rows    []lent.Usage `json:"rows,omitempty"`
 }
 
 func describePlan(plan *lent.Plan, threads int) outlook {
 	const secondsPerOperation = 1e-9
 	o := outlook{
-		Variables: plan.Variables(), Factors: plan.Factors(),
+		Variables: plan.Variables(), Factors: plan.Factors(), Rows: plan.Usage(),
 		Stages: append([]lent.Stage{}, plan.Stages()...), Notes: append([]string{}, plan.Notes()...),
 	}
 	var methods []string
@@ -72,6 +73,16 @@ func describePlan(plan *lent.Plan, threads int) outlook {
 
 func (p page) outlook(o outlook) {
 	p.row("model", format.Count(o.Variables, "variable")+", "+format.Count(o.Factors, "factor"))
+	for _, used := range o.Rows {
+		rows := used.Name + ": " + format.Count(used.Rows, "row")
+		if used.LeftOut > 0 {
+			rows += ", " + humanize.Comma(int64(used.LeftOut)) + " left out by where or a shifted index"
+		}
+		if used.Empty > 0 {
+			rows += ", " + humanize.Comma(int64(used.Empty)) + " with an empty cell"
+		}
+		p.row("rows", rows)
+	}
 	for _, stage := range o.Stages {
 		method := stage.Method
 		if len(o.Stages) > 1 {

@@ -163,6 +163,14 @@ func apply(op Op, dst, a, b []float64) {
 		for i, x := range a {
 			dst[i] = weigh(x, b[i])
 		}
+	case op == Less:
+		for i, x := range a {
+			dst[i] = truth(x < b[i])
+		}
+	case op == Equal:
+		for i, x := range a {
+			dst[i] = truth(x == b[i])
+		}
 	case op == Missing:
 		for i, x := range a {
 			dst[i] = truth(math.IsNaN(x))
@@ -174,6 +182,19 @@ func apply(op Op, dst, a, b []float64) {
 	default:
 		for i, x := range a {
 			dst[i] = binary[op](x, b[i])
+		}
+	}
+}
+
+// Count fills dst with one digit of the numbers from first on: (number / stride) % size.
+func Count(dst []float64, first, stride, size int) {
+	digit, left := first/stride%size, stride-first%stride
+	for i := range dst {
+		dst[i] = float64(digit)
+		if left--; left == 0 {
+			if left, digit = stride, digit+1; digit == size {
+				digit = 0
+			}
 		}
 	}
 }

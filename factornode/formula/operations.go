@@ -65,6 +65,9 @@ func (op Op) operands() int {
 	}
 }
 
+// Affine tells whether the operation can be part of an affine function of its inputs.
+func (op Op) Affine() bool { return op == Input || op == Select || op >= Add && op <= Weigh }
+
 func truth(holds bool) float64 {
 	if holds {
 		return 1

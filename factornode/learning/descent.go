@@ -57,7 +57,7 @@ type fixedPoint struct {
 }
 
 func (f *fixedPoint) judge(e *evaluation) bool {
-	if f.accepted > 0 && !(e.energy <= f.energy+e.noise) {
+	if f.accepted > 0 && !f.better(e) {
 		switch {
 		case f.extrapolated:
 			f.resume = f.accepted + 1
@@ -75,6 +75,15 @@ func (f *fixedPoint) judge(e *evaluation) bool {
 		f.stretch *= 2
 	}
 	return true
+}
+
+// better goes by the length of the next step where the energies are too close to tell.
+func (f *fixedPoint) better(e *evaluation) bool {
+	if !(e.energy <= f.energy+e.noise) {
+		return false
+	}
+	plain := f.plain || !f.extrapolated && f.stretch <= 1 && e.energy <= f.energy+1e-12*math.Abs(f.energy)
+	return plain || e.energy < f.energy || floats.Norm(f.weighed(e.next, e.x), 2) <= floats.Norm(f.step(len(f.points)-1), 2)
 }
 
 func (f *fixedPoint) forget(keep int) {

@@ -219,7 +219,8 @@ func (d *driver) evaluate(reports [][]float64) (*evaluation, error) {
 	at.logEvidence, d.exactRuns = logEvidence+at.entropy, status.Exact
 	e := &evaluation{x: at.x, energy: -at.logEvidence, noise: 1e-12 * (1 + math.Abs(logEvidence))}
 	if !status.Exact {
-		e.noise += d.tolerance / 10
+		// The gradient of Laplace's approximation is not quite that of its evidence.
+		e.noise += 0.01
 	}
 	d.layout.each(at.x, at.slots, gradient, func(b *block, _ int, it item) {
 		if b.Pseudocount > 0 {
@@ -231,7 +232,8 @@ func (d *driver) evaluate(reports [][]float64) (*evaluation, error) {
 		d.layout.each(at.x, at.slots, gradient, func(b *block, i int, it item) { b.pull(it, b.own(e.slope, i)) })
 		floats.Scale(-1, e.slope)
 	}
-	if !finite(e.energy + floats.Sum(gradient)) {
+	// A kind gives an enormous energy where its formula has no value.
+	if !finite(floats.Sum(gradient)) || !(math.Abs(e.energy) < 1e90) {
 		if e.energy = math.Inf(1); d.best.x == nil {
 			return nil, factornode.Errorf(factornode.NoAnswer, "the free energy or its gradient is not finite at the start of the parameters: give them another")
 		}

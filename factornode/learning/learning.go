@@ -9,12 +9,14 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 )
 
-// Needed tells whether g has a kind that learns or predicts.
+// Needed tells whether g has anything to learn or to predict.
 func Needed(g *factornode.Graph) bool {
-	return slices.ContainsFunc(g.Groups(), func(group factornode.Group) bool {
-		_, attentive := group.Batch.(factornode.Attentive)
-		return attentive
-	})
+	for family := range g.Families() {
+		if family.Role != factornode.Latent {
+			return true
+		}
+	}
+	return false
 }
 
 // Planner returns the program that solves the graph, as its kinds are tuned now, under some options.

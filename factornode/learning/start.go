@@ -42,7 +42,7 @@ func start(view *factornode.View, l *layout, seed uint64) point {
 	guesses, given := guessPosteriors(view, random)
 	// The first pass finds the means, and the second the spread around them.
 	for pass := range 2 {
-		tally := factornode.Tally{Gradient: make([]float64, l.slots)}
+		tally := factornode.Tally{Gradient: make([]float64, l.slots), Rehearsal: true}
 		for _, guess := range guesses {
 			guess.attend(&tally)
 		}

@@ -44,17 +44,7 @@ func (s *Shared) Check(factor int, channels []factornode.Space) error {
 
 // Select keeps only the tables that the chosen factors use.
 func (s *Shared) Select(factors []int32) factornode.Batch {
-	which := factornode.Pick(s.Which, 1, factors)
-	renumbered := map[int32]int32{}
-	var used []int32
-	for i, table := range which {
-		index, seen := renumbered[table]
-		if !seen {
-			index = int32(len(used))
-			renumbered[table], used = index, append(used, table)
-		}
-		which[i] = index
-	}
+	which, used := factornode.PickShared(s.Which, factors)
 	return &Shared{Tables: *s.Tables.pick(used), Which: which}
 }
 

@@ -24,6 +24,17 @@ type Model struct {
 	Extra []byte
 	// Notes are sentences for the summary, such as what was anchored or ignored.
 	Notes []string
+	// Usage says what became of the rows of each factor of a model file. Only a plan shows it, so it is not coded.
+	Usage []Usage
+}
+
+// Usage counts the repetitions of one statement of a model file.
+type Usage struct {
+	Name string `json:"name"`
+	// Rows were used. LeftOut fell to where or to a shifted index. Empty had an empty cell on the left.
+	Rows    int `json:"rows"`
+	LeftOut int `json:"left_out"`
+	Empty   int `json:"empty"`
 }
 
 // Outline returns the model with only what is needed to write its results.
@@ -52,6 +63,8 @@ type Options struct {
 	Data map[string]string
 	// Set has the value that replaces each named constant.
 	Set map[string]string
+	// Parameters is a parameters.csv whose values a model file takes as constants.
+	Parameters string
 	// Robust is a pose graph's loss: "huber:K", "cauchy:K" or "graduated". Trust
 	// says which edges it spares: "odometry", the default, or "none".
 	Robust, Trust string
@@ -66,6 +79,7 @@ func (o *Options) given() []string {
 		"--data": len(o.Data) > 0,
 		"--set":  len(o.Set) > 0,
 
+		"--parameters":         o.Parameters != "",
 		"--robust":             o.Robust != "",
 		"--trust":              o.Trust != "",
 		"--repair-information": o.RepairInformation,

@@ -152,7 +152,7 @@ func (r *Reader) place(required int) error {
 	return nil
 }
 
-// MissingColumnError reports a wanted column that the header lacks. It wraps a *factornode.Error.
+// MissingColumnError reports a wanted column that the header lacks. It wraps a *format.Error.
 type MissingColumnError struct {
 	error
 	Column int

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/format"
 )
 
 // MaxRowBytes is the length of the longest row that is read.
@@ -34,7 +34,7 @@ type Want struct {
 	Complete bool
 }
 
-// Reader streams the rows of one table. Every error is a *factornode.Error of the class BadInput.
+// Reader streams the rows of one table. Every error is, or wraps, a *format.Error.
 type Reader struct {
 	name     string
 	in       *bufio.Reader
@@ -140,10 +140,12 @@ func (r *Reader) Bytes(column int) []byte {
 func (r *Reader) Text(column int) string { return string(r.Bytes(column)) }
 
 // Errorf returns an error that starts with the table's name and the row's line.
-func (r *Reader) Errorf(format string, args ...any) error { return r.errorAt(r.line, format, args...) }
+func (r *Reader) Errorf(message string, args ...any) error {
+	return r.errorAt(r.line, message, args...)
+}
 
-func (r *Reader) errorAt(line int, format string, args ...any) error {
-	return factornode.Errorf(factornode.BadInput, "%s:%d: %s", r.name, line, fmt.Sprintf(format, args...))
+func (r *Reader) errorAt(line int, message string, args ...any) error {
+	return &format.Error{File: r.name, Line: line, Hint: fmt.Sprintf(message, args...)}
 }
 
 // blank tells whether the record has nothing but separators. A pair of quotes is an empty cell of a one-column table.

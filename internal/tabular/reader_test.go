@@ -50,19 +50,19 @@ func TestSavedFormsReadAsTheCleanFile(t *testing.T) {
 
 func TestRefusalsNameLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                          "t.csv:1: expected a header",
-		"Title\nkey,price\na,1\n":                   `t.csv:2: expected a column "unit_price", found "key" and "price"`,
-		"unit_price\n1\n\n2\n":                      "t.csv:3: a blank line",
-		"key,unit_price\na,1,5\n":                   "t.csv:2: expected 2 fields",
-		"key,unit_price\n\"a\nb\",1\nc\n":           "t.csv:4: expected 2 fields",
-		"key,unit_price\n\"a,1\nb,2\n":              "t.csv:2: expected a closing quote",
-		"key,unit_price\na,3 kg\n":                  `t.csv:2: expected a number`,
-		"key,unit_price\na,inf\n":                   `t.csv:2: expected a number`,
-		"key,unit_price\na,\"1,200\"\n":             `t.csv:2: "1,200" may have`,
-		"key;unit_price\na;963\nb;1.120\n":          `t.csv:3: "1.120" may have`,
-		"key,Unit price,UNIT_PRICE\n":               "t.csv:1: expected one column",
-		"key,unit_price\na,1\nb,2\nTotal,3\n":       "t.csv:4: the last row is the total",
-		"unit_price\n" + strings.Repeat("1", 5<<20): "t.csv:2: expected a row of at most",
+		"":                                          "t.csv, line 1: expected a header",
+		"Title\nkey,price\na,1\n":                   `t.csv, line 2: expected a column "unit_price", found "key" and "price"`,
+		"unit_price\n1\n\n2\n":                      "t.csv, line 3: a blank line",
+		"key,unit_price\na,1,5\n":                   "t.csv, line 2: expected 2 fields",
+		"key,unit_price\n\"a\nb\",1\nc\n":           "t.csv, line 4: expected 2 fields",
+		"key,unit_price\n\"a,1\nb,2\n":              "t.csv, line 2: expected a closing quote",
+		"key,unit_price\na,3 kg\n":                  `t.csv, line 2: expected a number`,
+		"key,unit_price\na,inf\n":                   `t.csv, line 2: expected a number`,
+		"key,unit_price\na,\"1,200\"\n":             `t.csv, line 2: "1,200" may have`,
+		"key;unit_price\na;963\nb;1.120\n":          `t.csv, line 3: "1.120" may have`,
+		"key,Unit price,UNIT_PRICE\n":               "t.csv, line 1: expected one column",
+		"key,unit_price\na,1\nb,2\nTotal,3\n":       "t.csv, line 4: the last row is the total",
+		"unit_price\n" + strings.Repeat("1", 5<<20): "t.csv, line 2: expected a row of at most",
 	} {
 		if _, err := read(text); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", text, err, want)
@@ -84,7 +84,7 @@ func TestPlainNumbersRoundAsStrconv(t *testing.T) {
 func FuzzReader(f *testing.F) {
 	f.Add("a\n\"key\";unit_price\n\"x\"\"\ny\";1,5\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := read(text); err != nil && !strings.HasPrefix(err.Error(), "t.csv:") {
+		if _, err := read(text); err != nil && !strings.HasPrefix(err.Error(), "t.csv, line") {
 			t.Errorf("the error %q has no place", err)
 		}
 	})

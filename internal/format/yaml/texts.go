@@ -1,0 +1,104 @@
+package yaml
+
+import (
+	"hash/maphash"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lent-inference/lent/internal/format"
+)
+
+// texts numbers the distinct texts of all tables. Ten million keys go through it,
+// and a map would take two cache misses for each where this mostly takes one.
+type texts struct {
+	all []string
+	// buckets is an open-addressed table, at most half full.
+	buckets []bucket
+	seed    maphash.Seed
+}
+
+// bucket holds a short text itself, and of a longer one its start.
+type bucket struct {
+	start  [11]byte
+	length uint8
+	// idPlusOne is 0 in an empty bucket.
+	idPlusOne int32
+}
+
+// id returns the number of a text, or -1 for the empty one.
+func (t *texts) id(text []byte) int32 {
+	if len(text) == 0 {
+		return -1
+	}
+	if 2*len(t.all) >= len(t.buckets) {
+		t.grow()
+	}
+	found, wanted := t.find(text)
+	if found.idPlusOne == 0 {
+		t.all = append(t.all, string(text))
+		*found, found.idPlusOne = wanted, int32(len(t.all))
+	}
+	return found.idPlusOne - 1
+}
+
+// find returns the bucket that has a text or is free for it, and what it would hold but for the id.
+func (t *texts) find(text []byte) (found *bucket, wanted bucket) {
+	wanted.length = uint8(min(len(text), math.MaxUint8))
+	short, mask := copy(wanted.start[:], text) == len(text), uint64(len(t.buckets)-1)
+	for at := maphash.Bytes(t.seed, text); ; at++ {
+		found = &t.buckets[at&mask]
+		if found.idPlusOne == 0 || found.start == wanted.start && found.length == wanted.length && (short || t.all[found.idPlusOne-1] == string(text)) {
+			return found, wanted
+		}
+	}
+}
+
+func (t *texts) grow() {
+	t.buckets, t.seed = make([]bucket, max(64, 4*len(t.buckets))), maphash.MakeSeed()
+	for id, text := range t.all {
+		found, wanted := t.find([]byte(text))
+		*found, found.idPlusOne = wanted, int32(id+1)
+	}
+}
+
+// quote writes the text with this id for a message.
+func (t *texts) quote(id float64) string {
+	if !(id >= 0) {
+		return "empty"
+	}
+	return format.Quote(t.all[int(id)])
+}
+
+// keyOf writes a number as the key that it stands for.
+func keyOf(x float64) string { return strconv.FormatFloat(x+0, 'f', -1, 64) }
+
+// dateParts are the functions of a date.
+var dateParts = map[string]func(time.Time) float64{
+	"year_of":    func(t time.Time) float64 { return float64(t.Year()) },
+	"month_of":   func(t time.Time) float64 { return float64(t.Month()) },
+	"weekday_of": func(t time.Time) float64 { return float64((t.Weekday() + 6) % 7) },
+	"days_of":    func(t time.Time) float64 { return float64(t.Unix() / (24 * 60 * 60)) },
+}
+
+var dateLayouts = []string{time.DateOnly, "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "2/1/2006", "1/2/2006"}
+
+// datePart returns a part of a date, or NaN if the text is no date or has two readings that differ in that part.
+func datePart(text string, part func(time.Time) float64) float64 {
+	if clock := strings.IndexByte(text, ':'); clock >= 0 {
+		text = text[:max(0, strings.LastIndexAny(text[:clock], "T "))]
+	}
+	value := math.NaN()
+	for _, layout := range dateLayouts {
+		if date, err := time.Parse(layout, text); err == nil {
+			if !math.IsNaN(value) && value != part(date) {
+				return math.NaN()
+			}
+			if value = part(date); layout == time.DateOnly {
+				break
+			}
+		}
+	}
+	return value
+}
