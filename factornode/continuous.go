@@ -29,6 +29,15 @@ func (s Signature) Freedoms() int {
 	return count
 }
 
+// Shape returns the size of each space.
+func (s Signature) Shape() []int32 {
+	shape := make([]int32, len(s))
+	for i, space := range s {
+		shape[i] = space.Size
+	}
+	return shape
+}
+
 // Check returns an error unless channels are the spaces of s. It is most of a kind's Check.
 func (s Signature) Check(channels []Space) error {
 	if !slices.Equal(s, channels) {

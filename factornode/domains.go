@@ -86,6 +86,15 @@ func (d *Domains) Widen(dst []float64, v Var, left []float64) []float64 {
 	return dst
 }
 
+// SpacesOf returns the whole space of each variable of a scope.
+func (d *Domains) SpacesOf(scope []Var) Signature {
+	spaces := make(Signature, len(scope))
+	for channel, v := range scope {
+		spaces[channel] = d.Spaces[v]
+	}
+	return spaces
+}
+
 // Entries counts the entries of a table over the whole spaces of scope.
 func (d *Domains) Entries(scope []Var) int {
 	entries := 1

@@ -3,7 +3,9 @@ package factornode
 import (
 	"fmt"
 
+	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/kernel"
 )
 
 // Var is the index of a variable, in a graph or in a composite.
@@ -85,6 +87,17 @@ func (g *Group) Table(factor int, scratch []float64) Table {
 		panic(fmt.Sprintf("its table has %d entries, expected %d", len(table.Values), len(scratch)))
 	}
 	return table
+}
+
+// Weights returns the table of a factor of a Tabular group, whose channels have these spaces, as a measure of its own.
+func (g *Group) Weights(factor int, channels []Space) belief.Discrete {
+	weights := belief.Discrete{Grade: belief.Grade{Exact: true}, Shape: Signature(channels).Shape()}
+	weights.Logs = make([]float64, belief.Entries(weights.Shape))
+	table := g.Table(factor, weights.Logs)
+	if copy(weights.Logs, table.Values); !table.Logs {
+		kernel.Log(weights.Logs, weights.Logs)
+	}
+	return weights
 }
 
 // Blame, when deferred around calls into the kind, turns a panic into a panic

@@ -46,6 +46,11 @@ func (g Grade) Meet(other Grade) (Grade, error) {
 	return Grade{Temperature: g.Temperature, Exact: g.Exact && other.Exact}, nil
 }
 
+// at returns the grade of the same numbers read at another temperature, which is never exact.
+func (g Grade) at(t Temperature) Grade {
+	return Grade{Temperature: t, Exact: g.Exact && t == g.Temperature}
+}
+
 // Belief is an unnormalised measure on the space of a channel.
 type Belief interface {
 	Graded() Grade
@@ -59,4 +64,13 @@ type Belief interface {
 
 func mismatch(a, b Belief) error {
 	return fmt.Errorf("a %T and a %T are not on the same space, so they cannot be combined", a, b)
+}
+
+// combinePoints multiplies a density by a belief of another form, which must be made of points.
+func combinePoints(density, other Belief) (Belief, error) {
+	switch other.(type) {
+	case Dirac, Samples:
+		return other.Combine(density)
+	}
+	return nil, mismatch(density, other)
 }

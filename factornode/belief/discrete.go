@@ -2,7 +2,10 @@ package belief
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // Discrete is a measure on finitely many states. It is kept in logs, so no
@@ -11,6 +14,8 @@ type Discrete struct {
 	Grade
 	// Logs has the log weight of each state, -Inf for one that is ruled out.
 	Logs []float64
+	// Shape, if not nil, makes the states those of several channels, with the last changing fastest.
+	Shape []int32
 }
 
 // Uniform returns the measure that gives each state the weight 1: the unit of Combine.
@@ -30,13 +35,7 @@ func Point(state, states int, at Temperature) Discrete {
 }
 
 // LogMass pools the weights of all states.
-func (d Discrete) LogMass() float64 {
-	mass := math.Inf(-1)
-	for _, weight := range d.Logs {
-		mass = d.Temperature.Pool(mass, weight)
-	}
-	return mass
-}
+func (d Discrete) LogMass() float64 { return d.Temperature.PoolAll(d.Logs) }
 
 // Proper tells whether some state is possible.
 func (d Discrete) Proper() bool { return !math.IsInf(d.LogMass(), 0) }
@@ -45,13 +44,13 @@ func (d Discrete) Proper() bool { return !math.IsInf(d.LogMass(), 0) }
 func (d Discrete) Combine(other Belief) (Belief, error) {
 	with, ok := other.(Discrete)
 	if !ok || len(with.Logs) != len(d.Logs) {
-		return nil, mismatch(d, other)
+		return combinePoints(d, other)
 	}
 	grade, err := d.Meet(with.Grade)
 	if err != nil {
 		return nil, err
 	}
-	product := Discrete{Grade: grade, Logs: slices.Clone(d.Logs)}
+	product := Discrete{Grade: grade, Logs: slices.Clone(d.Logs), Shape: d.Shape}
 	for s, weight := range with.Logs {
 		product.Logs[s] += weight
 	}
@@ -61,7 +60,8 @@ func (d Discrete) Combine(other Belief) (Belief, error) {
 // At reads the same weights at another temperature. What was pooled to make
 // them cannot be pooled again, so a change of temperature is never exact.
 func (d Discrete) At(t Temperature) Discrete {
-	return Discrete{Grade: Grade{Temperature: t, Exact: d.Exact && t == d.Temperature}, Logs: d.Logs}
+	d.Grade = d.at(t)
+	return d
 }
 
 // Normalised returns the weights divided by the mass, or zeros for an improper belief.
@@ -73,6 +73,76 @@ func (d Discrete) Normalised() []float64 {
 		}
 	}
 	return shares
+}
+
+// Family implements Distribution.
+func (d Discrete) Family() Family {
+	if d.Shape == nil {
+		d.Shape = []int32{int32(len(d.Logs))}
+	}
+	return Family{Form: Categorical, Width: len(d.Shape), Shape: d.Shape}
+}
+
+// Entries counts the joint states of channels that have these states each.
+func Entries(shape []int32) int {
+	entries := 1
+	for _, states := range shape {
+		entries *= int(states)
+	}
+	return entries
+}
+
+// Index returns the place in Logs of a state on each channel.
+func (d Discrete) Index(point []float64) int {
+	index := 0
+	for channel, states := range d.Family().Shape {
+		index = index*int(states) + int(point[channel])
+	}
+	return index
+}
+
+// States is the inverse of Index: it fills point.
+func (d Discrete) States(point []float64, index int) {
+	for channel, states := range slices.Backward(d.Family().Shape) {
+		point[channel], index = float64(index%int(states)), index/int(states)
+	}
+}
+
+// LogDensity returns the log weight of a state on each channel.
+func (d Discrete) LogDensity(point []float64) float64 { return d.Logs[d.Index(point)] }
+
+func (d Discrete) points() Samples {
+	width := d.Family().Width
+	all := Samples{Grade: d.Grade, Width: width, Logs: d.Logs, Points: make([]float64, width*len(d.Logs))}
+	for i := range d.Logs {
+		d.States(all.Point(i), i)
+	}
+	return all
+}
+
+// Nodes lists the possible states.
+func (d Discrete) Nodes() Samples { return d.points().Nodes() }
+
+// Draw implements Distribution.
+func (d Discrete) Draw(count int, random *rand.Rand) []float64 { return d.points().Draw(count, random) }
+
+// Entropy implements Distribution.
+func (d Discrete) Entropy() float64 {
+	if d.Temperature == Max {
+		return 0
+	}
+	return Entropy(d.Normalised())
+}
+
+// PoolAll returns the log weight of alternatives with these log weights.
+func (t Temperature) PoolAll(logs []float64) float64 {
+	switch {
+	case len(logs) == 0:
+		return math.Inf(-1)
+	case t == Max:
+		return floats.Max(logs)
+	}
+	return floats.LogSumExp(logs)
 }
 
 // Pool returns the log weight of two alternatives with log weights a and b.

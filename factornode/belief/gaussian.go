@@ -82,7 +82,7 @@ func (g Gaussian) Proper() bool { return !math.IsInf(g.LogMass(), 0) }
 func (g Gaussian) Combine(other Belief) (Belief, error) {
 	with, ok := other.(Gaussian)
 	if !ok || len(with.Shift) != len(g.Shift) {
-		return nil, mismatch(g, other)
+		return combinePoints(g, other)
 	}
 	grade, err := g.Meet(with.Grade)
 	if err != nil {
@@ -96,7 +96,7 @@ func (g Gaussian) Combine(other Belief) (Belief, error) {
 
 // At reads the same density at another temperature, which is never exact.
 func (g Gaussian) At(t Temperature) Gaussian {
-	g.Grade = Grade{Temperature: t, Exact: g.Exact && t == g.Temperature}
+	g.Grade = g.at(t)
 	return g
 }
 

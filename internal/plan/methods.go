@@ -7,8 +7,18 @@ import (
 	"github.com/lent-inference/lent/internal/adjacency"
 )
 
-// chooseMethods gives the components that are all tables to the methods for tables, and the rest to the others.
+// chooseMethods gives each component to a method that takes its kinds.
 func chooseMethods(whole factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
+	walks, rest, err := planWalks(whole, options)
+	if err != nil || walks != nil && isEmpty(rest) {
+		return walks, err
+	}
+	stages, err := planRelations(rest, options, runner)
+	return append(walks, stages...), err
+}
+
+// planRelations gives the components that are all tables to the methods for tables, and the rest to the others.
+func planRelations(whole factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
 	tables, others := splitByKind(whole, isTabular)
 	if whole.Graph.Cases() != nil && (!isEmpty(others) || options.Method == factornode.Loopy) {
 		return nil, factornode.Errorf(factornode.BadInput,

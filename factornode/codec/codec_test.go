@@ -1,0 +1,83 @@
+package codec_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"reflect"
+	"testing"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+type record struct {
+	Flag   bool
+	Count  int32
+	Column []float64
+	Name   string
+	Names  []string
+	Nested []record
+}
+
+func (*record) Kind() string { return "record" }
+
+func (r *record) Code(c *codec.Codec) {
+	c.Bool(&r.Flag)
+	codec.Number(c, &r.Count)
+	codec.Numbers(c, &r.Column)
+	c.String(&r.Name)
+	c.Strings(&r.Names)
+	codec.Slice(c, &r.Nested, (*record).Code)
+}
+
+var sample = record{
+	Flag: true, Count: -7, Column: []float64{1.5, math.Inf(-1), 5e-324}, Name: "größe", Names: []string{"", "b"},
+	Nested: []record{{Count: 1}, {Column: []float64{2}}},
+}
+
+func TestValuesReadBackAndKeepNoBytes(t *testing.T) {
+	data, back := codec.Marshal(&sample), record{Names: []string{"stale"}}
+	if err := codec.Unmarshal(data, &back); err != nil {
+		t.Fatal(err)
+	}
+	clear(data)
+	if !reflect.DeepEqual(back, sample) {
+		t.Fatalf("read back %+v", back)
+	}
+}
+
+func TestEveryTruncationAndAnyExcessIsAnError(t *testing.T) {
+	data := codec.Marshal(&sample)
+	for length := range data {
+		if err := codec.Unmarshal(data[:length], &record{}); !errors.Is(err, codec.ErrTruncated) {
+			t.Fatalf("%d of %d bytes gave %v", length, len(data), err)
+		}
+	}
+	if codec.Unmarshal(append(data, 0), &record{}) == nil {
+		t.Fatal("a byte after the value was accepted")
+	}
+}
+
+func TestAFalseLengthClaimsNoMemory(t *testing.T) {
+	var column []float64
+	data := append(binary.AppendUvarint(nil, 1<<50), make([]byte, 64)...)
+	err := codec.Unmarshal(data, codec.Func(func(c *codec.Codec) { codec.Numbers(c, &column) }))
+	if !errors.Is(err, codec.ErrTruncated) || cap(column) > 0 {
+		t.Fatalf("got %v and room for %d numbers", err, cap(column))
+	}
+}
+
+func TestRegistryNamesTheKindThatItLacks(t *testing.T) {
+	var knowing, lacking codec.Registry[codec.Kinded]
+	knowing.Register(func() codec.Kinded { return &record{} })
+	var value, back codec.Kinded = &sample, nil
+	data := codec.Marshal(codec.Func(func(c *codec.Codec) { knowing.Code(&value, c) }))
+	if err := codec.Unmarshal(data, codec.Func(func(c *codec.Codec) { knowing.Code(&back, c) })); err != nil || !bytes.Equal(codec.Marshal(back), codec.Marshal(value)) {
+		t.Fatalf("read back %+v, %v", back, err)
+	}
+	err := codec.Unmarshal(data, codec.Func(func(c *codec.Codec) { lacking.Code(&back, c) }))
+	if unknown, ok := errors.AsType[*codec.UnknownKindError](err); !ok || unknown.Kind != "record" {
+		t.Fatalf("got %v", err)
+	}
+}

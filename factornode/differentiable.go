@@ -1,0 +1,104 @@
+package factornode
+
+import (
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/energy"
+)
+
+// Pass is a block of factors on their way through a tape. Every slice that goes
+// with it has a row of numbers for each factor, one row after another.
+type Pass struct {
+	Runner
+	// Factors has the index of each factor in its batch.
+	Factors []int32
+	// Slots has the graph's parameters. Backward adds to Gradient, which is as long, unless it is nil.
+	Slots, Gradient []float64
+	// Unsettled counts the factors whose solver stopped early.
+	Unsettled int
+}
+
+// Tape is a function that remembers its last call, so that cotangents can go back through it. It is for one goroutine.
+type Tape interface {
+	// Forward returns the outputs, which are valid until its next call. The inputs must not change until then.
+	Forward(pass *Pass, inputs []float64) []float64
+	// Backward takes the derivative of some number by each output of the last Forward. It adds
+	// the derivative by each slot to the gradient and sets cotangents, unless nil, to that by
+	// each input. It may be called several times.
+	Backward(pass *Pass, seeds, cotangents []float64)
+}
+
+// Differentiable is a kind that the gradient method takes. The inputs of its tape
+// are the coordinates of each channel in turn, where a state is its index.
+type Differentiable interface {
+	Continuous
+	// Outputs counts the outputs of the tape for one factor.
+	Outputs() int
+	// Work counts the operations of one factor, forward and back.
+	Work() float64
+	Tape() Tape
+}
+
+// Loss is a Differentiable kind whose outputs are its vector energy. It only absorbs: it answers no unobserved channel.
+type Loss interface {
+	Differentiable
+	// Scalarisation returns an energy.Smooth.
+	Scalarised
+	// LogNormaliser returns the part of each factor's energy that nothing changes.
+	LogNormaliser() float64
+	// Weight multiplies the whole energy.
+	Weight() energy.Annealing
+	// Fisher returns a tape of the same inputs, or nil. The first half of its outputs are statistics s
+	// and the second half weights w, such that the Fisher information is the sum of w ∇s ∇s'.
+	Fisher() Tape
+}
+
+// Coupling says what becomes of the cotangent on the edge from an inversion to its variable.
+type Coupling uint8
+
+// The couplings. Their numbers are stored.
+const (
+	// Pathwise differentiates through the sampler, which must be smooth.
+	Pathwise Coupling = iota
+	// Diagonal stops the cotangent. The inversion learns from its own entropy alone, so the gradient is biased.
+	Diagonal
+	// Score multiplies the gradient of the log density of the draw by its cost, less the recent mean cost.
+	Score
+	// BareScore is Score without the baseline.
+	BareScore
+	// Summed is the exact coupling. It draws nothing: it visits every state, and takes a Gaussian at points
+	// that give the closed form of a conjugate model, or of any energy up to the third degree.
+	Summed
+)
+
+// Couplings has the name of each coupling.
+var Couplings = [...]string{"pathwise", "diagonal", "score", "score without baseline", "exact"}
+
+// Inverting is a one-way kind that gives its output channel a value from the
+// others, in place of the posterior. It pays no energy, and earns its entropy.
+//
+// On the output channel its tape takes noise: standard normal for a vector, and for a
+// state uniform from 0 to 1, or else 1 + the state that is wanted. The outputs are the
+// value, the entropy, the log density with the value held, and then a summary of the belief.
+type Inverting interface {
+	Differentiable
+	Channelled
+	Coupling() Coupling
+	// Temperature is belief.Max for an inversion that gives one best point, which has no entropy.
+	Temperature() belief.Temperature
+}
+
+// Predicting is a Differentiable kind whose outputs are the summary of a Predicted variable, given its channels.
+type Predicting interface {
+	Differentiable
+	// Target returns the variable that a factor predicts.
+	Target(factor int) Var
+}
+
+// Summary counts the numbers that sum up a belief on a space: the probability of
+// each state, or the mean of each component and then the variance of each.
+func (s Space) Summary() int {
+	if s.IsDiscrete() {
+		return int(s.Size)
+	}
+	return 2 * int(s.Size)
+}
