@@ -37,6 +37,7 @@ var suites = []suite{
 	{"covariances", "The optimum of a pose graph and all covariances", covarianceRows},
 	{"million", "A million poses", millionRows},
 	{"lattice", "Gaussian lattices", latticeRows},
+	{"cases", "Every marginal of many cases, for each case", casesRows},
 }
 
 // bench is the settings of a run.

@@ -35,6 +35,14 @@ func printable(text string) string {
 
 func rounded(x float64) string { return strconv.FormatFloat(x, 'g', 6, 64) }
 
+// figure gives ten digits. The logarithm of a 1 that rounding has moved reads as 0.
+func figure(name string, x float64) string {
+	if strings.Contains(name, "log") && math.Abs(x) < 1e-12 {
+		x = 0
+	}
+	return strconv.FormatFloat(x, 'g', 10, 64)
+}
+
 // duration gives seconds to about three digits.
 func duration(seconds float64) string {
 	switch {
@@ -58,6 +66,9 @@ func (p page) summary(s *lent.Summary) {
 		verdict += " after " + format.Count(s.Sweeps, "sweep")
 	}
 	model := format.Count(s.Variables, "variable") + ", " + format.Count(s.Factors, "factor")
+	if s.Clamps > 0 {
+		model += ", " + format.Count(s.Clamps, "clamp")
+	}
 	if s.Cases > 0 {
 		model += ", " + format.Count(s.Cases, "case")
 	}
@@ -70,7 +81,7 @@ func (p page) summary(s *lent.Summary) {
 	}
 	names, values := s.Figures()
 	for i, name := range names {
-		p.row(strings.ReplaceAll(string(name), "_", " "), strconv.FormatFloat(values[i], 'g', 10, 64))
+		p.row(strings.ReplaceAll(string(name), "_", " "), figure(string(name), values[i]))
 	}
 	if s.TotalDefect != nil && *s.TotalDefect != 0 {
 		p.row("total defect", rounded(*s.TotalDefect))

@@ -80,6 +80,7 @@ func TestFaultsSayWhatWouldFit(t *testing.T) {
 		{"", "place=1", `expected 2 numbers for place, found "1"`},
 		{"", "x[a=b]=nan", "expected a number for x[a=b]"},
 		{"e.csv", "variable,value\nage,1\nsmoke,yse\n", `line 3: expected a state of smoke, found "yse"; did you mean "yes"?`},
+		{"e.evid", "", "which may be 0, found the end of the file"},
 		{"e.txt", "1 0 1\n", "needs a name that ends in .evid"},
 		{"e.evid", "2\n0 1", "line 1: expected 2 pairs of variable and state, found 2 numbers"},
 		{"e.evid", "2\n1 0 1\n1 0 0", "an evidence file holds one sample"},

@@ -22,7 +22,10 @@ func (s *Set) readUAI(in *format.Input) error {
 	for in.Seek() {
 		numbers = append(numbers, numberOnLine{in.IntIn("a whole number that is not negative", 0, math.MaxInt64), in.Line})
 	}
-	if in.Err() != nil || len(numbers) == 0 {
+	if len(numbers) == 0 {
+		in.Fail("the number of observed variables, which may be 0", format.EndOfFile)
+	}
+	if in.Err() != nil {
 		return in.Err()
 	}
 	first := numbers[0]

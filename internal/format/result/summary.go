@@ -43,11 +43,13 @@ type Summary struct {
 	Reason    string `json:"reason"`
 	Variables int    `json:"variables"`
 	// Factors counts the model's own, without clamps.
-	Factors int   `json:"factors"`
-	Cases   int   `json:"cases,omitempty"`
-	Cells   int   `json:"cells"`
-	Nodes   int   `json:"nodes"`
-	Sweeps  int64 `json:"sweeps"`
+	Factors int `json:"factors"`
+	// Clamps counts observations and anchors.
+	Clamps int   `json:"clamps"`
+	Cases  int   `json:"cases,omitempty"`
+	Cells  int   `json:"cells"`
+	Nodes  int   `json:"nodes"`
+	Sweeps int64 `json:"sweeps"`
 	// Residual estimates the remaining error, on the scale of the tolerance.
 	Residual *float64 `json:"residual"`
 
@@ -85,7 +87,7 @@ func summarise(header *Header, solved format.Solved) Summary {
 	g, status, entry := solved.Model.Graph, solved.Status, &solved.Answer.Entry
 	s := Summary{
 		Converged: status.Converged, Exact: status.Exact, Task: Task(header.Temperature), Method: status.Method, Reason: status.Reason,
-		Variables: Variables(g), Factors: header.Factors, Nodes: 1, Sweeps: status.Sweeps, Residual: finite(status.Residual),
+		Variables: Variables(g), Factors: header.Factors, Clamps: clamps(g), Nodes: 1, Sweeps: status.Sweeps, Residual: finite(status.Residual),
 		TotalDefect: finite(entry.Defect), Others: map[factornode.Figure]*float64{}, Seconds: header.Seconds,
 		Notes: append([]string{}, solved.Model.Notes...), Stages: append([]Stage{}, header.Stages...), Rankings: Rank(g, entry), Files: []string{},
 	}
@@ -122,6 +124,15 @@ func Variables(g *factornode.Graph) int {
 	for family, span := range g.Families() {
 		if family.Role == factornode.Latent {
 			count += int(span.End - span.First)
+		}
+	}
+	return count
+}
+
+func clamps(g *factornode.Graph) (count int) {
+	for _, group := range g.Groups() {
+		if _, clamping := group.Batch.(factornode.Clamping); clamping {
+			count += group.Batch.Len()
 		}
 	}
 	return count
