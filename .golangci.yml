@@ -15,16 +15,24 @@ linters:
     - unconvert
     - unparam
     - usestdlibvars
-    - wastedassign
   settings:
     errcheck:
-      # Messages for a terminal: when they cannot be written, there is nobody to tell.
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+      exclude-functions:
+        # Messages for a terminal: when they cannot be written, there is nobody to tell.
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        # These return their receiver.
+        - (*github.com/lent-inference/lent/factornode.Error).WithFactors
+        - (*github.com/lent-inference/lent/factornode.Error).WithVariables
     gocognit:
       min-complexity: 35
     nolintlint:
       require-explanation: true
       require-specific: true
+    staticcheck:
+      # The QF checks are an editor's offers to rewrite, not faults.
+      checks: [all, "-QF*"]
   exclusions:
     generated: strict
     rules:

@@ -1,9 +1,9 @@
 package main
 
 import (
-	"bytes"
 	_ "embed"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -28,15 +28,17 @@ func casesRows(b *bench) ([]row, error) {
 			return nil, err
 		}
 		driver := filepath.Join(b.work, "agrum_cases.py")
-		perCase := func(r ran) (measurement, error) {
-			return measurement{value: r.solving() / cases, remark: "whole process " + seconds(r.seconds)}, nil
-		}
 		perPeerCase := func(r report) measurement { return measurement{value: r.Solve / peerCases} }
 		return []contender{
 			{"lent", func() (measurement, error) { return b.runLent(b.runs, b.written(network, "--cases", table), perCase) }},
 			b.pythonPeer("pyAgrum", b.python, "pyagrum", perPeerCase, driver, network, table, fmt.Sprint(peerCases)),
 		}, os.WriteFile(driver, agrumCases, 0o666)
 	}}}, nil
+}
+
+func perCase(r ran) (measurement, error) {
+	_, err := converged(r)
+	return measurement{value: r.solving() / float64(r.Cases), remark: "whole process " + seconds(r.seconds)}, err
 }
 
 // sampleCases writes samples of a Bayesian network, with each cell left empty half of the time.
@@ -65,19 +67,23 @@ func (b *bench) sampleCases(network, path string, cases int) error {
 		}
 		return states[v]
 	}
-	rows := [][]string{row}
-	for range cases {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	// Rows go straight to the file, since the peak memory of this process would count as that of its children.
+	rows := csv.NewWriter(file)
+	for range cases + 1 {
+		if err := rows.Write(row); err != nil {
+			break
+		}
 		states, row = map[factornode.Var]int{}, make([]string, len(row))
 		for v := range factornode.Var(len(row)) {
 			if state := sample(v); random.IntN(2) == 0 {
 				row[v] = g.StateName(v, state)
 			}
 		}
-		rows = append(rows, row)
 	}
-	var text bytes.Buffer
-	if err := csv.NewWriter(&text).WriteAll(rows); err != nil {
-		return err
-	}
-	return os.WriteFile(path, text.Bytes(), 0o666)
+	rows.Flush()
+	return errors.Join(rows.Error(), file.Close())
 }

@@ -46,7 +46,11 @@ func (b *bench) errorsOf(c reference.Case) (largest, hellinger float64, err erro
 	return c.Errors(filepath.Join(b.resultDir(), "probabilities.csv"))
 }
 
-func wholeProcess(r ran) (measurement, error) { return measurement{value: r.seconds}, nil }
+func wholeProcess(r ran) (measurement, error) {
+	s := r.Seconds
+	parts := fmt.Sprintf("load %s, plan %s, solve %s, write %s", seconds(s.Load), seconds(s.Plan), seconds(s.Solve), seconds(s.Write))
+	return measurement{value: r.seconds, remark: parts}, nil
+}
 
 func wholeDriver(r report) measurement { return measurement{value: r.seconds} }
 
@@ -153,14 +157,12 @@ func loopyRows(b *bench) ([]row, error) {
 
 func processRows(b *bench) ([]row, error) {
 	const sweeps = 100
-	parts := func(r ran) (measurement, error) {
-		s := r.Seconds
-		return measurement{value: r.seconds, remark: fmt.Sprintf("load %.2f, plan %.2f, solve %.2f, write %.2f", s.Load, s.Plan, s.Solve, s.Write)}, nil
-	}
 	return []row{{name: "1000x1000 grid, 100 sweeps", unit: seconds, prepare: func() ([]contender, error) {
 		path, err := b.field(millionGrid)
 		return []contender{
-			{"lent", func() (measurement, error) { return b.runLent(b.runs, b.written(sweeping(path, sweeps)...), parts) }},
+			{"lent", func() (measurement, error) {
+				return b.runLent(b.runs, b.written(sweeping(path, sweeps)...), wholeProcess)
+			}},
 			b.pgmax(wholeDriver, path, "--sweeps", fmt.Sprint(sweeps), "--repeats", "1", "--out", filepath.Join(b.work, "pgmax.MAR")),
 		}, err
 	}}}, nil

@@ -71,7 +71,7 @@ func (e *Error) Code(c *codec.Codec) {
 	codec.Numbers(c, &e.Factors)
 }
 
-// Recover, when deferred, turns a panic into an error in *err.
+// Recover is for defer. It turns a panic into an error in *err.
 func Recover(err *error) {
 	switch cause := recover().(type) {
 	case nil:
