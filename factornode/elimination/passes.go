@@ -15,6 +15,15 @@ type Algebra interface {
 	Distribute(node int32) error
 }
 
+// Sized is an algebra that knows how long its messages to other cells will be. It
+// finds each of them ready to fill in Passes.Messages, so that none is copied, and
+// those that it was sent are taken back once the cell has fired.
+type Sized interface {
+	Algebra
+	// MessageLen returns the length of the message of a root going up, or of a stub going down.
+	MessageLen(node int32) int
+}
+
 // EverySlice runs a whole pass in one round. Otherwise a pass up takes a round for
 // each slice from 0 to Cut.Slices-1, and a pass down takes them in reverse.
 const EverySlice = -1
@@ -27,6 +36,8 @@ type Passes struct {
 	// Messages has, for each node, the last message on the edge to its parent. One
 	// that crosses to another cell is given away, and is nil here until the next comes.
 	Messages [][]float64
+	// received has the bundles that came since the cell last fired.
+	received [][]float64
 }
 
 func (l link) inSlice(slice int) bool { return slice == EverySlice || int(l.slice) == slice }
@@ -61,11 +72,16 @@ func (p *Passes) Up(host factornode.Host, turn factornode.Turn, slice int, algeb
 	for _, l := range p.below {
 		if l.inSlice(slice) {
 			unbundle(inbox[0].Values, p.Messages[l.first:][:l.count])
-			inbox = inbox[1:]
+			p.received, inbox = append(p.received, inbox[0].Values), inbox[1:]
 		}
 	}
 	if !p.Fires(slice) {
 		return nil
+	}
+	var reserved []float64
+	sized, _ := algebra.(Sized)
+	if sized != nil && len(p.above) > 0 {
+		reserved = p.reserve(len(p.Roots), func(i int) int32 { return p.Roots[i] }, sized)
 	}
 	for node := p.Stubs; node < p.Nodes(); node++ {
 		if err := algebra.Collect(node); err != nil {
@@ -77,8 +93,12 @@ func (p *Passes) Up(host factornode.Host, turn factornode.Turn, slice int, algeb
 		for i, root := range p.Roots {
 			messages[i], p.Messages[root] = p.Messages[root], nil
 		}
-		host.Send(l.cell, turn.Phase, bundle(messages))
+		if sized == nil {
+			reserved = bundle(messages)
+		}
+		host.Send(l.cell, turn.Phase, reserved)
 	}
+	p.takeBack(sized != nil)
 	return nil
 }
 
@@ -93,51 +113,37 @@ func (p *Passes) Down(host factornode.Host, turn factornode.Turn, slice int, alg
 		for i, root := range p.Roots {
 			p.Messages[root] = messages[i]
 		}
+		p.received = append(p.received, message.Values)
 	}
 	if !p.Fires(slice) {
 		return nil
+	}
+	var reserved [][]float64
+	sized, _ := algebra.(Sized)
+	if sized != nil {
+		for _, l := range p.below {
+			reserved = append(reserved, p.reserve(int(l.count), func(i int) int32 { return l.first + int32(i) }, sized))
+		}
 	}
 	for node := p.Nodes() - 1; node >= p.Stubs; node-- {
 		if err := algebra.Distribute(node); err != nil {
 			return err
 		}
 	}
-	for _, l := range p.below {
+	for i, l := range p.below {
 		messages := p.Messages[l.first:][:l.count]
-		host.Send(l.cell, turn.Phase, bundle(messages))
+		if sized == nil {
+			host.Send(l.cell, turn.Phase, bundle(messages))
+		} else {
+			host.Send(l.cell, turn.Phase, reserved[i])
+		}
 		clear(messages)
 	}
+	p.takeBack(sized != nil)
 	return nil
 }
 
 // CodeMessages codes the state of the passes.
 func (p *Passes) CodeMessages(c *codec.Codec) {
 	codec.Slice(c, &p.Messages, func(message *[]float64, c *codec.Codec) { codec.Numbers(c, message) })
-}
-
-// bundle joins the messages that share an edge, each after its length. One alone is not copied.
-func bundle(messages [][]float64) []float64 {
-	if len(messages) == 1 {
-		return messages[0]
-	}
-	size := len(messages)
-	for _, message := range messages {
-		size += len(message)
-	}
-	joined := make([]float64, 0, size)
-	for _, message := range messages {
-		joined = append(append(joined, float64(len(message))), message...)
-	}
-	return joined
-}
-
-func unbundle(joined []float64, messages [][]float64) {
-	if len(messages) == 1 {
-		messages[0] = joined
-		return
-	}
-	for i := range messages {
-		end := 1 + int(joined[0])
-		messages[i], joined = joined[1:end:end], joined[end:]
-	}
 }

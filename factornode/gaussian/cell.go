@@ -40,6 +40,8 @@ type cell struct {
 	elimination.Passes
 	problem  newton.Problem
 	itemised bool
+	// room is the length of the factor of a step, which is that of the largest system.
+	room int
 
 	// factor has the columns of each node's front in turn, with that many sides.
 	factor    []float64
@@ -58,6 +60,7 @@ func (c *cell) Code(coder *codec.Codec) {
 	c.Subtree.Code(coder)
 	c.problem.Code(coder)
 	coder.Bool(&c.itemised)
+	codec.Number(coder, &c.room)
 }
 
 func (c *cell) CodeState(coder *codec.Codec) {

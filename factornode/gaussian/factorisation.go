@@ -19,6 +19,12 @@ type factorisation struct{ *walk }
 // Distribute is that of substitution.
 func (f factorisation) Distribute(node int32) error { return substitution(f).Distribute(node) }
 
+// MessageLen implements elimination.Sized.
+func (f factorisation) MessageLen(node int32) int {
+	rest := f.restLen(node)
+	return dense.TriangleLen(rest+f.sides) + rest
+}
+
 // startFactor makes room for the factor. Under doubt the last side is a probe:
 // noise on the scale of the diagonal, whose solution is huge if the matrix is singular.
 func (w *walk) startFactor() {
@@ -27,15 +33,11 @@ func (w *walk) startFactor() {
 	}
 	size := 0
 	for node := w.Stubs; node < w.Nodes(); node++ {
-		shape := dense.Shape{Sides: w.sides}
-		_, shape.Pivots = w.pivotRun(node)
-		for _, v := range w.Separator(node) {
-			shape.Rest += int(w.offsets[v+1] - w.offsets[v])
-		}
-		size += shape.FactorLen()
+		_, pivots := w.pivotRun(node)
+		size += dense.Shape{Pivots: pivots, Rest: w.restLen(node), Sides: w.sides}.FactorLen()
 	}
 	if size > cap(w.factor) {
-		w.factor = memory.Make[float64](size)
+		w.factor = memory.Make[float64](max(size, w.room))
 	}
 	w.factor = w.factor[:size]
 	w.problem.Start()
@@ -67,7 +69,7 @@ func (f factorisation) Collect(node int32) error {
 		p.Result.Weak++
 		w.blame(node, first+pivot.Index)
 	}
-	if root && len(w.Separator(node)) == 0 {
+	if root && w.Messages[node] == nil {
 		p.Result.Decrement -= dense.At(update, 0, 0)
 		if p.Task.Doubt {
 			p.Result.Spread -= dense.At(update, w.sides-1, w.sides-1)
@@ -109,8 +111,6 @@ func (w *walk) addChild(child int32, shape dense.Shape) {
 	message := w.Messages[child]
 	w.front.ExtendAdd(message, places)
 	w.addFrom(child, message[size:], w.problem.Diagonal)
-	w.Messages[child] = nil
-	recycle(message)
 }
 
 // addPivots adds the right-hand sides and the damping of the pivots, and returns their floors.
@@ -149,10 +149,10 @@ func noise(seed uint64) float64 {
 // leave starts the message of a root, with the cell's share of the separator's gradient and diagonal.
 func (w *walk) leave(node int32, shape dense.Shape) []float64 {
 	p := &w.problem
-	if len(w.Separator(node)) == 0 {
+	if w.Messages[node] == nil {
 		return w.push(shape.UpdateLen())
 	}
-	message := newMessage(shape.UpdateLen() + shape.Rest)
+	message := w.Messages[node]
 	shares := message[shape.UpdateLen():]
 	for side := range p.Sides {
 		w.handOver(p.Gradient[side*p.Unknowns():], shares)
@@ -161,6 +161,5 @@ func (w *walk) leave(node int32, shape dense.Shape) []float64 {
 		}
 	}
 	w.handOver(p.Diagonal, shares)
-	w.Messages[node] = message
 	return message
 }

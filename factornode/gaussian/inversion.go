@@ -16,14 +16,15 @@ type inversion struct {
 // Collect is that of factorisation.
 func (v *inversion) Collect(node int32) error { return factorisation{v.walk}.Collect(node) }
 
+// MessageLen implements elimination.Sized.
+func (v *inversion) MessageLen(node int32) int { return dense.TriangleLen(v.restLen(node)) }
+
 // Distribute implements elimination.Algebra.
 func (v *inversion) Distribute(node int32) error {
 	w := v.walk
 	shape, first := w.enter(node)
 	if w.meetRoot(node) {
 		w.front.Invert(shape, w.columnsDown(shape), w.Messages[node])
-		recycle(w.Messages[node])
-		w.Messages[node] = nil
 	} else {
 		w.front.Invert(shape, w.columnsDown(shape), w.pop(dense.TriangleLen(shape.Rest)))
 	}
@@ -32,7 +33,6 @@ func (v *inversion) Distribute(node int32) error {
 		if size := dense.TriangleLen(len(places)); child >= w.Stubs {
 			w.front.Extract(places, w.push(size))
 		} else {
-			w.Messages[child] = newMessage(size)
 			w.front.Extract(places, w.Messages[child])
 		}
 	}

@@ -66,8 +66,11 @@ func Plan(
 	runner.Parallel(len(stage.Cells), func(i int) {
 		c := &cell{Passes: elimination.Passes{Subtree: cut.Subtrees[i]}, itemised: options.Accounts}
 		owned := 0
-		for _, pivots := range c.Pivots {
+		for node, pivots := range c.Pivots {
 			owned += int(pivots)
+			if !model.Linear {
+				c.room += c.stepShape(int32(node)).FactorLen()
+			}
 		}
 		c.problem, stage.Cells[i] = model.NewProblem(&c.Composite, owned), c
 	})
@@ -80,4 +83,17 @@ func Plan(
 	stage.Costs[len(stage.Costs)-1].Bytes += 4 * 8 * float64(dense.TriangleLen(widest))
 	stage.Driver = &driver{search: model.NewSearch(options, work), linear: model.Linear, temperature: options.Temperature, slices: cut.Slices}
 	return stage, nil
+}
+
+// stepShape returns the front of a node in a step, without a probe.
+func (c *cell) stepShape(node int32) dense.Shape {
+	shape := dense.Shape{Sides: 1}
+	for i, v := range c.Cliques.Of(node) {
+		if i < int(c.Pivots[node]) {
+			shape.Pivots += int(c.Spaces[v].Size)
+		} else {
+			shape.Rest += int(c.Spaces[v].Size)
+		}
+	}
+	return shape
 }

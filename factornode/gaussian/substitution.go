@@ -4,6 +4,9 @@ package gaussian
 // on separators. Inside a cell it needs none, since all nodes share the cell's vectors.
 type substitution struct{ *walk }
 
+// MessageLen implements elimination.Sized. Only a system with one side goes up.
+func (s substitution) MessageLen(node int32) int { return s.problem.Sides * s.restLen(node) }
+
 // Collect substitutes the gradient forward, in place.
 func (s substitution) Collect(node int32) error {
 	w, gradient := s.walk, s.problem.Gradient
@@ -11,7 +14,6 @@ func (s substitution) Collect(node int32) error {
 		for _, child := range w.Children.Of(node) {
 			if child < w.Stubs {
 				w.addFrom(child, w.Messages[child], gradient)
-				w.Messages[child] = nil
 			}
 		}
 	}
@@ -31,8 +33,7 @@ func (s substitution) Collect(node int32) error {
 	for i, unknown := range w.rest {
 		gradient[unknown] = rest[i]
 	}
-	if w.passRoot(node) && shape.Rest > 0 {
-		w.Messages[node] = make([]float64, shape.Rest)
+	if w.passRoot(node) {
 		w.handOver(gradient, w.Messages[node])
 	}
 	return nil
@@ -47,7 +48,6 @@ func (s substitution) Distribute(node int32) error {
 		for i, value := range w.Messages[node] {
 			p.Solution[i/shape.Rest*n+int(w.rest[i%shape.Rest])] = value
 		}
-		w.Messages[node] = nil
 	}
 	x := w.scratch(shape.Pivots + shape.Rest)
 	pivots, rest := x[:shape.Pivots], x[shape.Pivots:]
@@ -76,14 +76,12 @@ func (s substitution) answerStubs(node int32) {
 		if child >= w.Stubs {
 			continue
 		}
-		separator := w.Cliques.Of(child)
-		message := make([]float64, 0, p.Sides*len(rowsOf(w, separator)))
+		separator, message := w.Cliques.Of(child), w.Messages[child][:0]
 		for side := range p.Sides {
 			solution := p.Solution[side*p.Unknowns():]
 			for _, v := range separator {
 				message = append(message, solution[w.offsets[v]:w.offsets[v+1]]...)
 			}
 		}
-		w.Messages[child] = message
 	}
 }

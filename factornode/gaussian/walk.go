@@ -53,6 +53,14 @@ func (w *walk) pivotRun(node int32) (first, count int) {
 	return int(w.offsets[v]), int(w.offsets[v+pivots] - w.offsets[v])
 }
 
+// restLen counts the unknowns of a node's separator.
+func (w *walk) restLen(node int32) (count int) {
+	for _, v := range w.Separator(node) {
+		count += int(w.offsets[v+1] - w.offsets[v])
+	}
+	return count
+}
+
 // enter takes a node in hand, and returns its shape and its first pivot.
 func (w *walk) enter(node int32) (shape dense.Shape, first int) {
 	offsets, placeOf, rest := w.offsets, w.placeOf, w.rest[:0]

@@ -10,6 +10,7 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/factornode/manifold"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Geometry says what an edge joins.
@@ -89,16 +90,15 @@ func (e *Edges) Add(measurement, information []float64) error {
 
 // Join returns one batch with the edges of several that have the same geometry and loss.
 func Join(batches ...*Edges) *Edges {
-	size := 0
-	for _, batch := range batches {
-		size += len(batch.records)
+	records := make([][]float64, len(batches))
+	for i, batch := range batches {
+		records[i] = batch.records
 	}
-	joined := &Edges{Geometry: batches[0].Geometry, Loss: batches[0].Loss, records: make([]float64, 0, size)}
-	for _, batch := range batches {
-		joined.records = append(joined.records, batch.records...)
-	}
-	return joined
+	return &Edges{Geometry: batches[0].Geometry, Loss: batches[0].Loss, records: memory.Concat(records...)}
 }
+
+// Reset empties a batch that no graph holds, and keeps its memory for edges of a geometry.
+func (e *Edges) Reset(geometry Geometry) { *e = Edges{Geometry: geometry, records: e.records[:0]} }
 
 func (e *Edges) record(factor int) []float64 {
 	width := e.width()

@@ -20,6 +20,7 @@ type Front struct {
 	// transposed has the factor as inversion reads it.
 	transposed []float64
 	slots      []int
+	columns    []gramColumn
 	weak       []WeakPivot
 }
 
@@ -54,44 +55,6 @@ func (f *Front) slot(row int) int {
 // Add adds a value to the entry (i, j) and, since the front is symmetric, to (j, i).
 func (f *Front) Add(i, j int, value float64) {
 	f.values[rowStart(f.slot(max(i, j)))+side*f.slot(min(i, j))] += value
-}
-
-// AddGram adds A'A to the rows and columns at the given distinct places. The
-// matrix A is in rows, one after another, and has a column for each place.
-func (f *Front) AddGram(rows []float64, places []int32) {
-	width := len(places)
-	if width == 0 {
-		return
-	}
-	slots := memory.Resize(f.slots, 2*width)
-	f.slots = slots
-	starts, columns := slots[:width], slots[width:]
-	for i, place := range places {
-		slot := f.slot(int(place))
-		starts[i], columns[i] = rowStart(slot), side*slot
-	}
-	// Three rows at a time fit the registers, and divide the residuals of poses.
-	for ; len(rows) >= 3*width; rows = rows[3*width:] {
-		r0, r1, r2 := rows[:width], rows[width:][:width], rows[2*width:][:width]
-		for i := range r0 {
-			a0, a1, a2, start, column := r0[i], r1[i], r2[i], starts[i], columns[i]
-			for j := 0; j <= i; j++ {
-				f.values[lowerOf(start, column, starts[j], columns[j])] += a0*r0[j] + a1*r1[j] + a2*r2[j]
-			}
-		}
-	}
-	for ; len(rows) >= width; rows = rows[width:] {
-		for i, a := range rows[:width] {
-			for j, b := range rows[:i+1] {
-				f.values[lowerOf(starts[i], columns[i], starts[j], columns[j])] += a * b
-			}
-		}
-	}
-}
-
-// lowerOf returns the offset of the entry that two rows share, from the offset of each as a row and as a column.
-func lowerOf(start, column, otherStart, otherColumn int) int {
-	return max(start, otherStart) + min(column, otherColumn)
 }
 
 // ExtendAdd adds the update of a child. The places ascend, and give the row of

@@ -26,3 +26,16 @@ func Resize[T any](scratch []T, n int) []T {
 	}
 	return scratch[:n]
 }
+
+// Concat is slices.Concat into memory from Make.
+func Concat[T any](columns ...[]T) []T {
+	size := 0
+	for _, column := range columns {
+		size += len(column)
+	}
+	joined := Make[T](size)[:0]
+	for _, column := range columns {
+		joined = append(joined, column...)
+	}
+	return joined
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/lent-inference/lent/factornode/manifold"
 	"github.com/lent-inference/lent/factornode/pose"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // sort is a sort of vertex, with the edge that ends at one.
@@ -96,7 +97,7 @@ func parse(in *format.Input) (*contents, error) {
 		if err = cmp.Or(err, chunk.fault); err != nil {
 			return nil, err
 		}
-		chunks = append(chunks, *chunk)
+		chunks = append(chunks, chunk.clone())
 	}
 	whole := &contents{}
 	for _, chunk := range slices.Backward(chunks) {
@@ -127,14 +128,31 @@ func join[T any](chunks []contents, column func(*contents) []T) []T {
 	for i := range chunks {
 		columns[i] = column(&chunks[i])
 	}
-	return slices.Concat(columns...)
+	return memory.Concat(columns...)
+}
+
+// clone copies a chunk out of the memory in which the next is parsed.
+func (c *contents) clone() contents {
+	copied := *c
+	copied.fixed, copied.kept = slices.Clone(c.fixed), slices.Clone(c.kept)
+	for s, edges := range c.edges {
+		copied.vertices[s], copied.values[s] = slices.Clone(c.vertices[s]), slices.Clone(c.values[s])
+		copied.edges[s] = listedEdges{*pose.Join(&edges.batch), slices.Clone(edges.ends), slices.Clone(edges.lines)}
+	}
+	return copied
+}
+
+func (c *contents) reset() {
+	*c = contents{vertices: c.vertices, values: c.values, edges: c.edges, fixed: c.fixed[:0], kept: c.kept[:0]}
+	for s := range sorts {
+		edges := &c.edges[s]
+		c.vertices[s], c.values[s], edges.ends, edges.lines = c.vertices[s][:0], c.values[s][:0], edges.ends[:0], edges.lines[:0]
+		edges.batch.Reset(sorts[s].Geometry)
+	}
 }
 
 func parseLines(lines *format.Scanner, into *contents) {
-	*into = contents{}
-	for s := range sorts {
-		into.edges[s].batch.Geometry = sorts[s].Geometry
-	}
+	into.reset()
 	for into.fault == nil && lines.NextLine() {
 		name := lines.Field()
 		t, known := tags[string(name)]

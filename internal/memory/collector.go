@@ -1,0 +1,31 @@
+package memory
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// leastHeadroom is the garbage that may always build up between two collections of a large heap.
+const leastHeadroom = 96 << 20
+
+// PaceCollector makes the collector run as often as its work allows, for the rest
+// of the process, unless GOGC is set. By default a heap may double between two
+// collections, since the work is in proportion to its size. Columns of numbers
+// hold no pointers and cost no work, so they need no such room.
+func PaceCollector() {
+	if os.Getenv("GOGC") == "" {
+		runtime.AddCleanup(new(*byte), repace, nil)
+	}
+}
+
+// repace runs after every collection.
+func repace(*byte) {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
+	live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
+	headroom := max(leastHeadroom, 2*scanned, live/12)
+	debug.SetGCPercent(int(min(100*headroom/(live+1), 100)))
+	runtime.AddCleanup(new(*byte), repace, nil)
+}
