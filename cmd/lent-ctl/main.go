@@ -15,6 +15,7 @@ import (
 
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // The exit codes.
@@ -31,6 +32,7 @@ const (
 var errNotConverged = errors.New("stopped before converging")
 
 func main() {
+	memory.PaceCollector()
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, release)
