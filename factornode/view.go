@@ -2,6 +2,7 @@ package factornode
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/lent-inference/lent/internal/adjacency"
@@ -104,6 +105,20 @@ func (view *View) Whole() Part {
 		}
 	}
 	return part
+}
+
+// Groups yields each of the graph's groups that has factors in the part, with those factors.
+func (p Part) Groups() iter.Seq2[*Group, []FactorID] {
+	return func(yield func(*Group, []FactorID) bool) {
+		for rest := p.Factors; len(rest) > 0; {
+			group, _ := p.Graph.Locate(rest[0])
+			count, _ := slices.BinarySearch(rest, group.first+FactorID(group.Batch.Len()))
+			if !yield(group, rest[:count]) {
+				return
+			}
+			rest = rest[count:]
+		}
+	}
 }
 
 // Structure returns the free variables of each of the part's factors, by channel,

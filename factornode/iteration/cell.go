@@ -5,7 +5,10 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 )
 
-func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
+func init() {
+	factornode.Cells.Register(func() factornode.Cell { return &cell{} })
+	factornode.Cells.Register(func() factornode.Cell { return &revisableCell{} })
+}
 
 // The rounds. The first three report a step; each line names the command's values.
 const (
@@ -53,6 +56,9 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 		host.Post(posted.Entry)
 		if detail != Totals {
 			c.assessed = output
+			if audience, listening := host.(factornode.Audience); listening {
+				c.region.(Revisable).Attend(&audience.Tallies(1)[0])
+			}
 		}
 		return factornode.Finish(figures), nil
 	case opKeep:
@@ -96,4 +102,16 @@ func (c *cell) CodeState(coder *codec.Codec) {
 	c.history.Code(coder)
 	c.assessed.Code(coder)
 	c.answer.Code(coder)
+}
+
+// revisableCell runs a Revisable region.
+type revisableCell struct{ cell }
+
+func (*revisableCell) Kind() string { return "revisable-iteration" }
+
+func (c *revisableCell) Batches() []factornode.Batch { return c.region.(Revisable).Batches() }
+
+func (c *revisableCell) Restart() {
+	c.history = history{}
+	c.region.(Revisable).Restart()
 }

@@ -12,6 +12,7 @@ package iteration
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
@@ -41,6 +42,17 @@ type Accelerable interface {
 	Region
 	// Messages returns them all, for the caller to read and to change.
 	Messages() []float64
+	// Numbers counts them, without bringing them into being.
+	Numbers() int
+}
+
+// Revisable is a Region whose kinds may learn or predict. Its cell is a factornode.Revisable.
+type Revisable interface {
+	Region
+	Batches() []factornode.Batch
+	Restart()
+	// Attend gives each factor of an Attentive kind its posterior.
+	Attend(tally *factornode.Tally)
 }
 
 // Regions knows how to read each kind of region.
@@ -97,8 +109,15 @@ type Method struct {
 
 // Plan cuts a part into cells for a method. Each variable must be in a factor.
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner, method Method) (factornode.Stage, error) {
+	var numbers atomic.Int64
 	build := func(share Share, exchange Exchange, composer *factornode.Composer) (factornode.Cell, float64) {
 		region, bytes := method.Build(share, composer)
+		if accelerable, ok := region.(Accelerable); ok {
+			numbers.Add(int64(accelerable.Numbers()))
+		}
+		if _, ok := region.(Revisable); ok {
+			return &revisableCell{cell{region: region, exchange: exchange}}, bytes
+		}
 		return &cell{region: region, exchange: exchange}, bytes
 	}
 	stage, err := Cut(part, options.Grain, runner, Cutting{Width: method.Width, Work: method.Work, Build: build})
@@ -106,16 +125,12 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		return stage, err
 	}
 	var sweep factornode.Cost
-	numbers := 0
 	for i := range stage.Costs {
 		const usualSweeps = 100
 		sweep.Add(stage.Costs[i])
 		stage.Costs[i].Work *= usualSweeps
-		if region, ok := stage.Cells[i].(*cell).region.(Accelerable); ok {
-			numbers += len(region.Messages())
-		}
 	}
-	stage.Driver = newDriver(method, options, sweep, numbers)
+	stage.Driver = newDriver(method, options, sweep, int(numbers.Load()))
 	stage.Why = fmt.Sprintf("%s on the graph as given", method.Name)
 	return stage, nil
 }

@@ -40,18 +40,37 @@ func (m Machine) Polynomial(x V, coefficients []float64) V {
 // Economise returns the polynomial of a lower degree that is nearest to a power series within ±radius.
 // It takes away a multiple of a Chebyshev polynomial for each term that it drops.
 func Economise(series []float64, radius float64, degree int) []float64 {
-	chebyshev := [][]float64{{1}, {0, 1 / radius}}
-	for n := 2; n < len(series); n++ {
-		next := append([]float64{0}, chebyshev[n-1]...)
-		floats.Scale(2/radius, next)
-		floats.Sub(next[:n-1], chebyshev[n-2])
-		chebyshev = append(chebyshev, next)
-	}
+	chebyshev := chebyshevPolynomials(len(series)-1, radius)
 	kept := slices.Clone(series)
 	for n := len(series) - 1; n > degree; n-- {
 		floats.AddScaled(kept[:n+1], -kept[n]/chebyshev[n][n], chebyshev[n])
 	}
 	return kept[:degree+1]
+}
+
+// Interpolate returns the polynomial that meets f at the Chebyshev points between -1 and 1.
+func Interpolate(f func(float64) float64, degree int) []float64 {
+	coefficients, points := make([]float64, degree+1), float64(degree+1)
+	for n, chebyshev := range chebyshevPolynomials(degree, 1) {
+		share := 0.0
+		for k := range degree + 1 {
+			angle := math.Pi * (float64(k) + 0.5) / points
+			share += f(math.Cos(angle)) * math.Cos(float64(n)*angle) * float64(min(n+1, 2)) / points
+		}
+		floats.AddScaled(coefficients[:n+1], share, chebyshev)
+	}
+	return coefficients
+}
+
+func chebyshevPolynomials(degree int, radius float64) [][]float64 {
+	all := [][]float64{{1}, {0, 1 / radius}}
+	for n := 2; n <= degree; n++ {
+		next := append([]float64{0}, all[n-1]...)
+		floats.Scale(2/radius, next)
+		floats.Sub(next[:n-1], all[n-2])
+		all = append(all, next)
+	}
+	return all
 }
 
 // Exp returns e^x, to two units in the last place.

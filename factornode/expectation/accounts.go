@@ -1,0 +1,177 @@
+package expectation
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
+)
+
+// Assess implements iteration.Region. Its figures are minus the free energy, which
+// at T = 0 is the log value of the means, and that free energy.
+func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figures []float64, err error) {
+	r.prepare()
+	w := borrow()
+	defer w.giveBack()
+	if detail != iteration.Totals {
+		if err := r.describe(&output); err != nil {
+			return output, nil, err
+		}
+	}
+	a := accountant{output: &output, itemised: detail == iteration.Itemised, entropies: r.entropies(), workspace: w}
+	for i := range r.terms {
+		t := &r.terms[i]
+		for first := 0; first < t.count; first += t.lanes {
+			w.load(t, first, min(t.lanes, t.count-first))
+			r.cavities(w, t, t.messagesOf(r.messages, first, w.count))
+			w.sites(t, r.at, true)
+			if r.at == belief.Max {
+				clear(w.beliefs)
+				clear(w.cavities)
+			}
+			if t.link != nil {
+				a.chargeLinks(t)
+			} else {
+				a.chargeResiduals(t)
+			}
+		}
+		for _, v := range t.Scopes.Vars {
+			output.Entry.VariableEntropy += a.entropies[v]
+		}
+	}
+	output.Entry.VariableEntropy -= kernel.Sum(a.entropies[r.copies:r.free])
+	free := output.Entry.FreeEnergy()
+	return output, []float64{-free, free}, nil
+}
+
+// describe adds the rows of the owned variables.
+func (r *region) describe(output *factornode.Output) error {
+	var improper []factornode.Var
+	means, covariances := factornode.Section{Topic: factornode.Values}, factornode.Section{Topic: factornode.Covariances}
+	for v := r.copies; v < r.free; v++ {
+		mean, covariance := r.belief(r.moments, v)
+		if slices.Max(covariance) > improperVariance {
+			improper = append(improper, r.Variables[v])
+		}
+		means.Add(int32(r.Variables[v]), mean...)
+		if r.at == belief.Sum {
+			covariances.Add(int32(r.Variables[v]), covariance...)
+		}
+	}
+	if improper != nil {
+		return factornode.Errorf(factornode.NoAnswer, "the factors do not constrain {variables}, or the sweeps ended before they could: give each a prior").
+			WithVariables(improper...)
+	}
+	output.Sections = append(output.Sections, means, covariances)
+	return nil
+}
+
+// entropies returns that of each variable, which is 0 if it is clamped or at T = 0.
+func (r *region) entropies() []float64 {
+	entropies := make([]float64, len(r.Spaces))
+	for v := 0; r.at == belief.Sum && v < r.free; v++ {
+		mean, covariance := r.belief(r.moments, v)
+		logDeterminant := math.Log(covariance[0])
+		if size := len(mean); size > 1 {
+			logDeterminant, _ = mat.LogDet(mat.NewDense(size, size, covariance))
+		}
+		entropies[v] = belief.GaussianEntropy(len(mean), logDeterminant)
+	}
+	return entropies
+}
+
+// accountant charges the factors of a tile whose cavities and sites are in the workspace.
+//
+// A factor's energy less its entropy is minus the log mass of its tilt, less the
+// entropy of each variable and that variable's divergence from its cavity.
+type accountant struct {
+	*workspace
+	output    *factornode.Output
+	itemised  bool
+	entropies []float64
+	defects   []float64
+}
+
+// divergence returns the sum, over some edges, of that of the belief from the cavity.
+func (a *accountant) divergence(from, to int) float64 {
+	sum, ratios := 0.0, 1.0
+	for edge := from; edge < to; edge++ {
+		if b, cavity := a.beliefs[edge], a.cavities[edge]; b.variance > 0 {
+			sum += (b.variance+(b.mean-cavity.mean)*(b.mean-cavity.mean))/cavity.variance - 1
+			if ratios *= b.variance / cavity.variance; ratios < 1e-200 {
+				sum, ratios = sum-math.Log(ratios), 1
+			}
+		}
+	}
+	return (sum - math.Log(ratios)) / 2
+}
+
+// charge completes an account that has its energy, from the factor's log mass.
+func (a *accountant) charge(t *term, lane int, account energy.Account, logMass float64) {
+	edges := t.rows * len(t.sizes)
+	account.Entropy = account.Energy + logMass + a.divergence(lane*edges, (lane+1)*edges)
+	for _, v := range t.Scopes.Of(a.first + lane) {
+		account.Entropy += a.entropies[v]
+	}
+	a.output.Charge(t.ID(a.first+lane), account, a.itemised)
+}
+
+// chargeLinks takes each energy under the Gaussian that stands for the tilt, by the three-point rule of Gauss and Hermite.
+func (a *accountant) chargeLinks(t *term) {
+	n, tilt := a.count, a.tilt
+	a.scratch = memory.Resize(a.scratch, 6*n)
+	clear(a.scratch)
+	column := func(i int) []float64 { return a.scratch[i*n : (i+1)*n] }
+	points := factornode.Tilt{Means: column(0), Variances: column(1), Precisions: column(2), Shifts: column(3), LogMasses: column(4)}
+	energies := column(5)
+	for _, node := range [3]struct{ place, weight float64 }{{-math.Sqrt(3), 1.0 / 6}, {0, 2.0 / 3}, {math.Sqrt(3), 1.0 / 6}} {
+		for lane, variance := range tilt.Variances {
+			share := 1 / (1 + tilt.Precisions[lane]*variance)
+			points.Means[lane] = (tilt.Means[lane]+tilt.Shifts[lane]*variance)*share + node.place*math.Sqrt(variance*share)
+		}
+		a.ask(t, points)
+		kernel.ScaleAdd(energies, points.LogMasses, -node.weight)
+	}
+	for lane, paid := range energies {
+		a.charge(t, lane, energy.Account{Loss: paid, Energy: paid}, tilt.LogMasses[lane])
+	}
+}
+
+func (a *accountant) chargeResiduals(t *term) {
+	arity, output := len(t.sizes), -1
+	if kind, ok := t.Batch.(factornode.Channelled); ok {
+		_, output = kind.Channels()
+	}
+	a.defects = memory.Resize(a.defects, arity)
+	for lane := range a.count {
+		var account energy.Account
+		normaliser := t.residual.LogNormaliser(a.first + lane)
+		logMass := -normaliser
+		clear(a.defects)
+		for row := lane * t.rows; row < (lane+1)*t.rows; row++ {
+			mean, spread := a.tilt.Means[row], 1+a.tilt.Variances[row]
+			logMass -= (mean*mean/spread + math.Log(spread)) / 2
+			account.Loss += mean * mean / (2 * spread * spread)
+			account.Gap += a.tilt.Variances[row] / (2 * spread)
+			for channel, cavity := range a.cavities[row*arity:][:arity] {
+				a.defects[channel] += cavity.variance / (2 * spread * max(spread-cavity.variance, 1))
+			}
+		}
+		account.Energy = account.Loss + account.Gap + normaliser
+		a.charge(t, lane, account, logMass)
+		id := int32(t.ID(a.first + lane))
+		for channel, defect := range a.defects {
+			a.output.Entry.ChargeEdge(id, int32(channel), defect, channel == output)
+		}
+		if a.itemised {
+			a.output.Section(factornode.Defects).Add(id, a.defects...)
+		}
+	}
+}

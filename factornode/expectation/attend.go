@@ -1,0 +1,76 @@
+package expectation
+
+import (
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/lent-inference/lent/factornode"
+)
+
+// Attend implements iteration.Revisable. A residual is given its joint posterior, and a Projected kind its cavity.
+func (r *region) Attend(tally *factornode.Tally) {
+	r.prepare()
+	w := borrow()
+	defer w.giveBack()
+	var factors []int32
+	var posteriors []float64
+	for i := range r.terms {
+		t := &r.terms[i]
+		kind, attentive := t.Batch.(factornode.Attentive)
+		for first := 0; attentive && first < t.count; first += t.lanes {
+			w.load(t, first, min(t.lanes, t.count-first))
+			messages := t.messagesOf(r.messages, first, w.count)
+			r.cavities(w, t, messages)
+			factors, posteriors = factors[:0], posteriors[:0]
+			for lane := range w.count {
+				factors = append(factors, int32(first+lane))
+				posteriors = append(posteriors, make([]float64, width(t.columns))...)
+				r.joint(w, t, lane, messages, posteriors[len(posteriors)-width(t.columns):])
+			}
+			kind.Attend(factors, posteriors, tally)
+		}
+	}
+}
+
+// joint fills dst, which is zeros, with the means of a factor's channels and then their covariance.
+func (r *region) joint(w *workspace, t *term, lane int, messages, dst []float64) {
+	n, arity := t.columns, len(t.sizes)
+	means, covariance := dst[:n], dst[n:]
+	scope, at := t.Scopes.Of(w.first+lane), 0
+	for _, v := range scope {
+		mean, own := r.belief(r.moments, int(v))
+		copy(means[at:], mean)
+		for i := range mean {
+			copy(covariance[(at+i)*n+at:], own[i*len(mean):][:len(mean)])
+		}
+		at += len(mean)
+	}
+	// gains has the covariance of each component with the argument, under the cavity.
+	gains := make([]float64, n)
+	for row := lane * t.rows; row < (lane+1)*t.rows; row++ {
+		weights := w.weights[row*n:][:n]
+		at = 0
+		for channel, v := range scope {
+			edge, size := row*arity+channel, t.sizes[channel]
+			precision, shift, b := messages[2*edge], messages[2*edge+1], w.beliefs[edge]
+			share := cavityShare(precision, b.variance)
+			_, own := r.belief(r.moments, int(v))
+			for i := range size {
+				gains[at+i] = floats.Dot(own[i*size:][:size], weights[at:][:size]) / share
+			}
+			for i := at; i < at+size; i++ {
+				line := covariance[i*n:][:n]
+				if t.link != nil {
+					means[i] += gains[i] * (precision*b.mean - shift)
+					floats.AddScaled(line[at:at+size], gains[i]*precision*share, gains[at:at+size])
+					continue
+				}
+				// Given the residual, what one channel gains the others must give back.
+				for j := range at {
+					line[j] -= gains[i] * gains[j] / (1 + w.tilt.Variances[row])
+					covariance[j*n+i] = line[j]
+				}
+			}
+			at += size
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package link
+
+import (
+	"math"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/normal"
+)
+
+// A probit adds noise of variance 1 to its argument and cuts the sum off, so its
+// tilt is that of a cut normal distribution, in units of the sum's deviation.
+
+func tiltProbit(t factornode.Tilt, _ []float64) {
+	n := len(t.Means)
+	variances, pulls, shrinks := t.Variances[:n], t.Shifts[:n], t.Precisions[:n]
+	for i, mean := range t.Means {
+		pulls[i] = mean / math.Sqrt(1+variances[i])
+	}
+	for i := range t.LogMasses {
+		t.LogMasses[i] = normal.LogBelow(pulls[i])
+	}
+	normal.CutAll(pulls, shrinks, pulls)
+	for i, mean := range t.Means {
+		setCutSite(&t, i, mean, pulls[i], shrinks[i], 1-shrinks[i])
+	}
+}
+
+// setCutSite takes how far the cut moves the sum's mean, and by how much it shrinks its variance, and what it leaves of it.
+func setCutSite(t *factornode.Tilt, i int, mean, pull, shrink, left float64) {
+	if left < 0 {
+		left = 0
+	}
+	scale := 1 / (1 + t.Variances[i]*left)
+	t.Precisions[i], t.Shifts[i] = shrink*scale, (pull*math.Sqrt(1+t.Variances[i])+shrink*mean)*scale
+}
+
+func tiltWithin(t factornode.Tilt, margins []float64) {
+	for i, mean := range t.Means {
+		deviation := math.Sqrt(1 + t.Variances[i])
+		logMass, centre, variance := between(-math.Abs(mean)/deviation, margins[i%len(margins)]/deviation)
+		setCutSite(&t, i, mean, math.Copysign(centre, -mean), 1-variance, variance)
+		if t.LogMasses != nil {
+			t.LogMasses[i] = logMass
+		}
+	}
+}
+
+// between describes a standard normal number that is within reach of a middle, which is not positive.
+func between(middle, reach float64) (logMass, mean, variance float64) {
+	// Over so short a range the density is nearly a straight line, and the two tails nearly cancel.
+	const short = 5e-3
+	if reach*max(1, -middle) < short {
+		variance = reach * reach / 3
+		return math.Log(2*reach) + normal.LogDensity(middle) + variance*(middle*middle-1)/2, middle * (1 - variance), variance
+	}
+	high, low := middle+reach, middle-reach
+	highPull, highShrink := normal.Cut(high)
+	lowPull, lowShrink := normal.Cut(low)
+	logBelow := normal.LogBelow(high)
+	logShare := normal.LogBelow(low) - logBelow
+	if high < 0 {
+		// The two logs are large and close, but their difference has a closed form.
+		logShare = 2*middle*reach + math.Log(highPull/lowPull)
+	}
+	// What is below the range is taken out of what is below its top, as from a mixture.
+	share, rest := math.Exp(logShare), -math.Expm1(logShare)
+	apart := (lowPull - highPull) / rest
+	return logBelow + math.Log(rest), share*apart - highPull, (1-highShrink-share*(1-lowShrink))/rest - share*apart*apart
+}
