@@ -38,6 +38,9 @@ var suites = []suite{
 	{"million", "A million poses", millionRows},
 	{"lattice", "Gaussian lattices", latticeRows},
 	{"cases", "Every marginal of many cases, for each case", casesRows},
+	{"learning", "Learning and smoothing from model files", learningRows},
+	{"ratings", "Skill ratings, converged, whole process", ratingRows},
+	{"twin", "A model file and its twin in UAI, for each message", twinRows},
 }
 
 // bench is the settings of a run.
