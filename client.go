@@ -106,6 +106,7 @@ type JobResult struct {
 
 // Result downloads the result of a job that has ended. For one that failed, it returns the error that Run would have.
 func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
+	began := time.Now()
 	outcome, err := c.Outcome(ctx, job)
 	if err != nil {
 		return JobResult{}, err
@@ -118,12 +119,16 @@ func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
 	if record.Phase == state.Failed {
 		return JobResult{}, record.Fault.Named(kept.header.Model.Graph)
 	}
-	kept.header.Seconds = result.Seconds{Load: record.Loading.Seconds(), Plan: record.Planning.Seconds(), Solve: record.Progress.Elapsed.Seconds()}
+	// All that a job spends outside the rounds that count is taken as loading: its upload, queueing and recoveries.
+	outside := max(record.Ended.Sub(record.Submitted)-record.Progress.Elapsed, 0)
+	kept.header.Seconds = result.Seconds{
+		Load: (record.Loading + outside).Seconds(), Plan: record.Planning.Seconds(), Solve: record.Progress.Elapsed.Seconds(),
+	}
 	solved, err := newResult(&kept.header, outcome.Result.Status, outcome.Result.Outputs)
 	if err != nil {
 		return JobResult{}, err
 	}
-	solved.Summary.Nodes = record.Nodes
+	solved.Summary.Nodes, solved.Summary.Seconds.Write = record.Nodes, time.Since(began).Seconds()
 	return JobResult{Result: solved, Wanted: kept.wanted}, nil
 }
 
@@ -173,7 +178,8 @@ func (p *Plan) runOnNodes(ctx context.Context) (_ *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	solved.Summary.Nodes, solved.Summary.Seconds.Solve = p.options.Nodes, time.Since(began).Seconds()
+	solved.Summary.Nodes, solved.Summary.Seconds = p.options.Nodes, p.header.Seconds
+	solved.Summary.Seconds.Solve = time.Since(began).Seconds()
 	return solved.Result, nil
 }
 

@@ -195,7 +195,7 @@ func TestCollectKeepsWhatIsNeeded(t *testing.T) {
 	for _, name := range []Name{old, name} {
 		jobtest.Must(t, s.replicas["a"].Put(t.Context(), name, nodes, 1, nil))
 	}
-	jobtest.Must(t, store.write(chunk{Name: old, Size: 9, Data: []byte("half")}))
+	jobtest.Must(t, store.write(chunk{Name: old, Size: 9, Attachment: transport.Attachment{Data: []byte("half")}}))
 	jobtest.Must(t, store.Collect(name.Job, func(held Name) bool { return held == name }))
 	if left, _ := os.ReadDir(store.folder(name.Job)); len(left) != 1 || s.holders(name) != "a" {
 		t.Fatal("left:", left)

@@ -55,7 +55,8 @@ func (r *Replicas) Put(ctx context.Context, name Name, nodes []string, copies in
 }
 
 func (r *Replicas) send(ctx context.Context, node string, name Name, sealed []byte) error {
-	c := chunk{Name: name, Transfer: rand.Uint64(), Size: int64(len(sealed)), Data: sealed}
+	c := chunk{Name: name, Transfer: rand.Uint64(), Size: int64(len(sealed))}
+	c.Data = sealed
 	endpoint := uploadAt(node)
 	if r.home != nil {
 		if node == r.home.Node {

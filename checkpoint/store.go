@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/lent-inference/lent/transport"
 )
 
 const (
@@ -41,7 +43,7 @@ type chunk struct {
 	// Transfer tells two writers of one blob apart.
 	Transfer     uint64
 	Offset, Size int64
-	Data         []byte
+	transport.Attachment
 }
 
 func (s *Store) path(name Name) string {
@@ -128,7 +130,7 @@ func (s *Store) verify(name Name) error {
 // read returns at most limit bytes of a blob, unchecked.
 func (s *Store) read(name Name, offset, limit int64) (c chunk, err error) {
 	err = s.withFile(name, func(file *os.File, size int64) error {
-		c = chunk{Size: size, Data: make([]byte, min(max(size-offset, 0), limit))}
+		c.Size, c.Data = size, make([]byte, min(max(size-offset, 0), limit))
 		_, err := io.ReadFull(io.NewSectionReader(file, offset, limit), c.Data)
 		return err
 	})

@@ -8,14 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/nats-io/nats.go"
 
 	"github.com/lent-inference/lent/factornode"
 )
-
-// protocolVersion is the first byte of every request, answer and announcement.
-const protocolVersion = 1
 
 var (
 	// ErrUnavailable reports a request that may succeed if it is asked again.
@@ -23,35 +19,6 @@ var (
 	// ErrNobody is the ErrUnavailable of a subject on which no server knows a listener.
 	ErrNobody = fmt.Errorf("%w: nobody is listening", ErrUnavailable)
 )
-
-var msgpack = func() *codec.MsgpackHandle {
-	handle := &codec.MsgpackHandle{WriteExt: true}
-	handle.Canonical = true
-	return handle
-}()
-
-// Encode appends the MessagePack form of a plain value to dst. Fields go by name, so new ones can be added.
-func Encode[T any](dst []byte, value T) []byte {
-	var encoded []byte
-	codec.NewEncoderBytes(&encoded, msgpack).MustEncode(value)
-	return append(dst, encoded...)
-}
-
-// Decode reads what Encode wrote.
-func Decode[T any](data []byte) (value T, err error) {
-	err = codec.NewDecoderBytes(data, msgpack).Decode(&value)
-	return value, err
-}
-
-func wrap[T any](value T) []byte { return Encode([]byte{protocolVersion}, value) }
-
-func unwrap[T any](data []byte) (value T, err error) {
-	if len(data) == 0 || data[0] != protocolVersion {
-		return value, fmt.Errorf("expected version %d of the protocol, found %v: use one release of lent for nodes and clients",
-			protocolVersion, data[:min(len(data), 1)])
-	}
-	return Decode[T](data[1:])
-}
 
 // Endpoint is the subject of requests of type Q with answers of type A. Both
 // must fit one NATS message, and a request must be safe to repeat.
@@ -62,6 +29,8 @@ type answer[A any] struct {
 	Fault *factornode.Error
 	Again bool
 }
+
+func (a *answer[A]) attachment() *[]byte { return attachmentOf(&a.Value) }
 
 // Call asks once. The error is ErrUnavailable, the handler's as a *factornode.Error, or the cause of ctx.
 func (e Endpoint[Q, A]) Call(ctx context.Context, conn *Conn, timeout time.Duration, request Q) (value A, err error) {

@@ -93,7 +93,7 @@ func (r *Result) Write(ctx context.Context, dir string, options Options) error {
 		r.Summary.Files = append(r.Summary.Files, file.Name)
 	}
 	files = append(files, format.File{Name: summaryFile, Write: func(w *format.Writer) error {
-		r.Summary.Seconds.Write = time.Since(began).Seconds()
+		r.Summary.Seconds.Write += time.Since(began).Seconds()
 		text, err := JSON(r.Summary)
 		if err == nil {
 			_, err = w.Write(text)
