@@ -92,8 +92,13 @@ func (f *solveFlags) addMethodFlags(cmd *cobra.Command) {
 	addCount(cmd, &o.Grain, "grain", "at most N factors in a cell; 1 is an actor for each factor (by default chosen for speed)")
 }
 
-// plan loads a model and plans it. It first checks all that it can, so that no mistake shows only after the solving.
-func (f *solveFlags) plan(path string) (*lent.Plan, error) {
+// plan loads a model and plans it, unless the command is interrupted first.
+func (f *solveFlags) plan(cmd *cobra.Command, path string) (*lent.Plan, error) {
+	return await(cmd.Context(), cmd.ErrOrStderr(), doing("reading and planning"), func() (*lent.Plan, error) { return f.loadAndPlan(path) })
+}
+
+// loadAndPlan first checks all that it can, so that no mistake shows only after the solving.
+func (f *solveFlags) loadAndPlan(path string) (*lent.Plan, error) {
 	f.options.Accounts = f.output.write.Files == lent.WriteAll
 	f.load.Threads, f.output.write.Threads = f.options.Threads, f.options.Threads
 	f.output.write.Inputs = slices.Concat([]string{path, f.cases}, f.evidence, slices.Collect(maps.Values(f.load.Data)))

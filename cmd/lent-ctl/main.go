@@ -53,6 +53,10 @@ Exit codes: 0 converged, 1 lent or the cluster failed, 2 bad usage or input,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand(), planCommand(), explainCommand())
+	root.AddGroup(&cobra.Group{ID: "here", Title: "On this machine:"})
+	for _, cmd := range root.Commands() {
+		cmd.GroupID = "here"
+	}
 	addClusterCommands(root)
 	return root
 }
@@ -114,25 +118,5 @@ func exitCode(err error) int {
 		return exitNoAnswer
 	default:
 		return exitFailed
-	}
-}
-
-// untilInterrupted returns what work does, or leaves it to end with the process if ctx ends first.
-func untilInterrupted[T any](ctx context.Context, work func() (T, error)) (T, error) {
-	var value, none T
-	if err := context.Cause(ctx); err != nil {
-		return none, err
-	}
-	ended := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = work()
-		ended <- err
-	}()
-	select {
-	case err := <-ended:
-		return value, err
-	case <-ctx.Done():
-		return none, context.Cause(ctx)
 	}
 }

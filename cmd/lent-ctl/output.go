@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -48,7 +49,9 @@ func (f *outputFlags) check() error {
 // deliver writes and prints a result. One that did not converge gives errNotConverged.
 func (f *outputFlags) deliver(cmd *cobra.Command, solved *lent.Result) error {
 	if f.dir != "" {
-		if err := solved.Write(cmd.Context(), f.dir, f.write); err != nil {
+		// An interrupted write must still remove what it has begun.
+		write := func() (struct{}, error) { return struct{}{}, solved.Write(cmd.Context(), f.dir, f.write) }
+		if _, err := await(context.WithoutCancel(cmd.Context()), cmd.ErrOrStderr(), doing("writing"), write); err != nil {
 			return err
 		}
 	}
@@ -67,6 +70,9 @@ func (f *outputFlags) print(out io.Writer, solved *lent.Result) error {
 	}
 	page := newPage(out)
 	page.summary(solved.Summary)
+	if f.dir == "" && (f.write.Files == lent.WriteAll || f.write.Files == lent.WriteTables) {
+		page.row("note", "Without --out DIR no file is written.")
+	}
 	if f.dir != "" {
 		page.files(f.dir, solved.Summary)
 	} else if f.write.Files != lent.WriteSummary {

@@ -23,7 +23,7 @@ func planCommand() *cobra.Command {
 		Long:    "Check a model, and show the method, width, cells, memory and likely time of a run with the same flags.\n\n" + modelHelp(),
 		Example: "  lent-ctl plan grid.uai --memory 64MB",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			plan, err := untilInterrupted(cmd.Context(), func() (*lent.Plan, error) { return flags.plan(args[0]) })
+			plan, err := flags.plan(cmd, args[0])
 			if err != nil {
 				return err
 			}

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"time"
 
@@ -17,6 +19,7 @@ const (
 	barAfter = 300 * time.Millisecond
 	// lineEvery is the time between plain lines, where there is no terminal.
 	lineEvery = 5 * time.Second
+	drawEvery = 100 * time.Millisecond
 	barSteps  = 1000
 )
 
@@ -45,13 +48,16 @@ func (p *progress) show(status factornode.Status) {
 	case p.terminal && waited >= barAfter:
 		if p.bar == nil {
 			p.bar = progressbar.NewOptions(barSteps, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(16),
-				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(true))
+				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false), progressbar.OptionShowDescriptionAtLineEnd())
 		}
 		p.bar.Describe(text)
 		_ = p.bar.Set(int(share * barSteps))
 	case !p.terminal && waited >= lineEvery:
 		p.shown = time.Now()
-		fmt.Fprintf(p.out, "%s: %.0f%%\n", text, 100*share)
+		if share > 0 {
+			text += fmt.Sprintf(": %.0f%%", math.Floor(100*share))
+		}
+		fmt.Fprintln(p.out, text)
 	}
 }
 
@@ -60,4 +66,35 @@ func (p *progress) clear() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
+}
+
+// await returns what work does, and shows its status meanwhile. If ctx ends first, work is left to end with the process.
+func await[T any](ctx context.Context, out io.Writer, status func() factornode.Status, work func() (T, error)) (T, error) {
+	var value, none T
+	ended := make(chan error, 1)
+	if ctx.Err() == nil {
+		go func() {
+			var err error
+			value, err = work()
+			ended <- err
+		}()
+	}
+	progress, ticker := newProgress(out), time.NewTicker(drawEvery)
+	defer progress.clear()
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-ended:
+			return value, err
+		case <-ctx.Done():
+			return none, context.Cause(ctx)
+		case <-ticker.C:
+			progress.show(status())
+		}
+	}
+}
+
+// doing is the status of work that cannot tell how far it is.
+func doing(what string) func() factornode.Status {
+	return func() factornode.Status { return factornode.Status{Method: what} }
 }

@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/factornode"
 )
 
 func runCommand() *cobra.Command {
@@ -17,9 +19,10 @@ func runCommand() *cobra.Command {
 		Example: `  lent-ctl run examples/bicycle.bif --observe ride=wobbly
   lent-ctl run grid.uai --evidence grid.uai.evid --task map --out result`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			progress := newProgress(cmd.ErrOrStderr())
-			flags.options.Progress = progress.show
-			plan, err := untilInterrupted(cmd.Context(), func() (*lent.Plan, error) { return flags.plan(args[0]) })
+			var latest atomic.Pointer[factornode.Status]
+			latest.Store(&factornode.Status{Method: "solving"})
+			flags.options.Progress = func(status factornode.Status) { latest.Store(&status) }
+			plan, err := flags.plan(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -28,10 +31,8 @@ func runCommand() *cobra.Command {
 				// The nodes must remove their folders before the process ends.
 				waited = context.WithoutCancel(waited)
 			}
-			solved, err := untilInterrupted(waited, func() (*lent.Result, error) {
-				defer progress.clear()
-				return plan.Run(cmd.Context())
-			})
+			solved, err := await(waited, cmd.ErrOrStderr(), func() factornode.Status { return *latest.Load() },
+				func() (*lent.Result, error) { return plan.Run(cmd.Context()) })
 			if err != nil {
 				return err
 			}

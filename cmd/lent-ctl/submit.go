@@ -39,7 +39,7 @@ func submitCommand() *cobra.Command {
 		return nil
 	}
 	onCluster(cmd, func(client *lent.Client, args []string) error {
-		plan, err := untilInterrupted(cmd.Context(), func() (*lent.Plan, error) { return flags.plan(args[0]) })
+		plan, err := flags.plan(cmd, args[0])
 		if err != nil {
 			return err
 		}
