@@ -18,6 +18,8 @@ import (
 const (
 	// An iteration takes about entryWork for each entry of a factor's share of the matrix, and roundWork beside.
 	entryWork, roundWork = 4, 100e3
+	// Cells are enlargement times as large as for propagation: they precondition better, and borders are dearer.
+	enlargement = 16.0
 	// usualIterations is about how many a whole job takes, at T = 0 and at T = 1.
 	usualIterations, usualSampling = 200, 2000
 	// A cell takes about this much for each factor, unknown and entry off the diagonal.
@@ -37,7 +39,7 @@ func Plan(part factornode.Part, model *newton.Model, options factornode.Options,
 			for _, v := range scope {
 				unknowns += int(sizes[v])
 			}
-			return entryWork * float64(unknowns*(unknowns+3)) / 2
+			return entryWork / enlargement * float64(unknowns*(unknowns+3)) / 2
 		},
 		Build: func(share iteration.Share, exchange iteration.Exchange, composer *factornode.Composer) (factornode.Cell, float64) {
 			c := &cell{exchange: exchange, itemised: options.Accounts}
@@ -53,8 +55,8 @@ func Plan(part factornode.Part, model *newton.Model, options factornode.Options,
 		iterations = usualSampling
 	}
 	for i := range stage.Costs {
-		work += stage.Costs[i].Work
-		stage.Costs[i].Work *= iterations
+		work += enlargement * stage.Costs[i].Work
+		stage.Costs[i].Work *= enlargement * iterations
 	}
 	stage.Driver = newDriver(part, model, options, work)
 	return stage, nil

@@ -32,9 +32,9 @@ const Unlimited = math.MaxInt32
 // vertices, or when the cliques outgrow their 32-bit offsets.
 func Cliques(g *adjacency.Graph, order []int32, most int) *CliqueTree {
 	n := len(order)
-	tree := &CliqueTree{Order: postorder(order, eliminationParents(g, order)), Pivots: make([]int32, 0, n), Parent: make([]int32, 0, n)}
-	tree.Cliques = adjacency.Lists{Starts: make([]int32, 1, n+1), Items: make([]int32, 0, n+len(g.Items))}
-	b := cliqueBuilder{CliqueTree: tree, g: g, position: Inverse(tree.Order), inNode: make([]int32, n)}
+	tree := &CliqueTree{Order: postorder(order, eliminationParents(g, order)), Pivots: memory.Make[int32](n)[:0], Parent: memory.Make[int32](n)[:0]}
+	tree.Cliques = adjacency.Lists{Starts: memory.Make[int32](n + 1)[:1], Items: memory.Make[int32](2*n + 2*len(g.Items))[:0]}
+	b := cliqueBuilder{CliqueTree: tree, g: g, position: Inverse(tree.Order), inNode: memory.Make[int32](n)}
 	// waiting has the nodes without a parent yet. Those of the next vertex are on top.
 	var waiting []int32
 	for p := range int32(n) {
@@ -141,7 +141,7 @@ func Inverse(order []int32) []int32 {
 // elimination touches, or -1. This is Liu's algorithm, with path compression.
 func eliminationParents(g *adjacency.Graph, order []int32) []int32 {
 	position := Inverse(order)
-	parent, ancestor := make([]int32, len(order)), make([]int32, len(order))
+	parent, ancestor := memory.Make[int32](len(order)), memory.Make[int32](len(order))
 	for p := range int32(len(order)) {
 		parent[p], ancestor[p] = -1, p
 		for _, u := range g.Of(order[p]) {
@@ -162,13 +162,13 @@ func eliminationParents(g *adjacency.Graph, order []int32) []int32 {
 // postorder returns the order with the same fill in which each subtree is a run.
 func postorder(order, parent []int32) []int32 {
 	// end first has the size of each subtree, and then the end of what is left of its run.
-	end := make([]int32, len(order))
+	end := memory.Make[int32](len(order))
 	for p := range order {
 		if end[p]++; parent[p] >= 0 {
 			end[parent[p]] += end[p]
 		}
 	}
-	reordered := make([]int32, len(order))
+	reordered := memory.Make[int32](len(order))
 	rootsEnd := int32(len(order))
 	for p := len(order) - 1; p >= 0; p-- {
 		room := &rootsEnd

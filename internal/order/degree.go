@@ -51,28 +51,39 @@ const none = -1
 // order appends the first free vertices of g to eliminated. It returns nil once
 // the Cholesky factorisation in that order is sure to take over mostFlops.
 func (q *quotient) order(g *adjacency.Graph, free int, mostFlops float64, eliminated []int32) []int32 {
-	end := len(eliminated) + free
 	hubs := q.load(g, int32(free))
-	for flops := 0.0; len(eliminated)+len(hubs) < end; {
-		for q.byDegree[q.least] == none {
-			q.least++
-		}
-		pivot, before := q.byDegree[q.least], q.left
-		q.unlist(pivot)
-		eliminated = q.retire(pivot, eliminated)
-		q.formElement(pivot)
-		q.weighOutside(pivot)
-		eliminated = q.boundDegrees(pivot, eliminated)
-		q.mergeTwins(pivot)
-		q.relist(pivot)
+	end := len(eliminated)+free-len(hubs)
+	for flops := 0.0; len(eliminated) < end; {
+		pivot, before := q.lightest(), q.left
+		eliminated = q.eliminate(pivot, eliminated)
 		rest := int(q.nodes[pivot].degree)
-		// The rest is a clique, so it must cost at least its own factorisation.
 		flops += dense.Shape{Pivots: int(before - q.left), Rest: rest}.Flops()
+		// The rest is a clique, so it must cost at least its own factorisation.
 		if flops+(dense.Shape{Pivots: rest}).Flops() > mostFlops {
 			return nil
 		}
 	}
 	return append(eliminated, hubs...)
+}
+
+// lightest returns a vertex of the least degree. There must be one left.
+func (q *quotient) lightest() int32 {
+	for q.byDegree[q.least] == none {
+		q.least++
+	}
+	return q.byDegree[q.least]
+}
+
+// eliminate appends the pivot to the order, with every vertex that goes with it.
+func (q *quotient) eliminate(pivot int32, eliminated []int32) []int32 {
+	q.unlist(pivot)
+	eliminated = q.retire(pivot, eliminated)
+	q.formElement(pivot)
+	q.weighOutside(pivot)
+	eliminated = q.boundDegrees(pivot, eliminated)
+	q.mergeTwins(pivot)
+	q.relist(pivot)
+	return eliminated
 }
 
 // load starts from g, and returns the vertices that it leaves out for having too many neighbours.

@@ -33,25 +33,102 @@ type orderer struct {
 // Tree returns the amalgamated tree of g, whose sizes are degrees of freedom, and
 // the work of one factorisation. The tree is nil if every order takes far more than MostWork.
 func (s GaussianSearch) Tree(g *adjacency.Graph) (tree *CliqueTree, work float64) {
-	var tops []int32
-	// A tree that is too costly still tells whether a slower orderer could bring it within reach.
-	const reach = 4
-	work = reach * s.MostWork
-	for _, next := range s.orderers(g) {
-		if tree != nil && next.saving*s.Passes*work < next.cost*float64(g.Len()+len(g.Items)) {
-			continue
-		}
-		found := next.tree(g, work)
-		if found != nil {
-			if foundTops, foundWork := absorbChildren(found, found.Shapes(g.Sizes)); foundWork < work {
-				tree, tops, work = found, foundTops, foundWork
-			}
-		}
-		if tree == nil && next.decisive {
-			return nil, work
+	var best fronts
+	if g.Len() < leastReduced || meshLike(g) {
+		best = s.search(g)
+	} else {
+		reduced := reduce(g)
+		if best = s.search(reduced.core); best.tree != nil {
+			best = weigh(g, Cliques(g, reduced.order(best.tree.Order), Unlimited), math.Inf(1))
 		}
 	}
-	return amalgamate(tree, tops), work
+	if best.tree == nil {
+		return nil, best.work
+	}
+	return amalgamate(best.tree, best.tops), best.work
+}
+
+// fronts is a tree, the node that each of its nodes is to merge with, and the work after that.
+type fronts struct {
+	tree *CliqueTree
+	tops []int32
+	work float64
+}
+
+// widest counts the vertices of the largest clique, or without a tree, the fewest that it may have had.
+func (f fronts) widest(g *adjacency.Graph) (widest int) {
+	if f.tree == nil {
+		return widestFront(g, f.work)
+	}
+	for node := range f.tree.Pivots {
+		widest = max(widest, len(f.tree.Cliques.Of(int32(node))))
+	}
+	return widest
+}
+
+// weigh returns no tree, and the limit, unless the tree's work is below that.
+func weigh(g *adjacency.Graph, tree *CliqueTree, limit float64) fronts {
+	if tree != nil {
+		if tops, work := absorbChildren(tree, tree.Shapes(g.Sizes)); work < limit {
+			return fronts{tree: tree, tops: tops, work: work}
+		}
+	}
+	return fronts{work: limit}
+}
+
+func (s GaussianSearch) search(g *adjacency.Graph) fronts {
+	// A tree that is too costly still tells whether a slower orderer could bring it within reach.
+	const reach = 4
+	best, orderers := fronts{work: reach * s.MostWork}, s.orderers(g)
+	trial := newTrial(g, orderers[0])
+	for i, next := range orderers {
+		cost := next.cost * float64(g.Len()+len(g.Items))
+		if i > 0 && (best.tree != nil && next.saving*s.Passes*best.work < cost || !trial.promising(next, best.widest(g))) {
+			continue
+		}
+		if found := weigh(g, next.tree(g, best.work), best.work); found.tree != nil {
+			best = found
+		} else if best.tree == nil && next.decisive {
+			break
+		}
+	}
+	return best
+}
+
+// trial tries orderers on a small patch of a large mesh, since a mesh is much the same all over.
+type trial struct {
+	// mesh is nil if a patch would say nothing, or save nothing.
+	mesh, patch *adjacency.Graph
+	first       orderer
+	// baseline is what the first orderer makes of the patch.
+	baseline fronts
+}
+
+const patchVertices = 2000
+
+func newTrial(g *adjacency.Graph, first orderer) *trial {
+	if g.Len() < 16*patchVertices || !meshLike(g) {
+		return &trial{}
+	}
+	return &trial{mesh: g, first: first}
+}
+
+// promising tells whether an orderer may do better than the first one, whose widest clique of the whole mesh is given.
+func (t *trial) promising(rival orderer, widest int) bool {
+	if t.mesh == nil {
+		return true
+	}
+	unlimited := math.Inf(1)
+	if t.patch == nil {
+		t.patch = t.mesh.Induced(t.mesh.Reach(int32(t.mesh.Len()/2), patchVertices))
+		t.baseline = weigh(t.patch, t.first.tree(t.patch, unlimited), unlimited)
+	}
+	// Cuts grow as a power of the vertices. Wider ones betray something that the patch lacks, such as a few long edges.
+	power := math.Log(float64(t.baseline.widest(t.patch))) / math.Log(patchVertices)
+	if t.patch.Len() < patchVertices || t.baseline.tree == nil || float64(widest) > 2*math.Pow(float64(t.mesh.Len()), power) {
+		return true
+	}
+	return weigh(t.patch, rival.tree(t.patch, unlimited), 0.95*t.baseline.work).tree != nil
 }
 
 func (s GaussianSearch) orderers(g *adjacency.Graph) []orderer {
@@ -82,7 +159,7 @@ func meshLike(g *adjacency.Graph) bool {
 	for v := range int32(g.Len()) {
 		most = max(most, len(g.Of(v)))
 	}
-	return 3*len(g.Items) >= 2*most*g.Len()
+	return most <= 2 || 4*len(g.Items) >= 3*most*g.Len()
 }
 
 // widestFront is the most vertices in a clique that can be factored within the given work.

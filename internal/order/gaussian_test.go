@@ -131,6 +131,8 @@ func TestEveryOrdererGivesSoundFronts(t *testing.T) {
 				checkFronts(t, g, amalgamate(tree, tops))
 			}
 		}
+		reduced := reduce(g)
+		checkPermutation(t, reduced.order(MinimumDegree(reduced.core)), g.Len())
 		tree, _ := search.Tree(g)
 		checkFronts(t, g, tree)
 	}
@@ -185,5 +187,35 @@ func TestHopelessFillGivesNoTree(t *testing.T) {
 	search := GaussianSearch{Passes: 1, MostWork: 1e5, Parallel: oneByOne}
 	if tree, _ := search.Tree(latticeOf(20, 20, 20)); tree != nil {
 		t.Fatal("a cube was ordered within next to no work")
+	}
+}
+
+// The core must have the fill of what was eliminated, or its order would be chosen for another graph.
+func TestTheCoreFillsAsTheWholeGraphDoes(t *testing.T) {
+	g := latticeOf(40, 40)
+	reduced := reduce(g)
+	core := Dissection(reduced.core, 1, oneByOne)
+	ofCore, whole := Cliques(reduced.core, core, Unlimited), Cliques(g, reduced.order(core), Unlimited)
+	rest := flopsOf(g, whole) - flopsOf(reduced.core, ofCore)
+	if eliminated := float64(g.Len() - reduced.core.Len()); eliminated < 500 || math.Abs(rest) > 100*eliminated {
+		t.Fatalf("%v thin vertices take %v flops", eliminated, rest)
+	}
+}
+
+func TestAFewLongEdgesDoNotSpoilAMesh(t *testing.T) {
+	plain, random := latticeOf(200, 200), rand.New(rand.NewPCG(5, 6))
+	var pairs []int32
+	for v := range int32(plain.Len()) {
+		for _, u := range plain.Of(v) {
+			pairs = append(pairs, v, u)
+		}
+	}
+	for range 100 {
+		pairs = append(pairs, random.Int32N(40000), random.Int32N(40000))
+	}
+	search := GaussianSearch{Passes: 100, MostWork: math.Inf(1), Parallel: oneByOne}
+	_, without := search.Tree(plain)
+	if _, with := search.Tree(graphOfPairs(40000, pairs)); with > 2*without {
+		t.Fatalf("long edges raise the work from %.3g to %.3g", without, with)
 	}
 }
