@@ -161,6 +161,36 @@ type Tally struct {
 	Predictions Output
 	// Rehearsal tells that the predictions will not be kept.
 	Rehearsal bool
+
+	pending []pendingSums
+}
+
+// Summing is an Attentive kind that adds up sums of its own, because turning them into a gradient is costly.
+type Summing interface {
+	// Settle adds to the gradient what the sums stand for.
+	Settle(sums, gradient []float64)
+}
+
+type pendingSums struct {
+	kind Summing
+	sums []float64
+}
+
+// Sums returns the running sums of a batch, of which it always asks for the same count.
+func (t *Tally) Sums(kind Summing, count int) []float64 {
+	at := slices.IndexFunc(t.pending, func(p pendingSums) bool { return p.kind == kind })
+	if at < 0 {
+		at, t.pending = len(t.pending), append(t.pending, pendingSums{kind, make([]float64, count)})
+	}
+	return t.pending[at].sums
+}
+
+// Settle completes the gradient.
+func (t *Tally) Settle() {
+	for _, p := range t.pending {
+		p.kind.Settle(p.sums, t.Gradient)
+	}
+	t.pending = nil
 }
 
 // Audience is the Host of a cell whose graph has Attentive kinds. In each run

@@ -3,12 +3,12 @@ package expression
 import (
 	"math"
 	"slices"
-	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/formula"
+	"github.com/lent-inference/lent/internal/kernel"
 )
 
 //go:generate go run ./gen
@@ -16,10 +16,6 @@ import (
 const (
 	// strip is how many rows of a product the kernel works out at once.
 	strip = 8
-	// panelRows is how many factors are multiplied at a time. The stride keeps
-	// the columns of a panel in different sets of the cache.
-	panelRows   = 256
-	panelStride = panelRows + 8
 	// mostCancelled is the largest sum of terms that may cancel to a log weight: it costs four digits.
 	mostCancelled = 1e4
 )
@@ -28,7 +24,7 @@ const (
 // times a coefficient that depends on the state and the parameters alone. Tables
 // and gradients are then products of matrices. The zero product serves nothing.
 type product struct {
-	// features takes the columns. coefficients takes the states, and slopes also the sum of each feature.
+	// features takes the columns, and is padded to whole strips. coefficients takes the states, and slopes also the sum of each feature.
 	features, coefficients, slopes *formula.Program
 	// typical has the size of each feature.
 	typical []float64
@@ -59,7 +55,7 @@ func separate(s Source, log formula.Node) product {
 		sums, terms = append(sums, sum), append(terms, s.Mul(sum, monomial.Coefficient))
 	}
 	p := product{
-		features: s.Compile(s.Inputs, features...), coefficients: s.Compile(s.Point, coefficients...),
+		features: s.Compile(s.Inputs, append(features, make([]formula.Node, padded(len(features))-len(features))...)...), coefficients: s.Compile(s.Point, coefficients...),
 		slopes:  slopeProgram(s.Builder, slices.Concat(sums, s.Point), s.Sum(terms...)),
 		typical: make([]float64, len(features)),
 	}
@@ -96,50 +92,32 @@ func (p *product) tune(r *rows) {
 	}
 }
 
-var panels = sync.Pool{New: func() any { return new([]float64) }}
-
-// eachPanel calls visit with the features of some factors at a time, a column
-// for each. The columns are padded to whole strips, and spare has that many zeros.
-func (p *product) eachPanel(r *rows, factors []int32, spare int, visit func(panel, spare []float64, first, n int)) {
-	held, size := panels.Get().(*[]float64), padded(len(p.typical))*panelStride
-	defer panels.Put(held)
-	*held = slices.Grow((*held)[:0], size+spare)[:size+spare]
-	clear((*held)[len(p.typical)*panelStride:])
-	r.sweep(p.features, listed(factors), func(m *formula.Machine, first, n int) {
-		for f := range p.typical {
-			copy((*held)[f*panelStride:], m.Output(f)[:n])
-		}
-		visit((*held)[:size], (*held)[size:], first, n)
-	})
-}
-
 func padded(n int) int { return (n + strip - 1) / strip * strip }
 
 func (p *product) logTables(r *rows, factors []int32, dst []float64) {
 	states := entries(r.spaces)
-	p.eachPanel(r, factors, strip*states, func(panel, spare []float64, first, n int) {
-		for row := 0; row < n; row += strip {
-			tables := dst[(first+row)*states : (first+min(row+strip, n))*states]
-			if len(tables) == len(spare) {
-				multiplyStrip(tables, panel[row:], p.weights, 1, panelStride, len(p.typical), states)
-			} else {
-				multiplyStrip(spare, panel[row:], p.weights, 1, panelStride, len(p.typical), states)
-				copy(tables, spare)
+	for done := 0; done < len(factors); {
+		first := min(done, len(factors)-strip)
+		// A last strip that is not whole overlaps the one before it.
+		done = first + (len(factors)-first)/strip*strip
+		r.sweep(p.features, listed(factors[first:done]), func(m *formula.Machine, lane, n int) {
+			for row := 0; row < n; row += strip {
+				multiplyStrip(dst[(first+lane+row)*states:][:strip*states], m.Outputs()[row:], p.weights, 1, m.Stride(), len(p.typical), states)
 			}
-		}
-	})
+		})
+	}
 }
 
-func (p *product) attend(r *rows, factors []int32, posteriors, gradient []float64) {
+// sums counts the numbers that attend needs: each feature's sum under each state's posteriors, and a strip of scratch.
+func (p *product) sums(r *rows) int { return (p.features.Outputs() + strip) * entries(r.spaces) }
+
+func (p *product) attend(r *rows, factors []int32, posteriors, sums []float64) {
 	states := entries(r.spaces)
-	size := padded(len(p.typical)) * states
-	p.eachPanel(r, factors, 2*size, func(panel, spare []float64, first, n int) {
-		sums, part := spare[:size], spare[size:]
+	part := sums[len(sums)-strip*states:]
+	r.sweep(p.features, listed(factors), func(m *formula.Machine, first, n int) {
 		for f := 0; f < len(p.typical); f += strip {
-			multiplyStrip(part[f*states:], panel[f*panelStride:], posteriors[first*states:][:n*states], panelStride, 1, n, states)
-		}
-		if floats.Add(sums, part); first+n == len(factors) {
-			p.pullBack(r, sums, gradient)
+			multiplyStrip(part, m.Outputs()[f*m.Stride():], posteriors[first*states:][:n*states], m.Stride(), 1, n, states)
+			kernel.Add(sums[f*states:][:len(part)], sums[f*states:], part)
 		}
 	})
 }

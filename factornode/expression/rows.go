@@ -14,6 +14,7 @@ import (
 func init() {
 	factornode.Kinds.Register(func() factornode.Batch { return &Tables{} })
 	factornode.Kinds.Register(func() factornode.Batch { return &Residuals{} })
+	factornode.Kinds.Register(func() factornode.Batch { return &Sites{} })
 	factornode.Kinds.Register(func() factornode.Batch { return &TableProbes{} })
 	factornode.Kinds.Register(func() factornode.Batch { return &MomentProbes{} })
 }
@@ -141,6 +142,18 @@ type job struct {
 
 func listed(factors []int32) job { return job{factors: factors, count: len(factors)} }
 
+// simplify drops a list of factors that follow each other, so that their columns can be copied.
+func (j *job) simplify() {
+	for i, factor := range j.factors {
+		if factor != j.factors[0]+int32(i) {
+			return
+		}
+	}
+	if len(j.factors) > 0 {
+		j.first, j.factors = int(j.factors[0]), nil
+	}
+}
+
 func entries(states factornode.Signature) int {
 	count := 1
 	for _, space := range states {
@@ -153,6 +166,7 @@ func entries(states factornode.Signature) int {
 func (r *rows) sweep(program *formula.Program, j job, visit func(m *formula.Machine, lane, n int)) {
 	m, each := program.Borrow(), entries(j.states)
 	defer m.Release()
+	j.simplify()
 	for lane, end := 0, j.count*each; lane < end; lane += m.Lanes() {
 		n := min(m.Lanes(), end-lane)
 		if each == 1 {

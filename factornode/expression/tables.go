@@ -77,13 +77,16 @@ func (t *Tables) evaluate(j job, dst []float64) {
 // Attend implements factornode.Attentive.
 func (t *Tables) Attend(factors []int32, posteriors []float64, tally *factornode.Tally) {
 	if t.product.serves(factors) {
-		t.product.attend(&t.rows, factors, posteriors, tally.Gradient)
+		t.product.attend(&t.rows, factors, posteriors, tally.Sums(t, t.product.sums(&t.rows)))
 		return
 	}
 	j := listed(factors)
 	j.states = t.spaces
 	t.addSlopes(t.slopes, j, posteriors, tally.Gradient)
 }
+
+// Settle implements factornode.Summing.
+func (t *Tables) Settle(sums, gradient []float64) { t.product.pullBack(&t.rows, sums, gradient) }
 
 // Select implements factornode.Batch.
 func (t *Tables) Select(factors []int32) factornode.Batch {

@@ -23,7 +23,7 @@ func (p *Program) Borrow() *Machine {
 	const mostLanes, leastLanes, cachedNumbers = 256, 8, 32 << 10
 	m := machines.Get().(*Machine)
 	m.program, m.lanes = p, max(leastLanes, min(mostLanes, cachedNumbers/max(int(p.registers), 1)&^7))
-	m.registers = slices.Grow(m.registers[:0], m.lanes*int(p.registers))[:m.lanes*int(p.registers)]
+	m.registers = slices.Grow(m.registers[:0], m.Stride()*int(p.registers))[:m.Stride()*int(p.registers)]
 	return m
 }
 
@@ -36,23 +36,30 @@ func (m *Machine) Release() {
 // Lanes is the most rows of one run.
 func (m *Machine) Lanes() int { return m.lanes }
 
-func (m *Machine) register(r int32) []float64 { return m.registers[int(r)*m.lanes:][:m.lanes] }
+// Stride is the distance between two columns. Its extra line keeps them in different sets of the cache.
+func (m *Machine) Stride() int { return m.lanes + 8 }
+
+func (m *Machine) register(r int32) []float64 { return m.registers[int(r)*m.Stride():][:m.lanes] }
+
+// Outputs returns the columns of all outputs, a Stride apart.
+func (m *Machine) Outputs() []float64 { return m.registers[int(m.program.inputs)*m.Stride():] }
 
 // Input returns the column of an input, to be filled. A run leaves it as it is.
 func (m *Machine) Input(i int) []float64 { return m.register(int32(i)) }
 
 // Output returns the column of an output of the last run.
-func (m *Machine) Output(i int) []float64 { return m.register(m.program.outputs[i]) }
+func (m *Machine) Output(i int) []float64 { return m.register(m.program.inputs + int32(i)) }
 
 // Run computes the first rows lanes. The tables that have no values of their own are views of given.
 func (m *Machine) Run(rows int, given []float64) {
+	stride, registers := m.Stride(), m.registers
 	for i := range m.program.instructions {
 		in := &m.program.instructions[i]
-		dst, a, b := m.register(in.dst)[:rows], m.register(in.a)[:rows], m.register(max(in.b, 0))[:rows]
+		dst, a, b := registers[int(in.dst)*stride:][:rows], registers[int(in.a)*stride:][:rows], registers[int(max(in.b, 0))*stride:][:rows]
 		switch in.op {
 		case Constant:
-			for i := range dst {
-				dst[i] = in.value
+			if clear(dst); in.value != 0 {
+				kernel.Shift(dst, dst, in.value)
 			}
 		case Add:
 			kernel.Add(dst, a, b)

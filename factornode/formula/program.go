@@ -11,12 +11,11 @@ import (
 
 // Program computes some expressions from some inputs. It never changes, so any number of goroutines may run it.
 type Program struct {
-	// The first registers hold the inputs.
-	inputs, registers int32
-	instructions      []instruction
-	outputs           []int32
-	tables            []Table
-	functions         []func(dst, x, y []float64)
+	// The first registers hold the inputs, and the next ones the outputs.
+	inputs, outputs, registers int32
+	instructions               []instruction
+	tables                     []Table
+	functions                  []func(dst, x, y []float64)
 }
 
 type instruction struct {
@@ -29,7 +28,7 @@ type instruction struct {
 // Compile returns the program that computes outputs. Any node may be among its
 // inputs, and every Input that the outputs reach must be.
 func (b *Builder) Compile(inputs []Node, outputs ...Node) *Program {
-	p := &Program{inputs: int32(len(inputs)), registers: int32(len(inputs))}
+	p := &Program{inputs: int32(len(inputs)), outputs: int32(len(outputs)), registers: int32(len(inputs) + len(outputs))}
 	c := compiler{Builder: b, program: p, places: map[Node]int32{}, uses: map[Node]int{}, tableIDs: map[int32]int32{}}
 	for i, input := range inputs {
 		c.places[input] = int32(i)
@@ -44,16 +43,20 @@ func (b *Builder) Compile(inputs []Node, outputs ...Node) *Program {
 			}
 		}
 	}, outputs...)
-	for _, output := range outputs {
+	c.pinned = map[Node]int32{}
+	for i, output := range outputs {
 		c.uses[output]++
+		c.pinned[output] = p.inputs + int32(i)
 	}
 	for _, n := range order {
 		if c.uses[n] > 0 {
 			c.emit(n)
 		}
 	}
-	for _, output := range outputs {
-		p.outputs = append(p.outputs, c.places[output])
+	for i, output := range outputs {
+		if dst := p.inputs + int32(i); c.places[output] != dst {
+			p.instructions = append(p.instructions, instruction{op: scale, value: 1, dst: dst, a: c.places[output]})
+		}
 	}
 	return p
 }
@@ -62,6 +65,7 @@ type compiler struct {
 	*Builder
 	program  *Program
 	places   map[Node]int32
+	pinned   map[Node]int32
 	uses     map[Node]int
 	free     []int32
 	tableIDs map[int32]int32
@@ -95,7 +99,9 @@ func (c *compiler) lower(n Node) lowered {
 func (c *compiler) emit(n Node) {
 	p, low := c.program, c.lower(n)
 	in := instruction{op: low.op, value: low.value, dst: p.registers, b: -1}
-	if last := len(c.free) - 1; last >= 0 {
+	if output, pinned := c.pinned[n]; pinned {
+		in.dst = output
+	} else if last := len(c.free) - 1; last >= 0 {
 		in.dst, c.free = c.free[last], c.free[:last]
 	} else {
 		p.registers++
@@ -121,12 +127,11 @@ func (c *compiler) emit(n Node) {
 }
 
 // Outputs counts the expressions that the program computes.
-func (p *Program) Outputs() int { return len(p.outputs) }
+func (p *Program) Outputs() int { return int(p.outputs) }
 
 // Code implements codec.Coder.
 func (p *Program) Code(c *codec.Codec) {
-	codec.Number(c, &p.inputs, &p.registers)
-	codec.Numbers(c, &p.outputs)
+	codec.Number(c, &p.inputs, &p.outputs, &p.registers)
 	codec.Slice(c, &p.instructions, func(in *instruction, c *codec.Codec) {
 		codec.Number(c, &in.op)
 		codec.Number(c, &in.dst, &in.a, &in.b, &in.c, &in.id)

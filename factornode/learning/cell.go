@@ -93,6 +93,9 @@ func (c *cell) addUp(tallies []factornode.Tally) {
 	if len(tallies) == 0 {
 		return
 	}
+	for i := range tallies {
+		tallies[i].Settle()
+	}
 	for slot := range c.slots {
 		var total float64
 		for i := range tallies {

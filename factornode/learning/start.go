@@ -46,6 +46,7 @@ func start(view *factornode.View, l *layout, seed uint64) point {
 		for _, guess := range guesses {
 			guess.attend(&tally)
 		}
+		tally.Settle()
 		at.slots = slices.Clone(at.slots)
 		l.each(at.x, at.slots, tally.Gradient, func(b *block, i int, it item) {
 			if guessable(g, b) {
