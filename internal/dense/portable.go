@@ -1,6 +1,10 @@
 package dense
 
-import "github.com/lent-inference/lent/internal/kernel/isa"
+import (
+	"unsafe"
+
+	"github.com/lent-inference/lent/internal/kernel/isa"
+)
 
 //go:generate go run ./gen
 
@@ -107,5 +111,34 @@ func reverseBothPortable(target view, band *float64, count int) {
 func transposeTile(to, from *tile, flip int) {
 	for at, value := range from {
 		to[(at&3*side+at>>2)^flip] = value
+	}
+}
+
+// packPanelsPortable copies depth rows, stride apart, into so many panels.
+func packPanelsPortable(packed, from *float64, stride, depth, panels int) {
+	const width = widestPanel / 2
+	to, rows := unsafe.Slice(packed, width*depth*panels), unsafe.Slice(from, (depth-1)*stride+width*panels)
+	for row := range depth {
+		for panel := range panels {
+			copy(to[(panel*depth+row)*width:][:width], rows[row*stride+panel*width:])
+		}
+	}
+}
+
+// addPanelsPortable adds to so many rows of target the product of as many of left with packed panels.
+func addPanelsPortable(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
+	const width = widestPanel / 2
+	sums, weights := unsafe.Slice(target, (height-1)*stride+width*panels), unsafe.Slice(left, (height-1)*down+(depth-1)*across+1)
+	right := unsafe.Slice((*[width]float64)(unsafe.Pointer(packed)), depth*panels)
+	for panel := range panels {
+		for row := range height {
+			s := (*[width]float64)(sums[row*stride+panel*width:])
+			s0, s1, s2, s3, s4, s5, s6, s7 := s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
+			for k := range depth {
+				w, r := weights[row*down+k*across], &right[panel*depth+k]
+				s0, s1, s2, s3, s4, s5, s6, s7 = s0+w*r[0], s1+w*r[1], s2+w*r[2], s3+w*r[3], s4+w*r[4], s5+w*r[5], s6+w*r[6], s7+w*r[7]
+			}
+			*s = [width]float64{s0, s1, s2, s3, s4, s5, s6, s7}
+		}
 	}
 }

@@ -56,6 +56,40 @@ func subtractTriangle(target, source *float64, stride int, columns *float64, cou
 }
 
 //go:noescape
+func packPanelsAVX2(packed, from *float64, stride, depth, panels int)
+
+//go:noescape
+func packPanelsAVX512(packed, from *float64, stride, depth, panels int)
+
+func packPanels(packed, from *float64, stride, depth, panels int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		packPanelsAVX512(packed, from, stride, depth, panels)
+	case isa.AVX2:
+		packPanelsAVX2(packed, from, stride, depth, panels)
+	default:
+		packPanelsPortable(packed, from, stride, depth, panels)
+	}
+}
+
+//go:noescape
+func addPanelsAVX2(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int)
+
+//go:noescape
+func addPanelsAVX512(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int)
+
+func addPanels(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addPanelsAVX512(height, target, stride, left, down, across, packed, depth, panels)
+	case isa.AVX2:
+		addPanelsAVX2(height, target, stride, left, down, across, packed, depth, panels)
+	default:
+		addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
+	}
+}
+
+//go:noescape
 func transposeTilesAVX2(target view, band *float64, count int)
 
 //go:noescape

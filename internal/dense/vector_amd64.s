@@ -2512,6 +2512,844 @@ summed1:
 	VZEROUPPER
 	RET
 
+// func packPanelsAVX2(packed *float64, from *float64, stride int, depth int, panels int)
+// Requires: AVX
+TEXT ·packPanelsAVX2(SB), NOSPLIT, $0-40
+	MOVQ   packed+0(FP), AX
+	MOVQ   from+8(FP), CX
+	MOVQ   stride+16(FP), DX
+	IMUL3Q $0x00000008, DX, DX
+	MOVQ   panels+32(FP), BX
+	MOVQ   depth+24(FP), SI
+	IMUL3Q $0x00000040, SI, SI
+	MOVQ   depth+24(FP), DI
+
+repeat1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ BX, R10
+
+repeat2:
+	VMOVUPD (R9), Y0
+	VMOVUPD Y0, (R8)
+	VMOVUPD 32(R9), Y0
+	VMOVUPD Y0, 32(R8)
+	ADDQ    SI, R8
+	ADDQ    $0x00000040, R9
+	DECQ    R10
+	JG      repeat2
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, CX
+	DECQ    DI
+	JG      repeat1
+	VZEROUPPER
+	RET
+
+// func packPanelsAVX512(packed *float64, from *float64, stride int, depth int, panels int)
+// Requires: AVX, AVX512F
+TEXT ·packPanelsAVX512(SB), NOSPLIT, $0-40
+	MOVQ   packed+0(FP), AX
+	MOVQ   from+8(FP), CX
+	MOVQ   stride+16(FP), DX
+	IMUL3Q $0x00000008, DX, DX
+	MOVQ   panels+32(FP), BX
+	MOVQ   depth+24(FP), SI
+	IMUL3Q $0x00000080, SI, SI
+	MOVQ   depth+24(FP), DI
+
+repeat3:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ BX, R10
+
+repeat4:
+	VMOVUPD (R9), Z0
+	VMOVUPD Z0, (R8)
+	VMOVUPD 64(R9), Z0
+	VMOVUPD Z0, 64(R8)
+	ADDQ    SI, R8
+	ADDQ    $0x00000080, R9
+	DECQ    R10
+	JG      repeat4
+	ADDQ    $0x00000080, AX
+	ADDQ    DX, CX
+	DECQ    DI
+	JG      repeat3
+	VZEROUPPER
+	RET
+
+// func addPanelsAVX2(height int, target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addPanelsAVX2(SB), NOSPLIT, $0-72
+	MOVQ   height+0(FP), AX
+	CMPQ   AX, $0x06
+	JNE    below6
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat5:
+	VMOVUPD    (AX), Y0
+	VMOVUPD    32(AX), Y1
+	PREFETCHT0 64(AX)
+	VMOVUPD    (AX)(CX*1), Y2
+	VMOVUPD    32(AX)(CX*1), Y3
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Y4
+	VMOVUPD    32(AX)(CX*2), Y5
+	PREFETCHT0 64(AX)(CX*2)
+	VMOVUPD    (DX), Y6
+	VMOVUPD    32(DX), Y7
+	PREFETCHT0 64(DX)
+	VMOVUPD    (DX)(CX*1), Y8
+	VMOVUPD    32(DX)(CX*1), Y9
+	PREFETCHT0 64(DX)(CX*1)
+	VMOVUPD    (DX)(CX*2), Y10
+	VMOVUPD    32(DX)(CX*2), Y11
+	PREFETCHT0 64(DX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat6:
+	VMOVUPD      (BX), Y12
+	VMOVUPD      32(BX), Y13
+	VBROADCASTSD (R9), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (R9)(SI*1), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (R9)(SI*2), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (R10), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (R10)(SI*1), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (R10)(SI*2), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat6
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, (AX)(CX*1)
+	VMOVUPD      Y3, 32(AX)(CX*1)
+	VMOVUPD      Y4, (AX)(CX*2)
+	VMOVUPD      Y5, 32(AX)(CX*2)
+	VMOVUPD      Y6, (DX)
+	VMOVUPD      Y7, 32(DX)
+	VMOVUPD      Y8, (DX)(CX*1)
+	VMOVUPD      Y9, 32(DX)(CX*1)
+	VMOVUPD      Y10, (DX)(CX*2)
+	VMOVUPD      Y11, 32(DX)(CX*2)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat5
+	JMP          done
+
+below6:
+	CMPQ   AX, $0x05
+	JNE    below5
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat7:
+	VMOVUPD    (AX), Y0
+	VMOVUPD    32(AX), Y1
+	PREFETCHT0 64(AX)
+	VMOVUPD    (AX)(CX*1), Y2
+	VMOVUPD    32(AX)(CX*1), Y3
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Y4
+	VMOVUPD    32(AX)(CX*2), Y5
+	PREFETCHT0 64(AX)(CX*2)
+	VMOVUPD    (DX), Y6
+	VMOVUPD    32(DX), Y7
+	PREFETCHT0 64(DX)
+	VMOVUPD    (DX)(CX*1), Y8
+	VMOVUPD    32(DX)(CX*1), Y9
+	PREFETCHT0 64(DX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat8:
+	VMOVUPD      (BX), Y10
+	VMOVUPD      32(BX), Y11
+	VBROADCASTSD (R9), Y12
+	VFMADD231PD  Y10, Y12, Y0
+	VFMADD231PD  Y11, Y12, Y1
+	VBROADCASTSD (R9)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y2
+	VFMADD231PD  Y11, Y12, Y3
+	VBROADCASTSD (R9)(SI*2), Y12
+	VFMADD231PD  Y10, Y12, Y4
+	VFMADD231PD  Y11, Y12, Y5
+	VBROADCASTSD (R10), Y12
+	VFMADD231PD  Y10, Y12, Y6
+	VFMADD231PD  Y11, Y12, Y7
+	VBROADCASTSD (R10)(SI*1), Y12
+	VFMADD231PD  Y10, Y12, Y8
+	VFMADD231PD  Y11, Y12, Y9
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat8
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, (AX)(CX*1)
+	VMOVUPD      Y3, 32(AX)(CX*1)
+	VMOVUPD      Y4, (AX)(CX*2)
+	VMOVUPD      Y5, 32(AX)(CX*2)
+	VMOVUPD      Y6, (DX)
+	VMOVUPD      Y7, 32(DX)
+	VMOVUPD      Y8, (DX)(CX*1)
+	VMOVUPD      Y9, 32(DX)(CX*1)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat7
+	JMP          done
+
+below5:
+	CMPQ   AX, $0x04
+	JNE    below4
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat9:
+	VMOVUPD    (AX), Y0
+	VMOVUPD    32(AX), Y1
+	PREFETCHT0 64(AX)
+	VMOVUPD    (AX)(CX*1), Y2
+	VMOVUPD    32(AX)(CX*1), Y3
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Y4
+	VMOVUPD    32(AX)(CX*2), Y5
+	PREFETCHT0 64(AX)(CX*2)
+	VMOVUPD    (DX), Y6
+	VMOVUPD    32(DX), Y7
+	PREFETCHT0 64(DX)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat10:
+	VMOVUPD      (BX), Y8
+	VMOVUPD      32(BX), Y9
+	VBROADCASTSD (R9), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y1
+	VBROADCASTSD (R9)(SI*1), Y10
+	VFMADD231PD  Y8, Y10, Y2
+	VFMADD231PD  Y9, Y10, Y3
+	VBROADCASTSD (R9)(SI*2), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y5
+	VBROADCASTSD (R10), Y10
+	VFMADD231PD  Y8, Y10, Y6
+	VFMADD231PD  Y9, Y10, Y7
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat10
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, (AX)(CX*1)
+	VMOVUPD      Y3, 32(AX)(CX*1)
+	VMOVUPD      Y4, (AX)(CX*2)
+	VMOVUPD      Y5, 32(AX)(CX*2)
+	VMOVUPD      Y6, (DX)
+	VMOVUPD      Y7, 32(DX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat9
+	JMP          done
+
+below4:
+	CMPQ   AX, $0x03
+	JNE    below3
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat11:
+	VMOVUPD    (AX), Y0
+	VMOVUPD    32(AX), Y1
+	PREFETCHT0 64(AX)
+	VMOVUPD    (AX)(CX*1), Y2
+	VMOVUPD    32(AX)(CX*1), Y3
+	PREFETCHT0 64(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Y4
+	VMOVUPD    32(AX)(CX*2), Y5
+	PREFETCHT0 64(AX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat12:
+	VMOVUPD      (BX), Y6
+	VMOVUPD      32(BX), Y7
+	VBROADCASTSD (R9), Y8
+	VFMADD231PD  Y6, Y8, Y0
+	VFMADD231PD  Y7, Y8, Y1
+	VBROADCASTSD (R9)(SI*1), Y8
+	VFMADD231PD  Y6, Y8, Y2
+	VFMADD231PD  Y7, Y8, Y3
+	VBROADCASTSD (R9)(SI*2), Y8
+	VFMADD231PD  Y6, Y8, Y4
+	VFMADD231PD  Y7, Y8, Y5
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat12
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, (AX)(CX*1)
+	VMOVUPD      Y3, 32(AX)(CX*1)
+	VMOVUPD      Y4, (AX)(CX*2)
+	VMOVUPD      Y5, 32(AX)(CX*2)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat11
+	JMP          done
+
+below3:
+	CMPQ   AX, $0x02
+	JNE    below2
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat13:
+	VMOVUPD    (AX), Y0
+	VMOVUPD    32(AX), Y1
+	PREFETCHT0 64(AX)
+	VMOVUPD    (AX)(CX*1), Y2
+	VMOVUPD    32(AX)(CX*1), Y3
+	PREFETCHT0 64(AX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat14:
+	VMOVUPD      (BX), Y4
+	VMOVUPD      32(BX), Y5
+	VBROADCASTSD (R9), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y1
+	VBROADCASTSD (R9)(SI*1), Y6
+	VFMADD231PD  Y4, Y6, Y2
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat14
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	VMOVUPD      Y2, (AX)(CX*1)
+	VMOVUPD      Y3, 32(AX)(CX*1)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat13
+	JMP          done
+
+below2:
+	CMPQ   AX, $0x01
+	JNE    below1
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), CX
+	MOVQ   down+32(FP), BX
+	IMUL3Q $0x00000008, BX, BX
+	MOVQ   across+40(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   panels+64(FP), DI
+
+repeat15:
+	VMOVUPD    (AX), Y0
+	VMOVUPD    32(AX), Y1
+	PREFETCHT0 64(AX)
+	MOVQ       left+24(FP), R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	MOVQ       depth+56(FP), R10
+
+repeat16:
+	VMOVUPD      (CX), Y2
+	VMOVUPD      32(CX), Y3
+	VBROADCASTSD (R8), Y4
+	VFMADD231PD  Y2, Y4, Y0
+	VFMADD231PD  Y3, Y4, Y1
+	ADDQ         $0x00000040, CX
+	ADDQ         SI, R8
+	ADDQ         SI, R9
+	DECQ         R10
+	JG           repeat16
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      Y1, 32(AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         DI
+	JG           repeat15
+	JMP          done
+
+below1:
+done:
+	VZEROUPPER
+	RET
+
+// func addPanelsAVX512(height int, target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, panels int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·addPanelsAVX512(SB), NOSPLIT, $0-72
+	MOVQ   height+0(FP), AX
+	CMPQ   AX, $0x06
+	JNE    below6
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat17:
+	VMOVUPD    (AX), Z0
+	VMOVUPD    64(AX), Z1
+	PREFETCHT0 128(AX)
+	VMOVUPD    (AX)(CX*1), Z2
+	VMOVUPD    64(AX)(CX*1), Z3
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Z4
+	VMOVUPD    64(AX)(CX*2), Z5
+	PREFETCHT0 128(AX)(CX*2)
+	VMOVUPD    (DX), Z6
+	VMOVUPD    64(DX), Z7
+	PREFETCHT0 128(DX)
+	VMOVUPD    (DX)(CX*1), Z8
+	VMOVUPD    64(DX)(CX*1), Z9
+	PREFETCHT0 128(DX)(CX*1)
+	VMOVUPD    (DX)(CX*2), Z10
+	VMOVUPD    64(DX)(CX*2), Z11
+	PREFETCHT0 128(DX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat18:
+	VMOVUPD      (BX), Z12
+	VMOVUPD      64(BX), Z13
+	VBROADCASTSD (R9), Z14
+	VFMADD231PD  Z12, Z14, Z0
+	VFMADD231PD  Z13, Z14, Z1
+	VBROADCASTSD (R9)(SI*1), Z14
+	VFMADD231PD  Z12, Z14, Z2
+	VFMADD231PD  Z13, Z14, Z3
+	VBROADCASTSD (R9)(SI*2), Z14
+	VFMADD231PD  Z12, Z14, Z4
+	VFMADD231PD  Z13, Z14, Z5
+	VBROADCASTSD (R10), Z14
+	VFMADD231PD  Z12, Z14, Z6
+	VFMADD231PD  Z13, Z14, Z7
+	VBROADCASTSD (R10)(SI*1), Z14
+	VFMADD231PD  Z12, Z14, Z8
+	VFMADD231PD  Z13, Z14, Z9
+	VBROADCASTSD (R10)(SI*2), Z14
+	VFMADD231PD  Z12, Z14, Z10
+	VFMADD231PD  Z13, Z14, Z11
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat18
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, (AX)(CX*1)
+	VMOVUPD      Z3, 64(AX)(CX*1)
+	VMOVUPD      Z4, (AX)(CX*2)
+	VMOVUPD      Z5, 64(AX)(CX*2)
+	VMOVUPD      Z6, (DX)
+	VMOVUPD      Z7, 64(DX)
+	VMOVUPD      Z8, (DX)(CX*1)
+	VMOVUPD      Z9, 64(DX)(CX*1)
+	VMOVUPD      Z10, (DX)(CX*2)
+	VMOVUPD      Z11, 64(DX)(CX*2)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat17
+	JMP          done
+
+below6:
+	CMPQ   AX, $0x05
+	JNE    below5
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat19:
+	VMOVUPD    (AX), Z0
+	VMOVUPD    64(AX), Z1
+	PREFETCHT0 128(AX)
+	VMOVUPD    (AX)(CX*1), Z2
+	VMOVUPD    64(AX)(CX*1), Z3
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Z4
+	VMOVUPD    64(AX)(CX*2), Z5
+	PREFETCHT0 128(AX)(CX*2)
+	VMOVUPD    (DX), Z6
+	VMOVUPD    64(DX), Z7
+	PREFETCHT0 128(DX)
+	VMOVUPD    (DX)(CX*1), Z8
+	VMOVUPD    64(DX)(CX*1), Z9
+	PREFETCHT0 128(DX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat20:
+	VMOVUPD      (BX), Z10
+	VMOVUPD      64(BX), Z11
+	VBROADCASTSD (R9), Z12
+	VFMADD231PD  Z10, Z12, Z0
+	VFMADD231PD  Z11, Z12, Z1
+	VBROADCASTSD (R9)(SI*1), Z12
+	VFMADD231PD  Z10, Z12, Z2
+	VFMADD231PD  Z11, Z12, Z3
+	VBROADCASTSD (R9)(SI*2), Z12
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (R10), Z12
+	VFMADD231PD  Z10, Z12, Z6
+	VFMADD231PD  Z11, Z12, Z7
+	VBROADCASTSD (R10)(SI*1), Z12
+	VFMADD231PD  Z10, Z12, Z8
+	VFMADD231PD  Z11, Z12, Z9
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat20
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, (AX)(CX*1)
+	VMOVUPD      Z3, 64(AX)(CX*1)
+	VMOVUPD      Z4, (AX)(CX*2)
+	VMOVUPD      Z5, 64(AX)(CX*2)
+	VMOVUPD      Z6, (DX)
+	VMOVUPD      Z7, 64(DX)
+	VMOVUPD      Z8, (DX)(CX*1)
+	VMOVUPD      Z9, 64(DX)(CX*1)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat19
+	JMP          done
+
+below5:
+	CMPQ   AX, $0x04
+	JNE    below4
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat21:
+	VMOVUPD    (AX), Z0
+	VMOVUPD    64(AX), Z1
+	PREFETCHT0 128(AX)
+	VMOVUPD    (AX)(CX*1), Z2
+	VMOVUPD    64(AX)(CX*1), Z3
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Z4
+	VMOVUPD    64(AX)(CX*2), Z5
+	PREFETCHT0 128(AX)(CX*2)
+	VMOVUPD    (DX), Z6
+	VMOVUPD    64(DX), Z7
+	PREFETCHT0 128(DX)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat22:
+	VMOVUPD      (BX), Z8
+	VMOVUPD      64(BX), Z9
+	VBROADCASTSD (R9), Z10
+	VFMADD231PD  Z8, Z10, Z0
+	VFMADD231PD  Z9, Z10, Z1
+	VBROADCASTSD (R9)(SI*1), Z10
+	VFMADD231PD  Z8, Z10, Z2
+	VFMADD231PD  Z9, Z10, Z3
+	VBROADCASTSD (R9)(SI*2), Z10
+	VFMADD231PD  Z8, Z10, Z4
+	VFMADD231PD  Z9, Z10, Z5
+	VBROADCASTSD (R10), Z10
+	VFMADD231PD  Z8, Z10, Z6
+	VFMADD231PD  Z9, Z10, Z7
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat22
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, (AX)(CX*1)
+	VMOVUPD      Z3, 64(AX)(CX*1)
+	VMOVUPD      Z4, (AX)(CX*2)
+	VMOVUPD      Z5, 64(AX)(CX*2)
+	VMOVUPD      Z6, (DX)
+	VMOVUPD      Z7, 64(DX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat21
+	JMP          done
+
+below4:
+	CMPQ   AX, $0x03
+	JNE    below3
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat23:
+	VMOVUPD    (AX), Z0
+	VMOVUPD    64(AX), Z1
+	PREFETCHT0 128(AX)
+	VMOVUPD    (AX)(CX*1), Z2
+	VMOVUPD    64(AX)(CX*1), Z3
+	PREFETCHT0 128(AX)(CX*1)
+	VMOVUPD    (AX)(CX*2), Z4
+	VMOVUPD    64(AX)(CX*2), Z5
+	PREFETCHT0 128(AX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat24:
+	VMOVUPD      (BX), Z6
+	VMOVUPD      64(BX), Z7
+	VBROADCASTSD (R9), Z8
+	VFMADD231PD  Z6, Z8, Z0
+	VFMADD231PD  Z7, Z8, Z1
+	VBROADCASTSD (R9)(SI*1), Z8
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	VBROADCASTSD (R9)(SI*2), Z8
+	VFMADD231PD  Z6, Z8, Z4
+	VFMADD231PD  Z7, Z8, Z5
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat24
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, (AX)(CX*1)
+	VMOVUPD      Z3, 64(AX)(CX*1)
+	VMOVUPD      Z4, (AX)(CX*2)
+	VMOVUPD      Z5, 64(AX)(CX*2)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat23
+	JMP          done
+
+below3:
+	CMPQ   AX, $0x02
+	JNE    below2
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat25:
+	VMOVUPD    (AX), Z0
+	VMOVUPD    64(AX), Z1
+	PREFETCHT0 128(AX)
+	VMOVUPD    (AX)(CX*1), Z2
+	VMOVUPD    64(AX)(CX*1), Z3
+	PREFETCHT0 128(AX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat26:
+	VMOVUPD      (BX), Z4
+	VMOVUPD      64(BX), Z5
+	VBROADCASTSD (R9), Z6
+	VFMADD231PD  Z4, Z6, Z0
+	VFMADD231PD  Z5, Z6, Z1
+	VBROADCASTSD (R9)(SI*1), Z6
+	VFMADD231PD  Z4, Z6, Z2
+	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat26
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	VMOVUPD      Z2, (AX)(CX*1)
+	VMOVUPD      Z3, 64(AX)(CX*1)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat25
+	JMP          done
+
+below2:
+	CMPQ   AX, $0x01
+	JNE    below1
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), CX
+	MOVQ   down+32(FP), BX
+	IMUL3Q $0x00000008, BX, BX
+	MOVQ   across+40(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   panels+64(FP), DI
+
+repeat27:
+	VMOVUPD    (AX), Z0
+	VMOVUPD    64(AX), Z1
+	PREFETCHT0 128(AX)
+	MOVQ       left+24(FP), R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	MOVQ       depth+56(FP), R10
+
+repeat28:
+	VMOVUPD      (CX), Z2
+	VMOVUPD      64(CX), Z3
+	VBROADCASTSD (R8), Z4
+	VFMADD231PD  Z2, Z4, Z0
+	VFMADD231PD  Z3, Z4, Z1
+	ADDQ         $0x00000080, CX
+	ADDQ         SI, R8
+	ADDQ         SI, R9
+	DECQ         R10
+	JG           repeat28
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      Z1, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         DI
+	JG           repeat27
+	JMP          done
+
+below1:
+done:
+	VZEROUPPER
+	RET
+
 // func transposeTilesAVX2(target view, band *float64, count int)
 // Requires: AVX
 TEXT ·transposeTilesAVX2(SB), NOSPLIT, $0-40

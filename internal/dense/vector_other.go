@@ -16,6 +16,14 @@ func subtractTriangle(target, source *float64, stride int, columns *float64, cou
 	subtractTrianglePortable(target, source, stride, columns, count, depth)
 }
 
+func packPanels(packed, from *float64, stride, depth, panels int) {
+	packPanelsPortable(packed, from, stride, depth, panels)
+}
+
+func addPanels(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
+	addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
+}
+
 func transposeTiles(target view, band *float64, count int) {
 	transposeTilesPortable(target, band, count)
 }

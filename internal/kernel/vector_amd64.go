@@ -192,6 +192,57 @@ func exp(dst, a []float64) {
 }
 
 //go:noescape
+func tanhAVX2(dst, a []float64)
+
+//go:noescape
+func tanhAVX512(dst, a []float64)
+
+func tanh(dst, a []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		tanhAVX512(dst, a)
+	case isa.AVX2:
+		tanhAVX2(dst, a)
+	default:
+		tanhPortable(dst, a)
+	}
+}
+
+//go:noescape
+func gateAVX2(dst, a, b []float64)
+
+//go:noescape
+func gateAVX512(dst, a, b []float64)
+
+func gate(dst, a, b []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		gateAVX512(dst, a, b)
+	case isa.AVX2:
+		gateAVX2(dst, a, b)
+	default:
+		gatePortable(dst, a, b)
+	}
+}
+
+//go:noescape
+func adamAVX2(x, mean, square, gradient []float64, rate, first, second, floor float64)
+
+//go:noescape
+func adamAVX512(x, mean, square, gradient []float64, rate, first, second, floor float64)
+
+func adam(x, mean, square, gradient []float64, rate, first, second, floor float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		adamAVX512(x, mean, square, gradient, rate, first, second, floor)
+	case isa.AVX2:
+		adamAVX2(x, mean, square, gradient, rate, first, second, floor)
+	default:
+		adamPortable(x, mean, square, gradient, rate, first, second, floor)
+	}
+}
+
+//go:noescape
 func sumAVX2(a []float64) (total float64)
 
 //go:noescape

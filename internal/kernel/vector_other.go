@@ -26,6 +26,14 @@ func log(dst, a []float64) { logPortable(dst, a) }
 
 func exp(dst, a []float64) { expPortable(dst, a) }
 
+func tanh(dst, a []float64) { tanhPortable(dst, a) }
+
+func gate(dst, a, b []float64) { gatePortable(dst, a, b) }
+
+func adam(x, mean, square, gradient []float64, rate, first, second, floor float64) {
+	adamPortable(x, mean, square, gradient, rate, first, second, floor)
+}
+
 func sum(a []float64) (total float64) { return sumPortable(a) }
 
 func dot(a, b []float64) (total float64) { return dotPortable(a, b) }

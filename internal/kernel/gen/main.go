@@ -37,6 +37,7 @@ func main() {
 		ofTwo("sub", plain(simd.Machine.Sub)), ofTwo("larger", plain(simd.Machine.Max)), ofTwo("ratio", ratio),
 		withScalar("scale", plain(simd.Machine.Mul)), withScalar("scaleAdd", accumulated), withScalar("shift", plain(simd.Machine.Add)),
 		ofOne("log", simd.Machine.Log), ofOne("exp", simd.Machine.Exp),
+		ofOne("tanh", tanh), ofTwo("gate", gate), adam,
 		simd.Kernel{Name: "sum", Params: "a []float64", Results: "total float64", Body: sum},
 		simd.Kernel{Name: "dot", Params: "a, b []float64", Results: "total float64", Body: dot},
 		simd.Kernel{Name: "span", Params: "a []float64", Results: "least, most float64", Body: span},
