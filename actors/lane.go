@@ -37,7 +37,9 @@ type lane struct {
 	ring   []func()
 	oldest int
 	length atomic.Int64
-	_      [64]byte // keeps lanes on different cache lines
+	// busy is the nanoseconds that the lane's thread has spent on the site.
+	busy atomic.Int64
+	_    [64]byte // keeps lanes on different cache lines
 }
 
 // Schedule implements actor.Dispatcher.

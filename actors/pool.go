@@ -82,18 +82,18 @@ func (p *Pool) runActors(worker, turn int) (ran bool) {
 	queues := p.queues.Load()
 	for i := range *queues {
 		queue := (*queues)[(turn+i)%len(*queues)]
-		shared := len(*queues) > 1
-		var start time.Time
-		if shared {
-			start = time.Now()
+		if !queue.hasWork() {
+			continue
 		}
+		start := time.Now()
 		for task := queue.take(worker); task != nil; task = queue.take(worker) {
 			ran = true
 			task()
-			if p.queues.Load() != queues || shared && time.Since(start) > quantum {
+			if p.queues.Load() != queues || len(*queues) > 1 && time.Since(start) > quantum {
 				break
 			}
 		}
+		queue[worker].busy.Add(int64(time.Since(start)))
 	}
 	return ran
 }

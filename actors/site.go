@@ -3,6 +3,7 @@ package actors
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -98,6 +99,14 @@ func (s *Site) Deliver(edge Edge, phase int32, values []float64) bool {
 	}
 	s.actors[edge.To].mailbox.deliver(letter{from: edge.From - edge.First, phase: phase, values: values})
 	return true
+}
+
+// Busy returns the time that the pool's threads have spent in the site's actors, up to when each last ran out of work.
+func (s *Site) Busy() (busy time.Duration) {
+	for i := range s.queue {
+		busy += time.Duration(s.queue[i].busy.Load())
+	}
+	return busy
 }
 
 // visit asks each actor to call a function with its cell.

@@ -136,7 +136,7 @@ func TestAMissingCopyIsMadeAgain(t *testing.T) {
 	jobtest.Must(t, s.store("a").Remove(name.Job))
 	s.wantPayload(t, s.replicas["a"])
 	for _, want := range []int{1, 0} {
-		if mended, err := s.replicas["c"].Mend(t.Context(), []Name{name}, nodes, 2); mended != want || err != nil || len(s.holders(name)) != 2 {
+		if mended, err := s.replicas["c"].Mend(t.Context(), []Name{name}, nodes, nodes, 2); mended != want || err != nil || len(s.holders(name)) != 2 {
 			t.Fatalf("mended %d, %v; held by %s", mended, err, s.holders(name))
 		}
 	}

@@ -111,13 +111,13 @@ func (r *Replicas) fetch(ctx context.Context, node string, name Name) (payload [
 	}
 }
 
-// Mend counts the copies that the nodes have of some blobs of one job, and makes those that are missing.
-func (r *Replicas) Mend(ctx context.Context, names []Name, nodes []string, copies int) (mended int, err error) {
+// Mend counts the copies that the keepers have of some blobs of one job, and makes those that are missing from any of the nodes.
+func (r *Replicas) Mend(ctx context.Context, names []Name, nodes, keepers []string, copies int) (mended int, err error) {
 	if len(names) == 0 {
 		return 0, nil
 	}
 	holders := map[Name][]string{}
-	for _, node := range nodes {
+	for _, node := range keepers {
 		held, err := ask(ctx, r.conn, listAt(node), names[0].Job)
 		if err != nil {
 			return 0, atNode(node, err)
@@ -129,7 +129,8 @@ func (r *Replicas) Mend(ctx context.Context, names []Name, nodes []string, copie
 	var failures failures
 	for i, name := range names {
 		if missing := copies - len(holders[name]); missing > 0 {
-			if err := r.copyTo(ctx, name, holders[name], From(without(nodes, holders[name]...), i), missing); err != nil {
+			sources := slices.Concat(holders[name], without(nodes, keepers...))
+			if err := r.copyTo(ctx, name, sources, From(without(keepers, holders[name]...), i), missing); err != nil {
 				failures = append(failures, err)
 			} else {
 				mended++

@@ -69,7 +69,7 @@ func Serve(service *transport.Service, conn *transport.Conn, home Home) *Replica
 		}
 		return none, home.Store.write(c)
 	})
-	listAt(home.Node).Serve(service, func(_ context.Context, job int64) ([]Name, error) { return home.Store.list(job), nil })
+	listAt(home.Node).Serve(service, func(_ context.Context, job int64) ([]Name, error) { return home.Store.List(job), nil })
 	return r
 }
 

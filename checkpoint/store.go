@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lent-inference/lent/transport"
@@ -26,6 +27,8 @@ const (
 type Store struct {
 	root string
 	disk Disk
+	// sealed refuses new blobs.
+	sealed atomic.Bool
 
 	mu sync.Mutex
 	// durable has the jobs whose folders are known to be on disk.
@@ -54,6 +57,21 @@ func (s *Store) folder(job int64) string { return filepath.Join(s.root, strconv.
 
 // write takes the chunks of a blob in order. The last one returns when the blob is sound and durable.
 func (s *Store) write(c chunk) error {
+	var err error
+	if !s.sealed.Load() {
+		err = s.writeChunk(c)
+	}
+	// Seal may have come meanwhile, and List may have missed this blob.
+	if s.sealed.Load() {
+		return errors.New("it is being drained")
+	}
+	return err
+}
+
+// Seal refuses all later writes, so List has every blob that was ever acknowledged and not collected.
+func (s *Store) Seal() { s.sealed.Store(true) }
+
+func (s *Store) writeChunk(c chunk) error {
 	if err := errors.Join(c.Name.check(), s.makeFolder(c.Name.Job)); err != nil {
 		return err
 	}
@@ -137,7 +155,8 @@ func (s *Store) read(name Name, offset, limit int64) (c chunk, err error) {
 	return c, err
 }
 
-func (s *Store) list(job int64) (names []Name) {
+// List names the blobs of a job.
+func (s *Store) List(job int64) (names []Name) {
 	entries, _ := os.ReadDir(s.folder(job))
 	for _, entry := range entries {
 		if name, ok := parseName(job, entry.Name()); ok {

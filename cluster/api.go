@@ -76,6 +76,7 @@ func (c *controller) serve(service *transport.Service) {
 	ledgerAPI.Serve(service, c.freshLedger)
 	jobsAPI.Serve(service, c.jobs)
 	nodesAPI.Serve(service, c.nodes)
+	drainAPI.Serve(service, c.drain)
 	newsAPI.Serve(service, c.news)
 	postingsAPI.Serve(service, c.post)
 }

@@ -82,7 +82,7 @@ func (c *conducting) supervise(ctx context.Context) error {
 	defer timer.Stop()
 	for due, saving := false, false; ; {
 		v := node.machine.view()
-		if job := v.Job(c.run.job.Number); !saving && job != nil && (due || job.Pausing || job.Asked > served) {
+		if job := v.Job(c.run.job.Number); !saving && job != nil && (due || job.Stopping() || job.Asked > served) {
 			saving = true
 			c.saveWanted.Store(true)
 		}
@@ -138,7 +138,7 @@ func (c *conducting) Begin(round *actors.Round, driver factornode.Driver) {
 	if c.saveWanted.Swap(false) {
 		news := state.Command{Op: state.Save, Round: round.Number, Progress: new(c.summarise(driver.Status()))}
 		if job := c.run.node.machine.view().Job(c.run.job.Number); job != nil {
-			news.Serves, news.Held = job.Asked, job.Pausing
+			news.Serves, news.Held = job.Asked, job.Stopping()
 		}
 		o.task, o.begin = storeStates, !news.Held
 		c.milestones <- milestone{task: o.task, kind: checkpoint.Position, own: codec.Marshal(&actors.Position{Driver: driver, Next: *round}), news: news}
@@ -167,11 +167,10 @@ func (c *conducting) summarise(status factornode.Status) state.Progress {
 	return summarise(status, c.run.job.Progress.Elapsed+time.Since(*c.started.Load()))
 }
 
-// progress is known once the driver has been asked for it.
-func (c *conducting) progress() (progress state.Progress, known bool) {
-	if c.started.Load() == nil {
-		return progress, false
+// progress is nil until the driver has been asked for it.
+func (c *conducting) progress() *state.Progress {
+	if c.started.Load() == nil || c.conductor.Status().Method == "" {
+		return nil
 	}
-	status := c.conductor.Status()
-	return c.summarise(status), status.Method != ""
+	return new(c.summarise(c.conductor.Status()))
 }

@@ -41,6 +41,8 @@ type Config struct {
 	Intercept transport.Intercept
 	// throwaway spares the node all that only matters to a cluster that outlives this process.
 	throwaway bool
+	// paceSpan is the time over which the speed of nodes is measured.
+	paceSpan time.Duration
 }
 
 // complete fills in the defaults, and returns an error for what is wrong. It names settings as lent-node does.
@@ -48,6 +50,7 @@ func (c *Config) complete() error {
 	c.Listen = cmp.Or(c.Listen, DefaultAddress)
 	c.Advertise = cmp.Or(c.Advertise, c.Listen)
 	c.CheckpointEvery = cmp.Or(c.CheckpointEvery, DefaultCheckpointEvery)
+	c.paceSpan = cmp.Or(c.paceSpan, defaultPaceSpan)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Disk == nil {
 		c.Disk = (*os.File).Sync

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -50,11 +52,12 @@ func (c *controller) control(service *transport.Service) {
 	c.log.Info("elected leader", "term", c.term)
 	service.Go(func() { c.share(ctx) })
 	service.Go(func() { c.mend(ctx) })
+	service.Go(func() { c.relieve(ctx) })
 	for serving := false; ; {
 		v := c.machine.view()
 		certain, err := c.reviewMembers()
 		if certain && err == nil {
-			err = c.decide()
+			err = errors.Join(c.decide(), c.retireDrained())
 		}
 		if err != nil {
 			c.log.Warn("a decision was not committed", "error", err)
@@ -149,7 +152,7 @@ func (c *controller) reviewMembers() (certain bool, err error) {
 		id, address := splitRaftAddress(server.Address)
 		member := c.machine.view().Member(id)
 		switch {
-		case member != nil && !member.Alive, slices.ContainsFunc(heard, func(h heartbeat) bool { return h.Member.ID == id }):
+		case member != nil && !member.Alive, c.machine.view().IsRetired(id), slices.ContainsFunc(heard, func(h heartbeat) bool { return h.Member.ID == id }):
 		case !settled:
 			certain = false
 		default:
@@ -162,6 +165,13 @@ func (c *controller) reviewMembers() (certain bool, err error) {
 }
 
 func (c *controller) reviewNode(h heartbeat) (err error) {
+	if c.machine.view().IsRetired(h.Member.ID) {
+		// A leader cannot take its own seat away and go on.
+		if h.Member.ID == c.self.ID {
+			return cmp.Or(c.raft.LeadershipTransfer().Error(), errRetired)
+		}
+		return nil
+	}
 	admitted := slices.Contains(c.machine.view().Members, h.Member)
 	if h.Leaving {
 		if admitted {
@@ -198,7 +208,7 @@ func (c *controller) seat(h heartbeat) error {
 		// This leaves a voter a voter.
 		return c.raft.AddNonvoter(id, address, 0, 0).Error()
 	// A node votes only once the log is seen to reach it.
-	case own.Suffrage != raft.Voter && !h.Empty && voters < state.Voters(members):
+	case own.Suffrage != raft.Voter && !h.Empty && !c.machine.view().IsDraining(h.Member.ID) && voters < state.Voters(members):
 		return c.raft.AddVoter(id, address, 0, 0).Error()
 	}
 	return nil
@@ -207,12 +217,20 @@ func (c *controller) seat(h heartbeat) error {
 // progress returns how far a job is, by its conductor's heartbeat or else by its checkpoint.
 func (c *controller) progress(job *state.Job) state.Progress {
 	if job.Placed() {
-		h, _ := c.gossip.peer(job.Placement[0].Node)
-		for _, live := range h.Jobs {
-			if live.Job == job.Number && live.Epoch == job.Epoch {
-				return live.Progress
-			}
+		if live, _ := c.live(job.Placement[0].Node, job); live.Progress != nil {
+			return *live.Progress
 		}
 	}
 	return job.Progress
+}
+
+// live returns what a node last said of its share in a job's current epoch.
+func (c *controller) live(node string, job *state.Job) (liveShare, bool) {
+	h, _ := c.gossip.peer(node)
+	for _, live := range h.Jobs {
+		if live.Job == job.Number && live.Epoch == job.Epoch {
+			return live, true
+		}
+	}
+	return liveShare{}, false
 }

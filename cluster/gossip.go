@@ -32,13 +32,19 @@ type heartbeat struct {
 	// Founders is set while the node's raft log is empty, which Empty tells.
 	Founders       []transport.Address
 	Empty, Leaving bool
-	// Jobs has the progress of the jobs that the node conducts.
-	Jobs []liveProgress
+	// Evacuated tells that a draining node has handed over its blobs. Dismissed names retired nodes that should stop.
+	Evacuated bool
+	Dismissed []string
+	// Jobs has the shares that the node works on.
+	Jobs []liveShare
 }
 
-type liveProgress struct {
+type liveShare struct {
 	Job, Epoch int64
-	Progress   state.Progress
+	// Busy is the time that the node's threads have spent on the share.
+	Busy time.Duration
+	// Progress is nil but from the conductor.
+	Progress *state.Progress
 }
 
 const heartbeats = transport.Topic[heartbeat]("lent.heartbeat")
@@ -77,7 +83,7 @@ func (g *gossip) hear(h heartbeat, own bool) {
 	if own && h.Ticks > g.echoed {
 		g.now, g.echoed = g.now+1, h.Ticks
 	}
-	if old := g.peers[h.Member.ID]; own || old.Member != h.Member || old.Empty != h.Empty || old.Leaving != h.Leaving {
+	if old := g.peers[h.Member.ID]; own || old.Member != h.Member || old.Empty != h.Empty || old.Leaving != h.Leaving || old.Evacuated != h.Evacuated {
 		signal(g.changed)
 		maps.DeleteFunc(g.peers, func(_ string, p peer) bool {
 			return g.now-p.heard > silentTicks || p.Member.Address == h.Member.Address
@@ -108,16 +114,20 @@ func (g *gossip) all() (heard []heartbeat, settled bool) {
 func (n *Node) hear(h heartbeat) {
 	if ours := *n.cluster.Load(); ours != "" && h.Cluster != "" && h.Cluster != ours {
 		if h.Ticks > n.ticks.Load() {
-			n.stop(fmt.Errorf("the data folder %s belongs to another cluster than that of %s: with an empty folder the node joins as a new member",
+			n.stop(fmt.Errorf("the data folder %s belongs to another cluster than that of %s: with an empty folder and --join the node joins as a new member",
 				n.config.Data, h.Member.Address))
 		}
 		return
+	}
+	if slices.Contains(h.Dismissed, n.self.ID) {
+		n.stop(errRetired)
 	}
 	n.gossip.hear(h, h.Member == n.self)
 }
 
 func (n *Node) heartbeat() heartbeat {
-	h := heartbeat{Member: n.self, Cluster: *n.cluster.Load(), Ticks: n.ticks.Load(), Empty: n.raft.LastIndex() == 0, Jobs: n.worker.progress()}
+	h := heartbeat{Member: n.self, Cluster: *n.cluster.Load(), Ticks: n.ticks.Load(), Empty: n.raft.LastIndex() == 0, Jobs: n.worker.shares()}
+	h.Evacuated, h.Dismissed = n.evacuated.Load(), n.dismissed()
 	if h.Empty {
 		h.Founders = n.config.Peers
 	}

@@ -27,6 +27,8 @@ type Node struct {
 	// cluster is the folder's Cluster, and ticks the age of the process.
 	cluster atomic.Pointer[string]
 	ticks   atomic.Int64
+	// served tells that this process has been a member, and evacuated that it has handed over its blobs.
+	served, evacuated atomic.Bool
 
 	folder   *folder
 	store    *checkpoint.Store
@@ -45,19 +47,30 @@ type Node struct {
 	closers []func() error
 }
 
-// Serve runs a node until ctx ends, and then shuts it down cleanly.
+// Serve runs a node until ctx ends or the node is drained, and then shuts it down
+// cleanly. A node that was drained while it was away joins as a new member.
 func Serve(ctx context.Context, config Config) error {
-	n, err := Start(config)
-	if err != nil {
-		return err
+	for {
+		n, err := Start(config)
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return n.Close()
+		case <-n.ctx.Done():
+		}
+		if !n.retired() {
+			return errors.Join(context.Cause(n.ctx), n.Close())
+		}
+		n.log.Info("the node was drained, so its data folder is emptied")
+		if err := n.Close(); err != nil || n.served.Load() {
+			return err
+		}
 	}
-	select {
-	case <-ctx.Done():
-	case <-n.ctx.Done():
-		err = context.Cause(n.ctx)
-	}
-	return errors.Join(err, n.Close())
 }
+
+func (n *Node) retired() bool { return errors.Is(context.Cause(n.ctx), errRetired) }
 
 // Start starts a node, which goes on to found or join its cluster.
 func Start(config Config) (*Node, error) {
@@ -101,6 +114,12 @@ func (n *Node) openFolder() (err error) {
 		return err
 	}
 	n.onClose(n.folder.lock.Unlock)
+	n.onClose(func() error {
+		if n.retired() {
+			return n.folder.erase()
+		}
+		return nil
+	})
 	n.cluster.Store(new(n.folder.Cluster))
 	n.pool = actors.NewPool(n.config.Threads)
 	n.onClose(func() error { n.pool.Close(); return nil })
@@ -160,7 +179,7 @@ func (n *Node) startTransport() error {
 	})
 	heartbeats.Listen(service, n.hear)
 	accountsAt(n.self.ID).Listen(service, n.worker.askAccounts)
-	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.recordCluster, n.warnOfExpiry} {
+	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.evacuate, n.recordCluster, n.warnOfExpiry} {
 		service.Go(func() { duty(n.ctx) })
 	}
 	n.onClose(func() error {
@@ -177,7 +196,7 @@ func (n *Node) startTransport() error {
 
 // leave tells the others that the node is going, so that they need not wait for its silence.
 func (n *Node) leave() {
-	if n.config.throwaway || len(n.machine.view().Living()) < 2 {
+	if n.config.throwaway || n.retired() || len(n.machine.view().Living()) < 2 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -195,6 +214,7 @@ func (n *Node) leave() {
 // recordCluster writes down which cluster the data folder belongs to.
 func (n *Node) recordCluster(ctx context.Context) {
 	if v, known := n.machine.await(ctx, n.admitted); known {
+		n.served.Store(true)
 		n.log.Info("ready", "cluster", v.Cluster)
 		if n.folder.Cluster != "" {
 			return

@@ -52,13 +52,14 @@ type Placement struct {
 
 // NodeStatus describes a member of the cluster.
 type NodeStatus struct {
-	ID      string            `json:"id"`
-	Address transport.Address `json:"address"`
-	Leader  bool              `json:"leader"`
-	Voter   bool              `json:"voter"`
-	Alive   bool              `json:"alive"`
-	Cells   int               `json:"cells"`
-	Threads int               `json:"threads"`
+	ID       string            `json:"id"`
+	Address  transport.Address `json:"address"`
+	Leader   bool              `json:"leader"`
+	Voter    bool              `json:"voter"`
+	Alive    bool              `json:"alive"`
+	Draining bool              `json:"draining"`
+	Cells    int               `json:"cells"`
+	Threads  int               `json:"threads"`
 	// Memory is the bytes that it offers, and Placed those that its cells are counted to need.
 	Memory int64 `json:"memory"`
 	Placed int64 `json:"memory_placed"`
@@ -89,7 +90,7 @@ func describe(s state.State, job *state.Job, progress state.Progress, balance en
 func describeNode(s state.State, member state.Member) NodeStatus {
 	held := s.Held(member.ID)
 	return NodeStatus{
-		ID: member.ID, Address: member.Address, Alive: member.Alive, Cells: held.Cells, Threads: member.Threads,
+		ID: member.ID, Address: member.Address, Alive: member.Alive, Draining: s.IsDraining(member.ID), Cells: held.Cells, Threads: member.Threads,
 		Memory: int64(member.Memory), Placed: int64(held.Cost.Bytes),
 	}
 }

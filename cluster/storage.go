@@ -57,8 +57,8 @@ func (r *run) read(ctx context.Context, name checkpoint.Name, into codec.Coder) 
 func (r *run) write(ctx context.Context, kind checkpoint.Kind, round int64, pack int, payload ...[]byte) error {
 	name := checkpoint.Name{Job: r.job.Number, Kind: kind, Manifest: checkpoint.Manifest{Epoch: r.job.Epoch, Round: round}, Pack: pack}
 	v := r.node.machine.view()
-	living := v.Living()
-	return r.node.replicas.Put(ctx, name, checkpoint.From(living, slices.Index(living, r.node.self.ID)), v.Copies(), payload...)
+	keepers := v.Keepers()
+	return r.node.replicas.Put(ctx, name, checkpoint.From(keepers, slices.Index(keepers, r.node.self.ID)), v.Copies(), payload...)
 }
 
 // store has each cell code its state or its output before it takes another turn, and writes the packs in the background.

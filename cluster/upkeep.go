@@ -95,7 +95,7 @@ func (c *controller) mendJob(ctx context.Context, number int64) bool {
 	if job == nil {
 		return true
 	}
-	mended, err := c.replicas.Mend(ctx, job.Blobs(), v.Living(), v.Copies())
+	mended, err := c.replicas.Mend(ctx, job.Blobs(), v.Living(), v.Keepers(), v.Copies())
 	if mended > 0 {
 		c.log.Info("copied blobs that had too few copies", "job", job.ID(), "blobs", mended)
 	}

@@ -54,15 +54,16 @@ func (w *worker) reconcile(ctx context.Context, v *view, running *sync.WaitGroup
 	}
 }
 
-// progress returns that of each job that this node conducts.
-func (w *worker) progress() (all []liveProgress) {
+func (w *worker) shares() (all []liveShare) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, r := range w.runs {
-		if c := r.conducting; c != nil {
-			if progress, known := c.progress(); known {
-				all = append(all, liveProgress{Job: r.job.Number, Epoch: r.job.Epoch, Progress: progress})
+		if site := r.site.Load(); site != nil {
+			live := liveShare{Job: r.job.Number, Epoch: r.job.Epoch, Busy: site.Busy()}
+			if r.conducting != nil {
+				live.Progress = r.conducting.progress()
 			}
+			all = append(all, live)
 		}
 	}
 	return all

@@ -20,6 +20,9 @@ const (
 	// Lose marks a node that fell silent, and Leave one that said goodbye.
 	Lose  Op = "lose"
 	Leave Op = "leave"
+	// Drain has a member give up its work, at a user's wish, and Retire removes it afterwards.
+	Drain  Op = "drain"
+	Retire Op = "retire"
 )
 
 // What users ask. Reserve reads Spec, and the others Job.
@@ -44,6 +47,8 @@ const (
 	Save Op = "save"
 	// Finish tells that the results are stored under Round.
 	Finish Op = "finish"
+	// Relieve tells how Busy each share was, and moves the job if that shows a better placement.
+	Relieve Op = "relieve"
 	// Setback tells of a Fault that another epoch may not meet, and Fail of one that it would.
 	Setback Op = "setback"
 	Fail    Op = "fail"
@@ -59,6 +64,7 @@ type Command struct {
 	Job       int64           `codec:",omitempty"`
 	Epoch     int64           `codec:",omitempty"`
 	Placement []Share         `codec:",omitempty"`
+	Busy      []float64       `codec:",omitempty"`
 	Round     int64           `codec:",omitempty"`
 	Progress  *Progress       `codec:",omitempty"`
 	Balance   *energy.Balance `codec:",omitempty"`
@@ -78,6 +84,11 @@ func (s State) Apply(c Command) (State, *Job, error) {
 	switch c.Op {
 	case Join, Lose, Leave:
 		return s.changeMember(c), nil, nil
+	case Drain:
+		next, err := s.drain(c.Member.ID)
+		return next, nil, err
+	case Retire:
+		return s.retire(c.Member.ID), nil, nil
 	case Reserve:
 		return s.reserve(*c.Spec, c.At)
 	}

@@ -22,9 +22,9 @@ func (s State) Decide(now time.Time) (Command, bool) {
 			return Command{Op: Remove, Job: job.Number}, true
 		case job.waiting():
 			if rooms == nil {
-				rooms = s.rooms()
+				rooms = s.rooms(nil)
 			}
-			if placement := divide(job.Packs, rooms); placement != nil {
+			if placement := divide(job.Packs, job.paced(rooms)); placement != nil {
 				return Command{Op: Place, Job: job.Number, Epoch: job.Epoch, Placement: placement}, true
 			}
 		}
@@ -50,18 +50,32 @@ type room struct {
 	member Member
 	// free is its memory that no job has, and load the work placed on each of its threads.
 	free, load float64
+	// speed is what its threads are worth.
+	speed float64
 }
 
-// rooms lists the living members, the least loaded first.
-func (s State) rooms() []room {
+// rooms lists the keepers, the least loaded first, as they would be without one job, which may be nil.
+func (s State) rooms(without *Job) []room {
+	if without != nil {
+		s.Jobs = slices.DeleteFunc(slices.Clone(s.Jobs), func(job *Job) bool { return job.Number == without.Number })
+	}
 	rooms := []room{}
-	for _, member := range s.Members {
+	for _, member := range s.staying() {
 		if member.Alive {
 			held := s.Held(member.ID).Cost
 			rooms = append(rooms, room{member: member, free: member.Memory - held.Bytes, load: held.Work / float64(member.Threads)})
 		}
 	}
 	slices.SortStableFunc(rooms, func(a, b room) int { return cmp.Compare(a.load, b.load) })
+	return rooms
+}
+
+// paced returns the rooms with the speeds that they have for the job.
+func (j *Job) paced(rooms []room) []room {
+	rooms = slices.Clone(rooms)
+	for i := range rooms {
+		rooms[i].speed = j.speed(rooms[i].member)
+	}
 	return rooms
 }
 
@@ -77,7 +91,7 @@ func divide(packs []Pack, rooms []room) []Share {
 	}
 	low, high := 0.0, 1.0
 	for _, pack := range packs {
-		high += pack.work()
+		high += pack.work() / leastPace
 	}
 	best := fill(packs, rooms, high)
 	for step := 0; best != nil && step < 40; step++ {
@@ -97,7 +111,7 @@ func (p Pack) work() float64 { return p.Cost.Work + float64(p.Cells) }
 func fill(packs []Pack, rooms []room, limit float64) (shares []Share) {
 	next := 0
 	for _, r := range rooms {
-		first, work, bytes := next, limit*float64(r.member.Threads), r.free
+		first, work, bytes := next, limit*r.speed, r.free
 		for ; next < len(packs) && packs[next].work() <= work && packs[next].Cost.Bytes <= bytes; next++ {
 			work, bytes = work-packs[next].work(), bytes-packs[next].Cost.Bytes
 		}

@@ -95,6 +95,10 @@ type Job struct {
 	Asked, Served int64
 	// Pausing asks for a checkpoint at which the job stops.
 	Pausing bool
+	// Moving tells when the job is to be placed anew.
+	Moving Urgency
+	// Paces has, for the nodes that were measured on this job, the speed of their threads beside the fastest.
+	Paces map[string]float64
 
 	// Setbacks counts the epochs that were lost since the last checkpoint.
 	Setbacks int
@@ -111,6 +115,9 @@ func (j *Job) ID() string { return idPrefix + strconv.FormatInt(j.Number, 10) }
 
 // Placed tells whether nodes are at work on the job.
 func (j *Job) Placed() bool { return len(j.Placement) > 0 }
+
+// Stopping tells whether the job is to stop at a checkpoint as soon as it can.
+func (j *Job) Stopping() bool { return j.Pausing || j.Moving == AtOnce }
 
 // ShareOf returns the index of a node's share, or -1.
 func (j *Job) ShareOf(node string) int {

@@ -15,8 +15,12 @@ const MaxSetbacks = 8
 func (s State) changeJob(job *Job, c Command) error {
 	switch c.Op {
 	case Place:
-		if c.Epoch == job.Epoch && job.waiting() && !slices.ContainsFunc(c.Placement, s.gone) {
+		if c.Epoch == job.Epoch && job.waiting() && !slices.ContainsFunc(c.Placement, s.closed) {
 			job.place(c.Placement)
+		}
+	case Relieve:
+		if relieved, gains := s.Relieved(job, c.Busy); c.Epoch == job.Epoch && gains {
+			*job = *relieved
 		}
 	case Start, Save, Finish, Setback, Fail:
 		if c.Epoch == job.Epoch && job.Placed() {
@@ -33,6 +37,8 @@ func (s State) gone(share Share) bool {
 	member := s.Member(share.Node)
 	return member == nil || !member.Alive || member.Boot != share.Boot
 }
+
+func (s State) closed(share Share) bool { return s.gone(share) || s.IsDraining(share.Node) }
 
 func (j *Job) waiting() bool { return (j.Phase == Queued || j.Phase == Recovering) && !j.Placed() }
 
@@ -103,7 +109,7 @@ func (j *Job) save(c Command) {
 	} else {
 		j.commit(c)
 	}
-	if c.Held {
+	if c.Held || j.Moving != Stay && c.Fault == nil {
 		j.release(Queued)
 	}
 }
@@ -133,7 +139,7 @@ func (j *Job) release(phase Phase) {
 	if j.Pausing {
 		phase = Paused
 	}
-	j.Phase, j.Placement, j.Pausing = phase, nil, false
+	j.Phase, j.Placement, j.Pausing, j.Moving = phase, nil, false, Stay
 }
 
 func (j *Job) end(phase Phase, fault *factornode.Error, at time.Time) {
@@ -144,9 +150,10 @@ func (j *Job) end(phase Phase, fault *factornode.Error, at time.Time) {
 // changeMember applies Join, Lose or Leave, and takes jobs off the processes that are gone.
 func (s State) changeMember(c Command) State {
 	before, changed := s, *c.Member
-	s.Members = slices.DeleteFunc(slices.Clone(s.Members), func(m Member) bool {
-		return c.Op == Join && m.Address == changed.Address && m.ID != changed.ID
-	})
+	if s.IsRetired(changed.ID) {
+		return s
+	}
+	s = s.without(func(m Member) bool { return c.Op == Join && m.Address == changed.Address && m.ID != changed.ID })
 	changed.Alive = c.Op == Join
 	switch member := s.Member(changed.ID); {
 	case member == nil:
@@ -169,6 +176,9 @@ func (s State) changeMember(c Command) State {
 		} else {
 			s.Jobs[i].setback(factornode.Errorf(factornode.Failed, "the node %s was lost", before.Member(job.Placement[lost].Node).Address), c.At)
 		}
+	}
+	if c.Op == Join {
+		return s.move(AtNextCheckpoint, s.gains)
 	}
 	return s
 }

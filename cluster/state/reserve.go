@@ -70,8 +70,8 @@ func (s State) reserve(spec Spec, at time.Time) (State, *Job, error) {
 func (s State) checkFit(packs []Pack) error {
 	var rooms []room
 	var needed, largest, held float64
-	for _, member := range s.Members {
-		rooms, held = append(rooms, room{member: member, free: member.Memory}), held+member.Memory
+	for _, member := range s.staying() {
+		rooms, held = append(rooms, room{member: member, free: member.Memory, speed: 1}), held+member.Memory
 	}
 	if divide(packs, rooms) != nil {
 		return nil
@@ -82,5 +82,5 @@ func (s State) checkFit(packs []Pack) error {
 	size := func(bytes float64) string { return humanize.IBytes(uint64(bytes)) }
 	return factornode.Errorf(factornode.NoAnswer,
 		"the job needs %s (%.0f bytes), %s of it on one node, and the cluster's %d nodes have %s in all: add nodes, raise their --memory, or submit with a smaller --memory",
-		size(needed), needed, size(largest), len(s.Members), size(held))
+		size(needed), needed, size(largest), len(rooms), size(held))
 }

@@ -118,6 +118,9 @@ func (s *scenario) apply(command Command) {
 func render(s State) (lines []string) {
 	for _, m := range s.Members {
 		lines = append(lines, fmt.Sprintf("node %s: alive=%v boot=%s", m.ID, m.Alive, m.Boot))
+		if s.IsDraining(m.ID) {
+			lines[len(lines)-1] += " draining"
+		}
 	}
 	for _, job := range s.Jobs {
 		line := fmt.Sprintf("%s: %s epoch=%d", job.ID(), job.Phase, job.Epoch)
@@ -131,6 +134,7 @@ func render(s State) (lines []string) {
 		}
 		add(job.Manifest.Round > 0, "manifest=%v sweeps=%d defect=%v", job.Manifest, job.Progress.Sweeps, job.Balance.Defect)
 		add(job.Asked > 0, "served=%d/%d", job.Served, job.Asked)
+		add(job.Moving != Stay, "moving=%d", job.Moving)
 		add(job.Pausing, "pausing")
 		add(job.Trouble != "", "trouble=%q", job.Trouble)
 		add(job.Setbacks > 0, "setbacks=%d", job.Setbacks)
@@ -148,7 +152,7 @@ func busiest(packs []Pack, rooms []room) float64 {
 	best := math.Inf(1)
 	var work, bytes float64
 	for taken := 0; len(rooms) > 0 && bytes <= rooms[0].free; taken++ {
-		best = min(best, max(work/float64(rooms[0].member.Threads), busiest(packs[taken:], rooms[1:])))
+		best = min(best, max(work/rooms[0].speed, busiest(packs[taken:], rooms[1:])))
 		if taken == len(packs) {
 			break
 		}
@@ -165,7 +169,7 @@ func TestDivisionIsTheBestThatFits(t *testing.T) {
 			packs[i] = Pack{Cells: 1, Cost: factornode.Cost{Work: float64(random.IntN(100)), Bytes: float64(random.IntN(10))}}
 		}
 		for i := range rooms {
-			rooms[i] = room{member: Member{ID: fmt.Sprint(i), Threads: 1 + random.IntN(3)}, free: float64(random.IntN(30))}
+			rooms[i] = room{member: Member{ID: fmt.Sprint(i)}, speed: float64(1 + random.IntN(3)), free: float64(random.IntN(30))}
 		}
 		shares, got, next := divide(packs, rooms), 0.0, 0
 		for _, share := range shares {
@@ -177,7 +181,7 @@ func TestDivisionIsTheBestThatFits(t *testing.T) {
 			if share.First != next || bytes > r.free {
 				t.Fatalf("%v does not fit %v into %v", shares, packs, rooms)
 			}
-			got, next = max(got, work/float64(r.member.Threads)), share.End
+			got, next = max(got, work/r.speed), share.End
 		}
 		if next < len(packs) {
 			got = math.Inf(1)

@@ -20,6 +20,9 @@ type State struct {
 	// Members is in the order of joining, and Jobs in that of their numbers.
 	Members []Member
 	Jobs    []*Job
+	// Draining has the ids of members that are giving up their work, and Retired the last nodes that did, newest first.
+	Draining []string
+	Retired  []Member
 	// LastJob is the highest number that a job has had.
 	LastJob int64
 }
@@ -44,7 +47,7 @@ func Voters(members int) int {
 }
 
 // Copies returns how many copies of a blob outlive any loss of nodes that raft outlives.
-func (s State) Copies() int { return max(Voters(len(s.Members))+1, 2) / 2 }
+func (s State) Copies() int { return max(Voters(len(s.Members)-len(s.Draining))+1, 2) / 2 }
 
 // Member returns the member with that id, or nil.
 func (s State) Member(id string) *Member {

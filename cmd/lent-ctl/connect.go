@@ -17,7 +17,7 @@ func addClusterCommands(root *cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: group, Title: "On a cluster:"})
 	for _, cmd := range append([]*cobra.Command{
 		initCommand(), submitCommand(), jobsCommand(), statusCommand(), watchCommand(), waitCommand(),
-		resultsCommand(), defectsCommand(), removeCommand(), nodesCommand(),
+		resultsCommand(), defectsCommand(), removeCommand(), nodesCommand(), drainCommand(),
 	}, controlCommands()...) {
 		cmd.GroupID = group
 		root.AddCommand(cmd)

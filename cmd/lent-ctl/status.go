@@ -152,6 +152,9 @@ func (p page) nodes(nodes []cluster.NodeStatus) {
 		} else if node.Voter {
 			role = "voter"
 		}
+		if node.Draining {
+			role += ", draining"
+		}
 		p.row(string(node.Address), node.ID, role, strconv.FormatBool(node.Alive), strconv.Itoa(node.Cells), strconv.Itoa(node.Threads),
 			humanize.IBytes(uint64(node.Placed))+" of "+humanize.IBytes(uint64(node.Memory)))
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/cluster"
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 func main() { os.Exit(execute(os.Args[1:], lent.NodeConfig{})) }
@@ -49,6 +50,7 @@ Each flag has a variable, such as LENT_DATA and LENT_CHECKPOINT_EVERY.`,
 				return err
 			}
 			started = true
+			memory.PaceCollector()
 			spareProcessors(flags.config.Threads)
 			return lent.Serve(ctx, flags.credentials, flags.config)
 		},

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/jobtest"
+)
+
+func TestANodeThatJoinsTakesItsShareAtTheNextCheckpoint(t *testing.T) {
+	c := newCluster(t, 2, nil)
+	c.passes.Store(5)
+	job := c.submit(long)
+	c.awaitState(job, state.Running)
+	c.join(0)
+	c.awaitMembers(3, 3)
+	c.status(c.creep(c.Checkpoint, job))
+	c.await(job, "the job to spread", func(status JobStatus) bool { return len(status.Placement) == 3 })
+	c.finish(job, long)
+}
+
+func TestEveryNodeButTheLastCanBeDrainedInMidJob(t *testing.T) {
+	c := newCluster(t, 4, nil)
+	done := c.submit(short)
+	c.finish(done, short)
+	c.passes.Store(5)
+	job := c.submit(long)
+	c.awaitState(job, state.Running)
+	for left := 3; left >= 0; left-- {
+		leader := slices.IndexFunc(c.nodes, func(n *Node) bool {
+			return n != nil && slices.ContainsFunc(get(c.Nodes(c.ctx)), func(s NodeStatus) bool { return s.Leader && s.ID == n.self.ID })
+		})
+		node := c.nodes[max(leader, slices.IndexFunc(c.nodes, func(n *Node) bool { return n != nil }))]
+		drain := func(ctx context.Context, _ string) (none JobStatus, err error) {
+			_, err = c.Drain(ctx, string(node.self.Address))
+			return none, err
+		}
+		if _, err := c.creep(drain, job); left == 0 {
+			wantError(t, err, factornode.BadInput, "quorum")
+			break
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		jobtest.Eventually(t, "the node to stop", node.retired)
+		c.stop(slices.Index(c.nodes, node))
+		if _, err := os.Stat(filepath.Join(node.config.Data, blobFolder)); !errors.Is(err, os.ErrNotExist) {
+			t.Error("the retired node kept its blobs")
+		}
+		c.status(drain(c.ctx, job))
+		c.awaitMembers(left, left)
+	}
+	c.finish(job, long)
+	c.finish(done, short)
+	_, err := c.Drain(c.ctx, "nobody")
+	wantError(t, err, factornode.BadInput, "there is no node")
+}
+
+func TestADeadNodeIsDrainedAndReturnsAsANewMember(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	old := c.nodes[2].self.ID
+	c.stop(2)
+	get(c.Drain(c.ctx, old))
+	c.awaitMembers(2, 2)
+	ctx, stop := context.WithCancel(c.ctx)
+	stopped := make(chan error)
+	go func() { stopped <- Serve(ctx, c.configs[2]) }()
+	c.awaitMembers(3, 3)
+	if slices.ContainsFunc(get(c.Nodes(c.ctx)), func(n NodeStatus) bool { return n.ID == old }) {
+		t.Error("the retired node was admitted")
+	}
+	stop()
+	jobtest.Must(t, <-stopped)
+}
+
+func TestANodeThatHoldsUpAJobIsRelieved(t *testing.T) {
+	c := newCluster(t, 2, func(config *Config) { config.paceSpan = 2 * tickEvery })
+	// The costs put nearly all cells on one node, which then looks slow.
+	ring := jobtest.Ring{Cells: 20_000, Width: 1, Rounds: endless.Rounds}
+	lopsided := submission(ring, "")
+	for i := range 1000 {
+		lopsided.Program.Costs[i].Work = 40
+	}
+	job := c.status(c.Submit(c.ctx, lopsided)).Job
+	most := func(status JobStatus) int { return max(status.Placement[0].Cells, status.Placement[1].Cells) }
+	first := most(c.await(job, "a placement", func(status JobStatus) bool { return len(status.Placement) == 2 }))
+	c.await(job, "relief", func(status JobStatus) bool { return len(status.Placement) == 2 && most(status) < first*3/4 })
+}
