@@ -51,15 +51,27 @@ type Ranking []Item
 
 // Offer adds item if it is among the largest.
 func (r *Ranking) Offer(item Item) {
-	if len(*r) == Worst && item.Amount < (*r)[Worst-1].Amount {
-		return
+	if len(*r) < Worst || item.Amount >= (*r)[Worst-1].Amount {
+		r.insert(item)
 	}
-	at, _ := slices.BinarySearchFunc(*r, item, func(a, b Item) int {
-		return cmp.Or(cmp.Compare(b.Amount, a.Amount), cmp.Compare(a.Factor, b.Factor), cmp.Compare(a.Channel, b.Channel))
-	})
+}
+
+// insert is apart from Offer so that the usual refusal is inlined.
+func (r *Ranking) insert(item Item) {
+	at := len(*r)
+	for at > 0 && item.outranks((*r)[at-1]) {
+		at--
+	}
 	if at < Worst {
 		*r = slices.Insert((*r)[:min(len(*r), Worst-1)], at, item)
 	}
+}
+
+func (i Item) outranks(other Item) bool {
+	if i.Amount != other.Amount {
+		return i.Amount > other.Amount
+	}
+	return i.Factor < other.Factor || i.Factor == other.Factor && i.Channel < other.Channel
 }
 
 // Entry sums up the accounts of a cell, or of a whole job.

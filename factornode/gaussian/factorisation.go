@@ -81,12 +81,22 @@ func (f factorisation) Collect(node int32) error {
 func (w *walk) addFactor(slot factornode.Slot) {
 	term := &w.problem.Terms[slot.Group]
 	scope := term.Scope(slot.Index)
-	if term.Entries != nil {
-		u, v := scope[0], scope[len(scope)-1]
-		if w.offsets[u] < w.offsets[u+1] && w.offsets[v] < w.offsets[v+1] {
-			w.front.Add(int(w.placeOf[u]), int(w.placeOf[v]), term.Entries[slot.Index])
+	if term.Scalar {
+		u, v, free := w.scalarRows(scope)
+		switch {
+		case term.Entries != nil:
+			if free {
+				w.front.Add(u, v, term.Entries[slot.Index])
+			}
+			return
+		case free:
+			a := term.Jacobian(slot.Index)
+			if w.front.Add(u, u, a[0]*a[0]); len(a) == 2 {
+				w.front.Add(u, v, a[0]*a[1])
+				w.front.Add(v, v, a[1]*a[1])
+			}
+			return
 		}
-		return
 	}
 	jacobian, places := term.Jacobian(slot.Index), rowsOf(w, scope)
 	if len(places) < term.Columns {

@@ -1,6 +1,7 @@
 package gaussian
 
 import (
+	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/newton"
 	"github.com/lent-inference/lent/internal/dense"
 )
@@ -42,25 +43,42 @@ func (v *inversion) Distribute(node int32) error {
 	}
 	factors, pivots := w.Factors(node), w.Cliques.Of(node)[:w.Pivots[node]]
 	for i := len(factors) - 1; i >= 0; i-- {
-		places := rowsOf(w, w.problem.Terms[factors[i].Group].Scope(factors[i].Index))
-		v.accountant.Factor(factors[i], v.covariance(places), len(places))
+		v.accountFor(factors[i])
 	}
 	for i, variable := range pivots {
-		v.accountant.Variable(variable, v.covariance(rowsOf(w, pivots[i:i+1])), w.Degrees[variable])
+		covariance := w.scratch(1)
+		if row := int(w.placeOf[variable]); w.offsets[variable+1] == w.offsets[variable]+1 {
+			covariance[0] = w.front.Covariance(row, row)
+		} else {
+			covariance = v.covariance(rowsOf(w, pivots[i:i+1]))
+		}
+		v.accountant.Variable(variable, covariance, w.Degrees[variable])
 	}
 	return nil
 }
 
-// covariance returns that of some rows of the front in hand, row by row.
-func (v *inversion) covariance(places []int32) []float64 {
-	n := len(places)
-	block := v.scratch(n * n)
-	for i, row := range places {
-		for j, column := range places[:i+1] {
-			entry := v.front.Covariance(int(row), int(column))
-			block[i*n+j], block[j*n+i] = entry, entry
+func (v *inversion) accountFor(slot factornode.Slot) {
+	w, term := v.walk, &v.problem.Terms[slot.Group]
+	scope := term.Scope(slot.Index)
+	if term.Scalar {
+		if first, last, free := w.scalarRows(scope); free {
+			covariance := w.scratch(4)
+			if covariance[0] = w.front.Covariance(first, first); first != last {
+				shared := w.front.Covariance(first, last)
+				covariance[1], covariance[2], covariance[3] = shared, shared, w.front.Covariance(last, last)
+			}
+			v.accountant.Factor(slot, covariance[:len(scope)*len(scope)], len(scope))
+			return
 		}
 	}
+	places := rowsOf(w, scope)
+	v.accountant.Factor(slot, v.covariance(places), len(places))
+}
+
+// covariance returns that of some rows of the front in hand, row by row.
+func (v *inversion) covariance(places []int32) []float64 {
+	block := v.scratch(len(places) * len(places))
+	v.front.Block(places, block)
 	return block
 }
 

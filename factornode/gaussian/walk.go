@@ -91,6 +91,12 @@ func rowsOf[V ~int32](w *walk, variables []V) []int32 {
 	return places
 }
 
+// scalarRows returns the rows of the first and the last channel of a scalar term's factor, if both are free.
+func (w *walk) scalarRows(scope []factornode.Var) (first, last int, free bool) {
+	u, v := scope[0], scope[len(scope)-1]
+	return int(w.placeOf[u]), int(w.placeOf[v]), w.offsets[u] < w.offsets[u+1] && w.offsets[v] < w.offsets[v+1]
+}
+
 // passRoot tells whether a node is one of the cell's roots, in a pass up.
 func (w *walk) passRoot(node int32) bool {
 	if w.Roots[w.roots] != node {

@@ -91,18 +91,37 @@ func item(column []float64, width, factor int) []float64 {
 
 // Linearise implements factornode.Residual.
 func (b *Batch) Linearise(first, end int, points, residuals, jacobians []float64) {
-	width := b.Spaces.Freedoms()
-	for i := range end - first {
-		matrix, x := item(b.Matrices, b.Height*width, first+i), points[i*width:][:width]
-		for row := range b.Height {
-			sum := -b.Targets[(first+i)*b.Height+row]
-			for column, a := range matrix[row*width:][:width] {
-				sum += a * x[column]
-				if jacobians != nil {
-					jacobians[(i*b.Height+row)*width+column] = a
+	width, height := b.Spaces.Freedoms(), b.Height
+	size, targets := height*width, b.Targets[first*height:end*height]
+	matrices, stride := b.Matrices, 0
+	if len(matrices) != size {
+		matrices, stride = matrices[first*size:end*size], size
+	}
+	if jacobians != nil {
+		// Each copy doubles the repeats of a shared matrix.
+		jacobians = jacobians[:(end-first)*size]
+		for done := copy(jacobians, matrices); done < len(jacobians); {
+			done += copy(jacobians[done:], jacobians[:done])
+		}
+	}
+	switch {
+	case height == 1 && width == 1:
+		for i, target := range targets {
+			residuals[i] = matrices[i*stride]*points[i] - target
+		}
+	case height == 1 && width == 2:
+		for i, target := range targets {
+			residuals[i] = matrices[i*stride]*points[2*i] + matrices[i*stride+1]*points[2*i+1] - target
+		}
+	default:
+		for i := range end - first {
+			for row := range height {
+				sum, x := 0.0, points[i*width:][:width]
+				for column, a := range matrices[i*stride+row*width:][:width] {
+					sum += a * x[column]
 				}
+				residuals[i*height+row] = sum - targets[i*height+row]
 			}
-			residuals[i*b.Height+row] = sum
 		}
 	}
 }

@@ -1,60 +1,9 @@
 package newton
 
 import (
-	"math"
-	"slices"
-
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/factornode/belief"
-	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
 )
-
-// worstShown is how many factors a poor fit is laid on.
-const worstShown = 5
-
-// Totals is what the driver needs of the accounts of one cell, or of all.
-type Totals struct {
-	cost, chi2, normalisers, outliers float64
-	// worst ranks residuals by their chi2.
-	worst energy.Ranking
-}
-
-// energy returns minus the log of the product of all factors at the point.
-func (t *Totals) energy() float64 { return t.cost/2 + t.normalisers }
-
-// Chi2 returns the sum of the squared residuals.
-func (t *Totals) Chi2() float64 { return t.chi2 }
-
-// Append adds the totals to the end of a report.
-func (t *Totals) Append(report []float64) []float64 {
-	report = append(report, t.cost, t.chi2, t.normalisers, t.outliers)
-	for _, item := range t.worst {
-		report = append(report, float64(item.Factor), item.Amount)
-	}
-	return report
-}
-
-// Add adds the totals that are the whole of values to t.
-func (t *Totals) Add(values []float64) {
-	t.cost, t.chi2, t.normalisers, t.outliers = t.cost+values[0], t.chi2+values[1], t.normalisers+values[2], t.outliers+values[3]
-	for item := range slices.Chunk(values[4:], 2) {
-		t.offer(factornode.FactorID(item[0]), item[1])
-	}
-}
-
-func (t *Totals) offer(f factornode.FactorID, chi2 float64) {
-	if len(t.worst) < worstShown || chi2 >= t.worst[worstShown-1].Amount {
-		t.worst.Offer(energy.Item{Factor: int32(f), Amount: chi2})
-		t.worst = t.worst[:min(len(t.worst), worstShown)]
-	}
-}
-
-// Code implements codec.Coder.
-func (t *Totals) Code(c *codec.Codec) {
-	codec.Number(c, &t.cost, &t.chi2, &t.normalisers, &t.outliers)
-	codec.Slice(c, (*[]energy.Item)(&t.worst), (*energy.Item).Code)
-}
 
 // Accountant works out a cell's share of the answer. It is given each factor of
 // the cell and, at T = 1, each variable that the cell owns, in any order. It is
@@ -70,6 +19,8 @@ type Accountant struct {
 	rehearsal bool
 	books     []book
 	moments   moments
+	// ofFactors and ofVariables add up entropies until Close.
+	ofFactors, ofVariables entropies
 }
 
 // book is what the accountant keeps for a term.
@@ -110,7 +61,7 @@ func (p *Problem) Accountant(itemised bool, audience factornode.Audience) *Accou
 		return a
 	}
 	values := a.Output.Section(factornode.Values)
-	values.Keys, values.Values = make([]int32, p.owned), slices.Clone(p.points[:p.coordinates[p.owned]])
+	values.Keys, values.Values = make([]int32, p.owned), p.points[:p.coordinates[p.owned]:p.coordinates[p.owned]]
 	for v := range values.Keys {
 		values.Keys[v] = int32(p.composite.Variables[v])
 	}
@@ -148,7 +99,28 @@ func (a *Accountant) Jacobian(slot factornode.Slot) []float64 {
 func (a *Accountant) chargeEntry(t *Term, factor int, spread, entropy float64) {
 	atPoint := t.entryEnergy(factor, a.problem.points)
 	a.Totals.cost += 2 * atPoint
-	a.Output.Charge(t.group.ID(factor), energy.Account{Loss: atPoint + spread, Energy: atPoint + spread, Entropy: entropy}, a.itemised)
+	a.charge(t.group.ID(factor), atPoint+spread, 0, atPoint+spread, entropy)
+}
+
+// charge leaves the entropy, which counts only if the accounts are itemised, out of the total.
+func (a *Accountant) charge(f factornode.FactorID, loss, gap, total, entropy float64) {
+	entry := &a.Output.Entry
+	entry.Total.Add(energy.Account{Loss: loss, Gap: gap, Energy: total})
+	entry.Costliest.Offer(energy.Item{Factor: int32(f), Amount: loss + gap})
+	if a.itemised {
+		a.Output.Section(factornode.Accounts).Add(int32(f), loss, gap, total, entropy)
+	}
+}
+
+// entropy adds that of a factor to the total, and overwrites its covariance. It returns it if it is itemised.
+func (a *Accountant) entropy(covariance []float64, n int) float64 {
+	decompose(covariance, n)
+	if a.ofFactors.add(covariance, n, 1); !a.itemised {
+		return 0
+	}
+	var alone entropies
+	alone.add(covariance, n, 1)
+	return alone.total()
 }
 
 // load evaluates the chunk that has a factor. Its Jacobians are those of the last matrix.
@@ -205,34 +177,29 @@ func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
 		if n == t.group.Scopes.Arity {
 			spread = t.Entries[factor] * covariance[n-1] * float64(n) / 2
 		}
-		a.chargeEntry(t, factor, spread, entropy(covariance, n))
+		a.chargeEntry(t, factor, spread, a.entropy(covariance, n))
 		return
 	}
 	account, id := a.pointAccount(int(slot.Group), factor, !a.rehearsal), t.group.ID(factor)
-	if a.attend(int(slot.Group), slot.Index, covariance, n); a.rehearsal {
-		return
+	if a.tally != nil {
+		if a.attend(int(slot.Group), slot.Index, covariance, n); a.rehearsal {
+			return
+		}
 	}
 	jacobian := t.Jacobian(slot.Index)
 	if n < t.Columns {
 		_, jacobian = t.FreeColumns(slot.Index, jacobian)
 	}
-	m := &a.moments
-	account.Gap = m.spread(jacobian, t.rows, covariance, n)
-	m.defects = m.defects[:0]
-	first, offsets := 0, a.problem.Offsets
-	for channel, v := range t.Scope(slot.Index) {
-		width, defect := int(offsets[v+1]-offsets[v]), 0.0
-		if width == n {
-			defect = account.Gap
-		} else if width > 0 {
-			defect = min(m.explained(t.rows, covariance, n, first, width), account.Gap)
-		}
-		a.Output.Entry.ChargeEdge(int32(id), int32(channel), defect, channel == a.books[slot.Group].output)
-		first, m.defects = first+width, append(m.defects, defect)
+	m, output, gap := &a.moments, a.books[slot.Group].output, 0.0
+	if t.Scalar && n == t.Columns {
+		gap = m.ofScalars(jacobian, covariance)
+	} else {
+		gap = m.ofBlocks(jacobian, t.rows, covariance, n, t.Scope(slot.Index), a.problem.Offsets)
 	}
-	account.Energy += account.Gap
-	account.Entropy = entropy(covariance, n)
-	a.Output.Charge(id, account, a.itemised)
+	for channel, defect := range m.defects {
+		a.Output.Entry.ChargeEdge(int32(id), int32(channel), defect, channel == output)
+	}
+	a.charge(id, account.Loss, gap, account.Energy+gap, a.entropy(covariance, n))
 	if a.itemised {
 		a.Output.Section(factornode.Defects).Add(int32(id), m.defects...)
 	}
@@ -248,23 +215,11 @@ func (a *Accountant) Variable(v int32, covariance []float64, degree int32) {
 	if section.Keys == nil {
 		section.Keys, section.Values = make([]int32, 0, p.owned), make([]float64, 0, p.owned*min(n*n, 36))
 	}
-	section.Add(int32(p.composite.Variables[v]), covariance...)
-	if degree != 1 {
-		a.Output.Entry.VariableEntropy += float64(degree-1) * entropy(covariance, n)
-	}
-}
-
-// entropy returns that of a Gaussian, and overwrites its covariance.
-func entropy(covariance []float64, n int) float64 {
-	if n == 0 {
-		return 0
+	if n == 1 {
+		section.Add(int32(p.composite.Variables[v]), covariance[0])
+	} else {
+		section.Add(int32(p.composite.Variables[v]), covariance...)
 	}
 	decompose(covariance, n)
-	logDeterminant, product := 0.0, 1.0
-	for i := range n {
-		if product *= covariance[i*n+i]; product < 1e-100 || product > 1e100 {
-			logDeterminant, product = logDeterminant+math.Log(product), 1
-		}
-	}
-	return belief.GaussianEntropy(n, logDeterminant+math.Log(product))
+	a.ofVariables.add(covariance, n, int(degree)-1)
 }

@@ -53,4 +53,5 @@ func (a *Accountant) Close() {
 	for g := range a.books {
 		a.flush(&a.books[g])
 	}
+	a.Output.Entry.Total.Entropy, a.Output.Entry.VariableEntropy = a.ofFactors.total(), a.ofVariables.total()
 }

@@ -7,14 +7,15 @@ func (t *Term) accumulate(gradient []float64) (check float64) {
 	arity, rows, columns := len(t.Widths), t.rows, t.Columns
 	vars, jacobians, residuals := t.group.Scopes.Vars[t.first*arity:t.end*arity], t.jacobians, t.residuals
 	if rows == 1 && columns == arity {
-		for i, r := range residuals[:t.end-t.first] {
-			for channel, a := range jacobians[i*arity:][:arity] {
-				v := vars[i*arity+channel]
-				if at := offsets[v]; at < offsets[v+1] {
-					gradient[at] -= a * r
-					diagonal[at] += a * a
-					check += a * a
-				}
+		factor, channel := 0, 0
+		for i, a := range jacobians[:len(vars)] {
+			if at, end := offsets[vars[i]], offsets[vars[i]+1]; at < end {
+				gradient[at] -= a * residuals[factor]
+				diagonal[at] += a * a
+				check += a * a
+			}
+			if channel++; channel == arity {
+				factor, channel = factor+1, 0
 			}
 		}
 		return check

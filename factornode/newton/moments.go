@@ -1,12 +1,57 @@
 package newton
 
-import "github.com/lent-inference/lent/internal/memory"
+import (
+	"math"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/internal/memory"
+)
 
 // moments is the scratch in which one factor's gap and defects are worked out.
 type moments struct {
 	// cross is the covariance of the residual with the unknowns: J S, row by row.
 	cross, block, defects []float64
 }
+
+// ofBlocks returns the gap of a factor, and sets its defects. A channel that is not free has no unknowns.
+func (m *moments) ofBlocks(jacobian []float64, rows int, covariance []float64, n int, scope []factornode.Var, offsets []int32) (gap float64) {
+	gap, m.defects = m.spread(jacobian, rows, covariance, n), m.defects[:0]
+	first := 0
+	for _, v := range scope {
+		width, defect := int(offsets[v+1]-offsets[v]), 0.0
+		if width == n {
+			defect = gap
+		} else if width > 0 {
+			defect = min(m.explained(rows, covariance, n, first, width), gap)
+		}
+		first, m.defects = first+width, append(m.defects, defect)
+	}
+	return gap
+}
+
+// ofScalars is ofBlocks, unrolled for one row on one or two free numbers.
+func (m *moments) ofScalars(a, s []float64) (gap float64) {
+	if len(a) == 1 {
+		gap = a[0] * a[0] * s[0] / 2
+		m.defects = append(m.defects[:0], gap)
+		return gap
+	}
+	x, y := a[0]*s[0]+a[1]*s[1], a[0]*s[1]+a[1]*s[3]
+	gap = atLeast((x*a[0]+y*a[1])/2, 0)
+	m.defects = append(m.defects[:0], atMost(x*x/s[0]/2, gap), atMost(y*y/s[3]/2, gap))
+	return gap
+}
+
+// atLeast is max without its care for signed zeros, which is slow. It turns NaN into the floor.
+func atLeast(x, floor float64) float64 {
+	if x > floor {
+		return x
+	}
+	return floor
+}
+
+func atMost(x, ceiling float64) float64 { return -atLeast(-x, -ceiling) }
 
 // spread returns the gap tr(J S J')/2.
 func (m *moments) spread(jacobian []float64, rows int, covariance []float64, n int) float64 {
@@ -71,6 +116,14 @@ func (m *moments) explained(rows int, covariance []float64, n, first, width int)
 // covariance, and uses the rest of the first row as scratch. Poses far from their anchor
 // are so correlated that rounding can take a pivot below zero, so pivots have a floor.
 func decompose(a []float64, n int) {
+	const tiniest = 1e-300
+	if n == 2 {
+		ratio := a[2] / a[0]
+		a[2], a[3] = ratio, atLeast(a[3]-ratio*a[2], epsilon*math.Abs(a[3])+tiniest)
+	}
+	if n <= 2 {
+		return
+	}
 	for j := range n {
 		pivotRow := a[j*n:][:j+1]
 		pivot, scaled := pivotRow[j], a[1:][:j]
@@ -78,7 +131,7 @@ func decompose(a []float64, n int) {
 			scaled[k] = entry * a[k*n+k]
 			pivot -= entry * scaled[k]
 		}
-		pivotRow[j] = max(pivot, epsilon*pivotRow[j], 1e-200)
+		pivotRow[j] = atLeast(pivot, epsilon*math.Abs(pivotRow[j])+tiniest)
 		reciprocal := 1 / pivotRow[j]
 		for i := j + 1; i < n; i++ {
 			row := a[i*n:][:j+1]
@@ -90,3 +143,37 @@ func decompose(a []float64, n int) {
 		}
 	}
 }
+
+// entropies adds up those of many Gaussians, with a logarithm for every few hundred.
+type entropies struct {
+	components int
+	// The determinants so far multiply to exp(logs) times product, or to exp(logs) if that is 0.
+	logs, product float64
+}
+
+// add adds so many times the entropy of a covariance, after decompose.
+func (e *entropies) add(decomposed []float64, n, times int) {
+	e.components += n * times
+	for i := range n {
+		pivot := decomposed[i*n+i]
+		if times < 0 || times > 8 || !(pivot > 1e-20 && pivot < 1e20) {
+			e.logs += float64(times) * math.Log(atLeast(pivot, math.SmallestNonzeroFloat64))
+			continue
+		}
+		if e.product < 1e-120 || e.product > 1e120 {
+			e.logs, e.product = e.logDeterminant(), 1
+		}
+		for range times {
+			e.product *= pivot
+		}
+	}
+}
+
+func (e *entropies) logDeterminant() float64 {
+	if e.product == 0 {
+		return e.logs
+	}
+	return e.logs + math.Log(e.product)
+}
+
+func (e *entropies) total() float64 { return belief.GaussianEntropy(e.components, e.logDeterminant()) }

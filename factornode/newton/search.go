@@ -17,6 +17,8 @@ const (
 	slackKept, leastSlack = 1 / 1.4, 1e-3
 	// A stage of either ends after stageSteps, or with a step that gains less than stageGain of the cost.
 	stageSteps, stageGain = 4, 0.05
+	// fineRate is a relative error of a linear solve that is not worth refining.
+	fineRate = 1e-11
 	// reusedWork is the work of a step from which keeping its matrix pays.
 	reusedWork = 1e5
 )
@@ -182,7 +184,7 @@ func (s *Search) refine(r *Result) {
 	default:
 		d.rate = 0.1
 	}
-	if s.remaining, d.last = d.rate*length, length; !(s.remaining > max(s.tolerance, 1e-12)/100 && d.rate < 0.5) {
+	if s.remaining, d.last = d.rate*length, length; !(s.remaining > s.tolerance/100 && d.rate > fineRate && d.rate < 0.5) {
 		s.remaining = 0
 		s.end(Keep, solved)
 		return

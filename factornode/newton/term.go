@@ -21,6 +21,8 @@ type Term struct {
 	// Widths has the columns of each channel in a Jacobian, be its variable free or not, and Columns their sum.
 	Widths  []int
 	Columns int
+	// Scalar tells that each factor is an entry, or one row, on one or two numbers.
+	Scalar bool
 
 	problem   *Problem
 	group     *factornode.Group
@@ -46,12 +48,13 @@ func (t *Term) open(p *Problem, g int) {
 	var residual bool
 	if t.kind, residual = t.group.Batch.(factornode.Residual); !residual {
 		kind := t.group.Batch.(factornode.Quadratic)
-		t.Entries, t.shifts = kind.Entries(), kind.Linear()
+		t.Entries, t.shifts, t.Scalar = kind.Entries(), kind.Linear(), true
 		return
 	}
 	t.signature, t.loss = t.kind.Signature(), lossOf(t.kind)
 	rows, columns := t.kind.Rows(), t.signature.Freedoms()
 	t.chunk = min(t.count, 1+chunkNumbers/(1+rows*columns))
+	t.Scalar = rows == 1 && columns == len(t.signature) && (columns == 1 || columns == 2)
 	t.Widths = make([]int, len(t.signature))
 	t.points, t.jacobians = make([]float64, t.chunk*t.signature.Coordinates()), make([]float64, t.chunk*rows*columns)
 	t.residuals = make([]float64, t.chunk*rows)

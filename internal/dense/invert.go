@@ -147,6 +147,21 @@ func (f *Front) Covariance(i, j int) float64 {
 	return f.values[(i&^3)*order+i&3+side*j]
 }
 
+// Block fills a square, row by row, with the inverse on the rows at the given places.
+func (f *Front) Block(places []int32, square []float64) {
+	n, order := len(places), f.inverseOrder()
+	f.slots = memory.Resize(f.slots, n)
+	slots, values := f.slots, f.values
+	for i, place := range places {
+		slot := f.inverseSlot(int(place), order)
+		slots[i] = side * slot
+		row, target := values[(slot&^3)*order+slot&3:], square[i*n:][:i+1]
+		for j, column := range slots[:i+1] {
+			target[j], square[j*n+i] = row[column], row[column]
+		}
+	}
+}
+
 // Extract fills a triangle with the inverse on the rows at the given places.
 func (f *Front) Extract(places []int32, triangle []float64) {
 	count, order := bands(len(places)), f.inverseOrder()

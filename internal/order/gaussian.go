@@ -33,6 +33,12 @@ type orderer struct {
 // Tree returns the amalgamated tree of g, whose sizes are degrees of freedom, and
 // the work of one factorisation. The tree is nil if every order takes far more than MostWork.
 func (s GaussianSearch) Tree(g *adjacency.Graph) (tree *CliqueTree, work float64) {
+	if tree = bandTree(g); tree != nil {
+		for _, shape := range tree.Shapes(g.Sizes) {
+			work += shape.Work()
+		}
+		return tree, work
+	}
 	var best fronts
 	if g.Len() < leastReduced || meshLike(g) {
 		best = s.search(g)
