@@ -216,6 +216,10 @@ func TestTooWideForExactSaysWhatToTry(t *testing.T) {
 	wantNoAnswer(t, attempt(t, grid(t, 60), "--method", "exact"), "width", "--method")
 }
 
+func TestAShortFileCannotClaimAllMemory(t *testing.T) {
+	wantNoAnswer(t, attempt(t, file(t, "m.uai", "MARKOV 1000 "+strings.Repeat("16777216 ", 1000)+"0")), "375 GiB", "--memory")
+}
+
 func TestLimitsStopAJobWithItsResultsWritten(t *testing.T) {
 	model := grid(t, 12)
 	s := attempt(t, model, "--method", "loopy", "--sweeps", "7", "--tolerance", "0")

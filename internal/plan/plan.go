@@ -7,6 +7,8 @@ package plan
 import (
 	"errors"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/learning"
@@ -44,6 +46,9 @@ func Make(g *factornode.Graph, options factornode.Options, runner factornode.Run
 
 func build(g *factornode.Graph, options factornode.Options, runner factornode.Runner) (plan *Plan, err error) {
 	defer factornode.Recover(&err)
+	if err := checkStates(g, options.Budget); err != nil {
+		return nil, err
+	}
 	view, err := factornode.NewView(g)
 	if err != nil {
 		return nil, err
@@ -96,6 +101,23 @@ func (p *Plan) join(stages []staged) factornode.Program {
 		sequence = append(sequence, stage.Stage)
 	}
 	return factornode.Sequence(sequence...)
+}
+
+// checkStates refuses a graph whose beliefs alone are far too large, which a short file can claim.
+func checkStates(g *factornode.Graph, budget factornode.Cost) error {
+	// Any method keeps a belief, a message and an answer for each state. A smaller budget than least is for methods to judge.
+	const bytesPerState, least = 3 * 8, 1 << 30
+	bytes := 0.0
+	for _, space := range g.Spaces() {
+		if space.IsDiscrete() {
+			bytes += bytesPerState * float64(space.Size)
+		}
+	}
+	if bytes > max(budget.Bytes, least) {
+		return factornode.Errorf(factornode.NoAnswer, "the states of the variables alone need %s, and the budget is %s (--memory)",
+			humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(budget.Bytes)))
+	}
+	return nil
 }
 
 func checkGrain(factors, grain int) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/formattest"
 	_ "github.com/lent-inference/lent/internal/format/g2o"
 )
 
@@ -177,4 +178,8 @@ func TestFaultsGiveTheirLineAndCause(t *testing.T) {
 	if _, err := format.Read("map.g2o", strings.NewReader(vertices), format.Options{}); err == nil {
 		t.Error("a file without edges was taken")
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	formattest.Fuzz(f, "m.g2o", vertices+edges+"FIX 1\n", "VERTEX_SE3:QUAT 0 0 0 0 0 0 0 1\nEDGE_SE3:QUAT 0 1 1 0 0 0 0 0 1"+unit3, "EDGE_SE2_XY 0 1 1 2 1 0 1\n")
 }

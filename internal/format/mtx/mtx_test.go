@@ -9,6 +9,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/formattest"
 )
 
 const (
@@ -98,4 +99,8 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 			t.Errorf("%q: got %v, expected %q", fault.text, err, fault.want)
 		}
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	formattest.Fuzz(f, "m.mtx", lower, array+"2 2\n2\n1\n1\n2\n")
 }

@@ -70,10 +70,8 @@ type Result struct {
 func New(header *Header, status factornode.Status, outputs []factornode.Output) (*Result, error) {
 	answer := factornode.NewAnswer(header.Model.Graph)
 	for _, output := range append([]factornode.Output{header.Known}, outputs...) {
-		for _, section := range output.Sections {
-			if slices.ContainsFunc(section.Values, math.IsNaN) {
-				return nil, factornode.Errorf(factornode.Failed, "%s gave a result that is not a number", status.Method)
-			}
+		if hasNaN(output) {
+			return nil, factornode.Errorf(factornode.Failed, "%s gave a result that is not a number", status.Method)
 		}
 		if err := answer.Add(output); err != nil {
 			return nil, err
@@ -81,4 +79,10 @@ func New(header *Header, status factornode.Status, outputs []factornode.Output) 
 	}
 	solved := format.Solved{Model: header.Model, Answer: answer, Status: status}
 	return &Result{Solved: solved, Summary: summarise(header, solved)}, nil
+}
+
+// hasNaN does not look into the rows of cases, since those of an impossible case are never written.
+func hasNaN(output factornode.Output) bool {
+	return slices.ContainsFunc(output.Sections, func(s factornode.Section) bool { return slices.ContainsFunc(s.Values, math.IsNaN) }) ||
+		slices.ContainsFunc(output.Cases, func(b factornode.CaseBlock) bool { return slices.ContainsFunc(b.LogValues, math.IsNaN) })
 }
