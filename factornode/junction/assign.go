@@ -9,12 +9,12 @@ import (
 )
 
 // assign is the pass down at T = 0, where a message lists the states of the separator, case after case.
-func (q *clique) assign(node int32, tables []factorTable) {
+func (q *clique) assign(node int32) {
 	s, lanes := q.shape, q.lanes()
 	// chosen has, for each case, the state on each axis and then the case itself.
 	width := len(s.dims) + 1
 	q.chosen = slices.Grow(q.chosen[:0], lanes*width)[:lanes*width]
-	q.loadLogs(node, tables)
+	q.loadLogs(node)
 	if !q.isSmall() {
 		q.whole.reset()
 		for i, axes := range q.inputs.axes {
@@ -27,16 +27,16 @@ func (q *clique) assign(node int32, tables []factorTable) {
 			chosen[axis] = int(above[axis-s.pivots])
 		}
 		if chosen[len(s.dims)] = lane; q.isSmall() {
-			q.chooseSmall(chosen, len(tables))
+			q.chooseSmall(chosen)
 		} else {
 			q.chooseTensor(chosen)
 		}
 	}
 
-	for i, child := range q.Children.Of(node) {
+	for i, child := range q.children {
 		states := q.Messages[child][:0]
 		for lane := range lanes {
-			for _, axis := range s.inputs[len(tables)+i] {
+			for _, axis := range s.inputs[len(q.factors)+i] {
 				states = append(states, float64(q.chosen[lane*width+int(axis)]))
 			}
 		}
@@ -49,17 +49,18 @@ func (q *clique) assign(node int32, tables []factorTable) {
 		}
 	}
 	if q.accounted() {
-		q.chargeAssignment(node, tables)
+		q.chargeAssignment()
 	}
 }
 
-func (q *clique) chargeAssignment(node int32, tables []factorTable) {
-	for i, slot := range q.Factors(node) {
+func (q *clique) chargeAssignment() {
+	for i, slot := range q.factors {
 		entry := 0
 		for _, axis := range q.shape.inputs[i] {
 			entry = entry*q.shape.dims[axis] + q.chosen[axis]
 		}
-		paid := 0 - tables[i].raw.Values[entry]
+		run, table := q.tableAt(slot)
+		paid := 0 - run.rawTable(table).Values[entry]
 		q.output.Charge(q.Groups[slot.Group].ID(int(slot.Index)), energy.Account{Loss: paid, Energy: paid}, q.itemised)
 	}
 }

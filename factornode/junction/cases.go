@@ -71,10 +71,10 @@ func (q *clique) withCases(axes tensor.Axes) tensor.Axes {
 }
 
 // loadCases adds the axis of the cases, and an input for each pivot that they observe.
-func (q *clique) loadCases(node int32, factors int, logs bool) {
+func (q *clique) loadCases(node int32, logs bool) {
 	share, lanes := q.cases, q.cases.lanes
 	q.dims = append(q.dims, lanes)
-	for i := factors; i < len(q.inputs.axes); i++ {
+	for i := len(q.factors); i < len(q.inputs.axes); i++ {
 		q.inputs.axes[i] = q.withCases(q.inputs.axes[i])
 	}
 	// The weights of a state that is ruled out, and of one that is not.
@@ -114,7 +114,7 @@ func oneIf(condition bool) uint8 {
 // finishCases takes each case's mass from the message of the root, and makes that the message from above.
 func (q *clique) finishCases(message []float64) {
 	up := fromMessage(message)
-	q.caseLogs = slices.Clone(logsOf(factornode.Table{Values: up.values, Logs: up.logs()}, q.work))
+	q.caseLogs = slices.Clone(q.logsOf(factornode.Table{Values: up.values, Logs: up.logs()}))
 	if q.temperature == belief.Sum {
 		q.divide(up, slices.Repeat([]float64{1}, len(up.values)))
 	}

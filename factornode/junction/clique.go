@@ -5,6 +5,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/tensor"
 )
 
@@ -22,8 +23,10 @@ type clique struct {
 	blockTables
 	smallScratch
 	// work has the scratch of the node in hand.
-	work  *tensor.Workspace
-	shape *shape
+	work     *tensor.Workspace
+	shape    *shape
+	factors  []factornode.Slot
+	children []int32
 	// dims are the shape's, and then the axis of the cases if there are any.
 	dims []int
 	// The inputs are the node's factors, its children's messages, and what the cases observe.
@@ -38,10 +41,7 @@ type clique struct {
 }
 
 var cliques = sync.Pool{New: func() any {
-	return &clique{
-		shapeCache:  shapeCache{byKey: map[string]*shape{}},
-		blockTables: blockTables{memory: &tensor.Workspace{}},
-	}
+	return &clique{shapeCache: shapeCache{byKey: map[string]*shape{}}}
 }}
 
 // withClique lends use the cell's algebra.
@@ -58,11 +58,11 @@ func (c *cell) withClique(host factornode.Host, use func(q *clique) error) error
 	q.work.Return()
 	// The pool must not keep a finished job's memory alive.
 	q.cell, q.parallel, q.audience, q.tally = nil, nil, nil, nil
-	clear(q.tables[:cap(q.tables)])
 	clear(q.inputs.values[:cap(q.inputs.values)])
+	q.factors, q.children = nil, nil
 	clear(q.whole.values[:cap(q.whole.values)])
 	for i := range q.runs[:cap(q.runs)] {
-		q.runs[:cap(q.runs)][i].group = nil
+		q.runs[:cap(q.runs)][i].source = nil
 	}
 	cliques.Put(q)
 	return nil
@@ -80,56 +80,74 @@ func (l *tableList) add(axes tensor.Axes, values []float64) {
 	l.axes, l.values = append(l.axes, axes), append(l.values, values)
 }
 
+// take makes a node the one in hand.
+func (q *clique) take(node int32) {
+	if q.factors, q.children = q.Factors(node), q.Children.Of(node); q.shapes[node] == nil {
+		q.shapes[node] = q.findShape(node)
+	}
+	q.shape = q.shapes[node]
+}
+
 // isSmall tells whether the node in hand is worked as a small matrix.
 func (q *clique) isSmall() bool { return q.shape.small && q.cases == nil }
 
-// loadPlain lists the plain inputs of a node. It returns their total depth, and
-// the log of what was divided out of the factors. It fails if a message is in logs.
-func (q *clique) loadPlain(node int32, tables []factorTable) (depth int, shift float64, ok bool) {
+// loadPlain lists the plain inputs of a node, and returns their total depth. It fails if a message is in logs.
+func (q *clique) loadPlain(node int32) (depth int, ok bool) {
 	values := q.inputs.values[:0]
-	for i := range tables {
-		values, depth, shift = append(values, tables[i].values), depth+tables[i].depth, shift+tables[i].shift
+	for _, slot := range q.factors {
+		run, table := q.tableAt(slot)
+		values, depth = append(values, run.weights[run.starts[table]:run.starts[table+1]]), depth+int(run.depths[table])
 	}
-	for _, child := range q.Children.Of(node) {
+	for _, child := range q.children {
 		up := fromMessage(q.Messages[child])
 		if up.logs() {
-			return 0, 0, false
+			return 0, false
 		}
 		values, depth = append(values, up.values), depth+up.depth
 	}
 	if q.inputs.values = values; !q.isSmall() {
 		q.work.Release()
-		q.loadAxes(node, len(tables), false)
+		q.loadAxes(node, false)
 	}
-	return depth, shift, true
+	return depth, true
 }
 
 // loadLogs lists the inputs of a node as logs, with nothing divided out of the factors.
-func (q *clique) loadLogs(node int32, tables []factorTable) {
+func (q *clique) loadLogs(node int32) {
 	q.work.Release()
 	values := q.inputs.values[:0]
-	for i := range tables {
-		values = append(values, logsOf(tables[i].raw, q.work))
+	for _, slot := range q.factors {
+		run, table := q.tableAt(slot)
+		values = append(values, q.logsOf(run.rawTable(table)))
 	}
-	for _, child := range q.Children.Of(node) {
+	for _, child := range q.children {
 		values = append(values, q.logsOfMessage(child))
 	}
 	if q.inputs.values = values; q.temperature == belief.Sum || !q.isSmall() {
-		q.loadAxes(node, len(tables), true)
+		q.loadAxes(node, true)
 	}
+}
+
+func (q *clique) logsOf(table factornode.Table) []float64 {
+	if table.Logs {
+		return table.Values
+	}
+	logs := q.work.Scratch(len(table.Values))
+	kernel.Log(logs, table.Values)
+	return logs
 }
 
 func (q *clique) logsOfMessage(node int32) []float64 {
 	w := fromMessage(q.Messages[node])
-	return logsOf(factornode.Table{Values: w.values, Logs: w.logs()}, q.work)
+	return q.logsOf(factornode.Table{Values: w.values, Logs: w.logs()})
 }
 
 // loadAxes readies the inputs for a contraction.
-func (q *clique) loadAxes(node int32, factors int, logs bool) {
+func (q *clique) loadAxes(node int32, logs bool) {
 	q.dims, q.inputs.axes, q.axes = append(q.dims[:0], q.shape.dims...), append(q.inputs.axes[:0], q.shape.inputs...), q.axes[:0]
 	q.outputs.reset()
 	if q.cases != nil {
-		q.loadCases(node, factors, logs)
+		q.loadCases(node, logs)
 	}
 }
 
@@ -147,7 +165,7 @@ func (q *clique) impossible(node int32) error {
 	for _, v := range q.Cliques.Of(node) {
 		fault.Variables = append(fault.Variables, q.Variables[v])
 	}
-	for _, slot := range q.Factors(node) {
+	for _, slot := range q.factors {
 		fault.Factors = append(fault.Factors, q.Groups[slot.Group].ID(int(slot.Index)))
 	}
 	switch {

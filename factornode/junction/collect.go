@@ -2,6 +2,7 @@ package junction
 
 import (
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/lent-inference/lent/factornode/belief"
@@ -12,8 +13,14 @@ import (
 // enter makes the block of a node the one in hand.
 func (q *clique) enter(node int32, down bool) {
 	b := q.blocks[sort.Search(len(q.blocks), func(i int) bool { return q.blocks[i].end > node })]
-	if q.block, q.staged = b, nil; !down || !b.closed {
-		q.fetch(b, down || b.closed)
+	if q.block, q.staged = b, nil; down && b.closed {
+		return
+	}
+	q.fetch(down || b.closed)
+	if !down && q.temperature == belief.Sum {
+		for i := range q.runs {
+			q.logMass.add(q.runs[i].totalShift())
+		}
 	}
 }
 
@@ -22,12 +29,9 @@ func (q *clique) Collect(node int32) error {
 	if node >= q.end {
 		q.enter(node, false)
 	}
-	if q.shapes[node] == nil {
-		q.shapes[node] = q.findShape(node)
-	}
-	q.shape = q.shapes[node]
-	tables, message := q.tablesOf(node), q.Messages[node]
-	if possible := q.collectPlain(node, tables, message) || q.collectLogs(node, tables, message); !possible {
+	q.take(node)
+	message := q.Messages[node]
+	if possible := q.collectPlain(node, message) || q.collectLogs(node, message); !possible {
 		return q.impossible(node)
 	}
 	if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
@@ -42,17 +46,17 @@ func (q *clique) Collect(node int32) error {
 }
 
 // collectPlain makes the node's message from plain weights, if the result can be trusted and is not all zero.
-func (q *clique) collectPlain(node int32, tables []factorTable, message []float64) bool {
+func (q *clique) collectPlain(node int32, message []float64) bool {
 	if q.temperature == belief.Max {
 		return false
 	}
-	depth, shift, plain := q.loadPlain(node, tables)
+	depth, plain := q.loadPlain(node)
 	if !plain {
 		return false
 	}
 	sums := message[:len(message)-1]
 	if q.isSmall() {
-		q.sumSmall(sums, len(tables))
+		q.sumSmall(sums)
 	} else {
 		q.outputs.add(q.separatorAxes(), sums)
 		q.contract(tensor.SumProduct, 1)
@@ -69,16 +73,16 @@ func (q *clique) collectPlain(node int32, tables []factorTable, message []float6
 		return false
 	}
 	message[len(sums)], q.divisors[node] = float64(depth), divisor{plain: true, amount: float64(exponent)}
-	q.logMass.add(shift + float64(exponent)*math.Ln2)
+	q.logMass.exponent += exponent
 	return true
 }
 
 // collectLogs makes the node's message from logs, and tells whether any of its entries is possible.
-func (q *clique) collectLogs(node int32, tables []factorTable, message []float64) bool {
-	q.loadLogs(node, tables)
+func (q *clique) collectLogs(node int32, message []float64) bool {
+	q.loadLogs(node)
 	logs := message[:len(message)-1]
 	if q.temperature == belief.Max && q.isSmall() {
-		q.maximiseSmall(logs, len(tables))
+		q.maximiseSmall(logs)
 	} else {
 		q.outputs.add(q.separatorAxes(), logs)
 		q.contract(tensor.MaxSum, 0)
@@ -86,14 +90,23 @@ func (q *clique) collectLogs(node int32, tables []factorTable, message []float64
 	if q.temperature == belief.Sum {
 		q.sumBelowPeaks(logs)
 	}
-	peak, depth, possible := shiftLogs(logs, logs)
+	peak := q.work.Scratch(1)
+	depth := depthOfLogs(kernel.ShiftRows(logs, logs, peak))
+	possible := slices.Contains(logs, 0)
 	if q.temperature == belief.Sum && depth <= safeDepth {
 		kernel.Exp(logs, logs)
 	} else {
 		depth = inLogs
 	}
-	message[len(logs)], q.divisors[node] = float64(depth), divisor{amount: peak}
-	q.logMass.add(peak)
+	message[len(logs)], q.divisors[node] = float64(depth), divisor{amount: peak[0]}
+	q.logMass.add(peak[0])
+	if q.temperature == belief.Sum {
+		// The factors' shifts were counted with their block, and these logs still had them.
+		for _, slot := range q.factors {
+			run, table := q.tableAt(slot)
+			q.logMass.add(-run.shifts[table])
+		}
+	}
 	// Among cases, an impossible one is an answer like any other.
 	return possible || q.cases != nil
 }

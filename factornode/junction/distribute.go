@@ -24,39 +24,34 @@ func (q *clique) Distribute(node int32) error {
 }
 
 func (q *clique) distribute(node int32) {
-	if q.shapes[node] == nil {
-		q.shapes[node] = q.findShape(node)
-	}
-	q.shape = q.shapes[node]
-	tables := q.tablesOf(node)
+	q.take(node)
 	if q.temperature == belief.Max {
-		q.assign(node, tables)
+		q.assign(node)
 		return
 	}
 	above, divisor := fromMessage(q.Messages[node]), q.divisors[node]
 	if divisor.plain {
-		q.loadPlain(node, tables)
+		q.loadPlain(node)
 		if scale := powerOfTwo(-int(divisor.amount)); q.isSmall() {
-			q.distributeSmall(node, tables, above.values, scale)
+			q.distributeSmall(node, above.values, scale)
 		} else {
-			q.distributeTensor(node, tables, above.values, tensor.SumProduct, scale)
+			q.distributeTensor(node, above.values, tensor.SumProduct, scale)
 		}
 	} else {
-		q.loadLogs(node, tables)
-		q.distributeTensor(node, tables, q.logsOfMessage(node), tensor.SumExp, -divisor.amount)
+		q.loadLogs(node)
+		q.distributeTensor(node, q.logsOfMessage(node), tensor.SumExp, -divisor.amount)
 	}
 	if node == q.first {
 		q.settle()
 	}
 }
 
-func (q *clique) distributeTensor(node int32, tables []factorTable, above []float64, ring tensor.Ring, scale float64) {
-	children := q.Children.Of(node)
+func (q *clique) distributeTensor(node int32, above []float64, ring tensor.Ring, scale float64) {
 	// Messages over the same axes share one posterior.
 	repeats := func(input int) bool {
-		return input > len(tables) && slices.Equal(q.inputs.axes[input], q.inputs.axes[input-1])
+		return input > len(q.factors) && slices.Equal(q.inputs.axes[input], q.inputs.axes[input-1])
 	}
-	for i := range len(tables) + len(children) {
+	for i := range len(q.factors) + len(q.children) {
 		if !repeats(i) {
 			q.outputs.add(q.inputs.axes[i], q.work.Scratch(len(q.inputs.values[i])))
 		}
@@ -72,13 +67,14 @@ func (q *clique) distributeTensor(node int32, tables []factorTable, above []floa
 	q.contract(ring, scale)
 
 	posteriors := q.outputs.values
-	for i := range tables {
-		kernel.Add(tables[i].posterior, tables[i].posterior, posteriors[i])
+	for i, slot := range q.factors {
+		sum := q.posteriorOf(slot)[:len(posteriors[i])]
+		kernel.Add(sum, sum, posteriors[i])
 	}
-	posteriors = posteriors[len(tables):]
+	posteriors = posteriors[len(q.factors):]
 	var posterior []float64
-	for i, child := range children {
-		if !repeats(len(tables) + i) {
+	for i, child := range q.children {
+		if !repeats(len(q.factors) + i) {
 			posterior, posteriors = posteriors[0], posteriors[1:]
 		}
 		q.divide(fromMessage(q.Messages[child]), posterior)
@@ -98,7 +94,7 @@ func (q *clique) divide(up weights, posterior []float64) {
 		kernel.Ratio(up.values, posterior, up.values)
 		return
 	}
-	logs := logsOf(factornode.Table{Values: posterior}, q.work)
+	logs := q.logsOf(factornode.Table{Values: posterior})
 	for i, weight := range up.values {
 		if !math.IsInf(weight, -1) {
 			up.values[i] = logs[i] - weight

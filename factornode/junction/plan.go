@@ -31,28 +31,22 @@ func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *
 	options factornode.Options, runner factornode.Runner,
 ) (factornode.Stage, error) {
 	tree := elimination.NewTree(part, scopes, cliques, options)
-	nodes := tree.TableSizes(sizes)
+	whole := tree.TableSize(sizes)
 	if part.Graph.Cases() != nil {
 		// A case is impossible as a whole, so its components must meet.
 		tree.JoinRoots()
 	}
-	var whole order.TableSize
-	for _, size := range nodes {
-		whole.Add(size)
-	}
 	cut, err := tree.Cut(func(node int32) factornode.Cost {
 		const workOfFactor = 200
-		size := nodes[node]
-		if size.LargestInput < whole.LargestInput {
-			size.LargestInput = 0
-		}
-		cost := Cost(size)
+		cost := Cost(tree.NodeSize(node, sizes))
 		cost.Work += workOfFactor * float64(len(tree.Factors.Of(node)))
 		return cost
 	}, runner)
 	if err != nil {
 		return factornode.Stage{}, err
 	}
+	// The scratch of the largest clique is counted once, with the last cell.
+	cut.Costs[len(cut.Costs)-1].Add(Cost(order.TableSize{LargestInput: whole.LargestInput}))
 	stage := factornode.Stage{
 		Driver: &driver{temperature: options.Temperature, slices: cut.Slices},
 		Costs:  cut.Costs,

@@ -4,38 +4,40 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // accounted tells whether the factors' accounts are wanted. Cases have none, as their posteriors are pooled.
 func (q *clique) accounted() bool { return !q.rehearsal && q.cases == nil }
 
-// makeRoom gives each factor of a run an empty posterior. Without accounts, factors that share a table share that too.
-func (q *clique) makeRoom(run *groupRun) {
-	pooled, total := !q.accounted(), 0
-	for i, place := range run.places {
-		if !pooled || int(run.owners[i]) == i {
-			total += len(q.tables[place].values)
-		}
-	}
-	run.attended, run.posteriors = run.attended[:0], q.memory.Scratch(total)
-	clear(run.posteriors)
-	room := run.posteriors
-	for i, place := range run.places {
-		if table := &q.tables[place]; pooled && int(run.owners[i]) != i {
-			table.posterior = q.tables[run.places[run.owners[i]]].posterior
+// makeRoom gives each factor an empty posterior. If pooled, factors that share a table share that too.
+func (run *groupRun) makeRoom(pooled bool) {
+	attended, total := run.attended[:0], int32(0)
+	run.posteriorAt = memory.Resize(run.posteriorAt, len(run.tables))
+	for i, table := range run.tables {
+		if pooled && int(table) < len(attended) {
+			run.posteriorAt[i] = run.starts[table]
 		} else {
-			table.posterior, room = room[:len(table.values)], room[len(table.values):]
-			run.attended = append(run.attended, run.factors[i])
+			run.posteriorAt[i], total, attended = total, total+run.starts[table+1]-run.starts[table], append(attended, run.first+int32(i))
 		}
 	}
+	run.attended, run.posteriors = attended, memory.Resize(run.posteriors, int(total))
+	clear(run.posteriors)
+}
+
+// posteriorOf returns the numbers from the posterior of a factor of the block in hand on.
+func (b *blockTables) posteriorOf(slot factornode.Slot) []float64 {
+	run := &b.runs[b.runOf[slot.Group]]
+	return run.posteriors[run.posteriorAt[slot.Index-run.first]:]
 }
 
 // settle hands the posteriors of the block in hand to the kinds that learn from them, and takes the accounts.
 func (q *clique) settle() {
+	q.flushJoint()
 	for i := range q.runs {
 		run := &q.runs[i]
 		q.work.Release()
-		if kind, attentive := run.group.Batch.(factornode.Attentive); attentive && q.audience != nil {
+		if kind, attentive := run.source.Batch.(factornode.Attentive); attentive && q.audience != nil {
 			q.attend(run, kind)
 		}
 		if q.accounted() {
@@ -56,7 +58,7 @@ func (q *clique) attend(run *groupRun, kind factornode.Attentive) {
 		posteriors = q.widen(run)
 	}
 	factor := int(run.attended[0])
-	defer run.group.Blame(&factor)
+	defer run.source.Blame(&factor)
 	kind.Attend(run.attended, posteriors, q.tally)
 }
 
@@ -64,7 +66,7 @@ func (q *clique) attend(run *groupRun, kind factornode.Attentive) {
 func (q *clique) widen(run *groupRun) []float64 {
 	total, longest := 0, 0
 	for _, factor := range run.attended {
-		entries := q.Entries(run.group.Scopes.Of(int(factor)))
+		entries := q.Entries(run.source.Scopes.Of(int(factor)))
 		total, longest = total+entries, max(longest, entries)
 	}
 	wide, counting, kept := q.work.Scratch(total), q.work.Scratch(longest), q.work.Scratch(longest)
@@ -74,7 +76,7 @@ func (q *clique) widen(run *groupRun) []float64 {
 	}
 	posteriors, room := run.posteriors, wide
 	for _, factor := range run.attended {
-		scope := run.group.Scopes.Of(int(factor))
+		scope := run.source.Scopes.Of(int(factor))
 		channels, left := q.freeChannels(scope)
 		for i, entry := range q.Restrict(kept[:0], counting, scope, channels) {
 			room[int(entry)] = posteriors[i]
@@ -86,31 +88,21 @@ func (q *clique) widen(run *groupRun) []float64 {
 
 // charge takes the accounts of a run. A table has the identity scalarisation, so it has no gap and no defect.
 func (q *clique) charge(run *groupRun) {
-	logPosteriors, logWeights := q.work.Scratch(len(run.posteriors)), q.work.Scratch(len(run.posteriors))
-	kernel.Log(logPosteriors, run.posteriors)
-	plain := logWeights[:0]
-	for _, place := range run.places {
-		if raw := q.tables[place].raw; !raw.Logs {
-			plain = append(plain, raw.Values...)
-		}
-	}
-	kernel.Log(plain, plain)
-	for i, place := range run.places {
-		table := &q.tables[place]
-		logs := table.raw.Values
-		if !table.raw.Logs {
-			logs, plain = plain[:len(logs)], plain[len(logs):]
-		}
+	run.takeLogs()
+	posteriors, logPosteriors := run.posteriors, q.work.Scratch(len(run.posteriors))
+	kernel.Log(logPosteriors, posteriors)
+	for i, table := range run.tables {
+		logs := run.rawTable(table).Values
 		var account energy.Account
-		for entry, p := range table.posterior {
+		for entry, p := range posteriors[:len(logs)] {
 			if p > 0 {
 				account.Energy -= p * logs[entry]
 				account.Entropy -= p * logPosteriors[entry]
 			}
 		}
-		logPosteriors = logPosteriors[len(logs):]
+		posteriors, logPosteriors = posteriors[len(logs):], logPosteriors[len(logs):]
 		account.Loss, account.Entropy = account.Energy, max(account.Entropy, 0)
-		q.output.Charge(run.group.ID(int(run.factors[i])), account, q.itemised)
+		q.output.Charge(run.source.ID(int(run.first)+i), account, q.itemised)
 	}
 }
 

@@ -16,6 +16,10 @@ type smallScratch struct {
 	// A run of nodes that share one table lays it out once.
 	staged    *float64
 	stagedFor *shape
+	// joint is the posterior of the cliques that have gone down since it was last added
+	// to jointOf, by jointPlace. A run of nodes whose posteriors are pooled adds it once.
+	jointOf    []float64
+	jointPlace *placed
 }
 
 // product returns the product of some inputs, or with logs their sum, in dst or in the one input itself.
@@ -56,14 +60,14 @@ func (q *clique) product(dst []float64, inputs []placed, logs bool) []float64 {
 }
 
 // factorise returns the clique in hand as a vector and a matrix. The matrix is nil if there is no separator.
-func (q *clique) factorise(factors int, logs bool) (vector, matrix []float64) {
+func (q *clique) factorise(logs bool) (vector, matrix []float64) {
 	s := q.shape
 	vector = q.product(q.vector[:s.rows], s.along, logs)
 	if len(s.across) == 0 {
 		return vector, nil
 	}
 	var table *float64
-	if len(s.across) == 1 && s.across[0].input < factors && !s.across[0].direct {
+	if len(s.across) == 1 && s.across[0].input < len(q.factors) && !s.across[0].direct {
 		if table = &q.inputs.values[s.across[0].input][0]; table == q.staged && s == q.stagedFor {
 			return vector, q.matrix[:s.rows*s.columns]
 		}
@@ -73,29 +77,13 @@ func (q *clique) factorise(factors int, logs bool) (vector, matrix []float64) {
 }
 
 // sumSmall sums the plain inputs over the pivots.
-func (q *clique) sumSmall(sums []float64, factors int) {
-	vector, matrix := q.factorise(factors, false)
+func (q *clique) sumSmall(sums []float64) {
+	vector, matrix := q.factorise(false)
 	if matrix == nil {
 		sums[0] = total(vector)
 		return
 	}
-	columns, column := len(sums), 0
-	for ; column+4 <= columns; column += 4 {
-		var a, b, c, d float64
-		at := column
-		for _, x := range vector {
-			m := (*[4]float64)(matrix[at:])
-			a, b, c, d, at = a+x*m[0], b+x*m[1], c+x*m[2], d+x*m[3], at+columns
-		}
-		*(*[4]float64)(sums[column:]) = [4]float64{a, b, c, d}
-	}
-	for ; column < columns; column++ {
-		sum := 0.0
-		for row, x := range vector {
-			sum += x * matrix[row*columns+column]
-		}
-		sums[column] = sum
-	}
+	kernel.SumRows(sums, matrix, vector)
 }
 
 func total(values []float64) (sum float64) {
@@ -109,31 +97,24 @@ func total(values []float64) (sum float64) {
 }
 
 // distributeSmall is the pass down of a plain node. The message from above is taken times scale.
-func (q *clique) distributeSmall(node int32, tables []factorTable, above []float64, scale float64) {
+func (q *clique) distributeSmall(node int32, above []float64, scale float64) {
 	s := q.shape
-	vector, matrix := q.factorise(len(tables), false)
-	// onRows is the joint posterior of the pivots, and joint that of the clique.
-	onRows, joint := q.sums[:s.rows], q.joint[:len(matrix)]
-	if matrix == nil {
-		for row, x := range vector {
-			onRows[row] = x * (scale * above[0])
-		}
-	} else {
-		weighRows(onRows, joint, vector, matrix, above, scale)
+	vector, matrix := q.factorise(false)
+	// onRows is the joint posterior of the pivots.
+	onRows := q.sums[:s.rows]
+	switch {
+	case matrix == nil:
+		kernel.Scale(onRows, vector, scale*above[0])
+	case len(s.across) == 1 && s.across[0].input < len(q.factors):
+		kernel.WeighRows(onRows, q.jointFor(&s.across[0]), matrix, vector, above, scale)
+	default:
+		q.flushJoint()
+		joint := q.joint[:len(matrix)]
+		kernel.WeighRows(onRows, joint, matrix, vector, above, scale)
+		q.giveBack(s.across, joint)
+		clear(joint)
 	}
-	children := q.Children.Of(node)
-	for _, side := range [2]struct {
-		inputs    []placed
-		posterior []float64
-	}{{s.along, onRows}, {s.across, joint}} {
-		for i := range side.inputs {
-			if p := &side.inputs[i]; p.input < len(tables) {
-				p.addTo(tables[p.input].posterior, side.posterior)
-			} else {
-				q.returnSmall(p, fromMessage(q.Messages[children[p.input-len(tables)]]).values, side.posterior)
-			}
-		}
-	}
+	q.giveBack(s.along, onRows)
 	if q.rehearsal {
 		return
 	}
@@ -145,17 +126,36 @@ func (q *clique) distributeSmall(node int32, tables []factorTable, above []float
 	}
 }
 
-func weighRows(onRows, joint, vector, matrix, above []float64, scale float64) {
-	for row, x := range vector {
-		x *= scale
-		weights, out := matrix[row*len(above):][:len(above)], joint[row*len(above):][:len(above)]
-		sum := 0.0
-		for column, r := range above {
-			p := weights[column] * r * x
-			out[column] = p
-			sum += p
+// jointFor returns where the posterior of a clique is added for the one factor that lies across it.
+func (q *clique) jointFor(factor *placed) []float64 {
+	posterior := q.posteriorOf(q.factors[factor.input])
+	if factor.direct {
+		return posterior
+	}
+	if q.jointPlace != factor || &q.jointOf[0] != &posterior[0] {
+		q.flushJoint()
+		q.jointOf, q.jointPlace = posterior, factor
+	}
+	return q.joint[:]
+}
+
+func (q *clique) flushJoint() {
+	if q.jointPlace != nil {
+		joint := q.joint[:len(q.jointPlace.index)]
+		q.jointPlace.addTo(q.jointOf, joint)
+		clear(joint)
+		q.jointOf, q.jointPlace = nil, nil
+	}
+}
+
+// giveBack gives each of some inputs its share of a posterior.
+func (q *clique) giveBack(inputs []placed, posterior []float64) {
+	for i := range inputs {
+		if p := &inputs[i]; p.input < len(q.factors) {
+			p.addTo(q.posteriorOf(q.factors[p.input]), posterior)
+		} else {
+			q.returnSmall(p, q.inputs.values[p.input], posterior)
 		}
-		onRows[row] = sum
 	}
 }
 
@@ -182,8 +182,8 @@ func (q *clique) returnSmall(p *placed, up, posterior []float64) {
 }
 
 // maximiseSmall maximises the sum of the inputs' logs over the pivots.
-func (q *clique) maximiseSmall(peaks []float64, factors int) {
-	vector, matrix := q.factorise(factors, true)
+func (q *clique) maximiseSmall(peaks []float64) {
+	vector, matrix := q.factorise(true)
 	for column := range peaks {
 		_, peaks[column] = bestRow(vector, matrix, column, len(peaks))
 	}
@@ -203,12 +203,12 @@ func bestRow(vector, matrix []float64, column, columns int) (best int, peak floa
 }
 
 // chooseSmall completes chosen, which has the states of the separator, with the best states of the pivots.
-func (q *clique) chooseSmall(chosen []int, factors int) {
+func (q *clique) chooseSmall(chosen []int) {
 	s, column := q.shape, 0
 	for axis := s.pivots; axis < len(s.dims); axis++ {
 		column = column*s.dims[axis] + chosen[axis]
 	}
-	vector, matrix := q.factorise(factors, true)
+	vector, matrix := q.factorise(true)
 	row, _ := bestRow(vector, matrix, column, s.columns)
 	for axis, states := range s.states {
 		chosen[axis] = int(states[row])

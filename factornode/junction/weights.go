@@ -50,7 +50,7 @@ func powerOfTwo(exponent int) float64 {
 }
 
 // short is the most numbers for which a plain loop beats a call to a kernel.
-const short = 8
+const short = 4
 
 // span is kernel.Span. Numbers that are not negative are ordered as their bits are, which needs no branch.
 func span(values []float64) (least, most float64) {
@@ -95,36 +95,8 @@ func scale(dst, values []float64) (exponent, depth int, possible bool) {
 	return high, high - low, true
 }
 
-// ordered maps a float64 to an integer of the same order, and that back to the float's bits.
-func ordered(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
-
-// shiftLogs sets dst, which may be logs, to log weights less their peak, and
-// returns the depth that they would have as plain weights. It is not possible if they are all -Inf.
-func shiftLogs(dst, logs []float64) (peak float64, depth int, possible bool) {
-	// Counting from just above -Inf, which wraps round to the largest, leaves it out of the lowest.
-	floor := ordered(int64(math.Float64bits(math.Inf(-1))))
-	top, lowest := floor, uint64(math.MaxUint64)
-	for _, x := range logs {
-		key := ordered(int64(math.Float64bits(x)))
-		top, lowest = max(top, key), min(lowest, uint64(key-floor-1))
-	}
-	if top == floor {
-		copy(dst, logs)
-		return 0, 0, false
-	}
-	peak = math.Float64frombits(uint64(ordered(top)))
-	if len(logs) > short {
-		kernel.Shift(dst, logs, -peak)
-	} else {
-		for i, x := range logs {
-			dst[i] = x - peak
-		}
-	}
-	if orders := (peak - math.Float64frombits(uint64(ordered(int64(lowest)+floor+1)))) * math.Log2E; orders < safeDepth {
-		return peak, int(orders) + 1, true
-	}
-	return peak, safeDepth + 1, true
-}
+// depthOfLogs returns the depth of weights whose logs go from least to 0.
+func depthOfLogs(least float64) int { return int(min(-least*math.Log2E, safeDepth)) + 1 }
 
 // trusted tells whether sums of products of plain weights, whose depths add up to depth, lost nothing to underflow.
 func trusted(sums []float64, depth int) bool {
@@ -137,6 +109,8 @@ type logProduct struct {
 	sum, lost float64
 	// pending is a product of plain terms whose log has not been taken yet, or 0.
 	pending float64
+	// exponent is that of a power of two.
+	exponent int
 }
 
 func (p *logProduct) add(log float64) {
@@ -161,8 +135,9 @@ func (p *logProduct) multiply(term float64) {
 }
 
 func (p *logProduct) total() float64 {
-	if p.pending == 0 {
-		return p.sum + p.lost
+	whole := *p
+	if whole.add(float64(p.exponent) * math.Ln2); p.pending != 0 {
+		whole.add(math.Log(p.pending))
 	}
-	return p.sum + (p.lost + math.Log(p.pending))
+	return whole.sum + whole.lost
 }

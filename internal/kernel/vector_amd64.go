@@ -5,6 +5,57 @@ package kernel
 import "github.com/lent-inference/lent/internal/kernel/isa"
 
 //go:noescape
+func shiftRowsAVX2(dst, a, peaks []float64, width int) (least float64)
+
+//go:noescape
+func shiftRowsAVX512(dst, a, peaks []float64, width int) (least float64)
+
+func shiftRows(dst, a, peaks []float64, width int) (least float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		return shiftRowsAVX512(dst, a, peaks, width)
+	case isa.AVX2:
+		return shiftRowsAVX2(dst, a, peaks, width)
+	default:
+		return shiftRowsPortable(dst, a, peaks, width)
+	}
+}
+
+//go:noescape
+func sumRowsAVX2(dst, matrix, weights []float64)
+
+//go:noescape
+func sumRowsAVX512(dst, matrix, weights []float64)
+
+func sumRows(dst, matrix, weights []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		sumRowsAVX512(dst, matrix, weights)
+	case isa.AVX2:
+		sumRowsAVX2(dst, matrix, weights)
+	default:
+		sumRowsPortable(dst, matrix, weights)
+	}
+}
+
+//go:noescape
+func weighRowsAVX2(totals, joint, matrix, rows, columns []float64, s float64)
+
+//go:noescape
+func weighRowsAVX512(totals, joint, matrix, rows, columns []float64, s float64)
+
+func weighRows(totals, joint, matrix, rows, columns []float64, s float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		weighRowsAVX512(totals, joint, matrix, rows, columns, s)
+	case isa.AVX2:
+		weighRowsAVX2(totals, joint, matrix, rows, columns, s)
+	default:
+		weighRowsPortable(totals, joint, matrix, rows, columns, s)
+	}
+}
+
+//go:noescape
 func mulAVX2(dst, a, b []float64)
 
 //go:noescape

@@ -2,6 +2,503 @@
 
 #include "textflag.h"
 
+// func shiftRowsAVX2(dst []float64, a []float64, peaks []float64, width int) (least float64)
+// Requires: AVX, AVX2
+TEXT ·shiftRowsAVX2(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         a_base+24(FP), CX
+	MOVQ         peaks_base+48(FP), DX
+	MOVQ         width+72(FP), BX
+	VXORPD       Y0, Y0, Y0
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y1
+	VXORPD       Y2, Y2, Y2
+	MOVQ         peaks_len+56(FP), SI
+	XORQ         DI, DI
+	CMPQ         DI, SI
+	JGE          done2
+
+loop1:
+	VMOVAPD Y1, Y3
+	XORQ    R8, R8
+	LEAQ    -3(BX), R9
+	CMPQ    R8, R9
+	JGE     done4
+
+loop3:
+	VMOVUPD (CX)(R8*8), Y4
+	VMAXPD  Y4, Y3, Y3
+	ADDQ    $+4, R8
+	CMPQ    R8, R9
+	JLT     loop3
+
+done4:
+	LEAQ (BX), R9
+	CMPQ R8, R9
+	JGE  done6
+
+loop5:
+	VBROADCASTSD (CX)(R8*8), Y4
+	VMAXPD       Y4, Y3, Y3
+	ADDQ         $+1, R8
+	CMPQ         R8, R9
+	JLT          loop5
+
+done6:
+	VEXTRACTF128 $0x01, Y3, X4
+	VMAXPD       X4, X3, X3
+	VUNPCKHPD    X3, X3, X4
+	VMAXPD       X4, X3, X3
+	VBROADCASTSD X3, Y3
+	VCMPPD       $0x00, Y1, Y3, Y4
+	VBLENDVPD    Y4, Y0, Y3, Y3
+	VMOVSD       X3, (DX)(DI*8)
+	XORQ         R8, R8
+	LEAQ         -3(BX), R9
+	CMPQ         R8, R9
+	JGE          done8
+
+loop7:
+	VMOVUPD   (CX)(R8*8), Y4
+	VSUBPD    Y3, Y4, Y4
+	VMOVUPD   Y4, (AX)(R8*8)
+	VCMPPD    $0x00, Y1, Y4, Y5
+	VBLENDVPD Y5, Y0, Y4, Y4
+	VMINPD    Y4, Y2, Y2
+	ADDQ      $+4, R8
+	CMPQ      R8, R9
+	JLT       loop7
+
+done8:
+	LEAQ (BX), R9
+	CMPQ R8, R9
+	JGE  done10
+
+loop9:
+	VBROADCASTSD (CX)(R8*8), Y4
+	VSUBPD       Y3, Y4, Y4
+	VMOVSD       X4, (AX)(R8*8)
+	VCMPPD       $0x00, Y1, Y4, Y5
+	VBLENDVPD    Y5, Y0, Y4, Y4
+	VMINPD       Y4, Y2, Y2
+	ADDQ         $+1, R8
+	CMPQ         R8, R9
+	JLT          loop9
+
+done10:
+	LEAQ (AX)(BX*8), AX
+	LEAQ (CX)(BX*8), CX
+	ADDQ $+1, DI
+	CMPQ DI, SI
+	JLT  loop1
+
+done2:
+	VEXTRACTF128 $0x01, Y2, X0
+	VMINPD       X0, X2, X1
+	VUNPCKHPD    X1, X1, X0
+	VMINPD       X0, X1, X1
+	VMOVSD       X1, least+80(FP)
+	VZEROUPPER
+	RET
+
+DATA xfff0000000000000<>+0(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+8(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+16(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+24(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+32(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+40(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+48(SB)/8, $0xfff0000000000000
+DATA xfff0000000000000<>+56(SB)/8, $0xfff0000000000000
+GLOBL xfff0000000000000<>(SB), RODATA|NOPTR, $64
+
+// func shiftRowsAVX512(dst []float64, a []float64, peaks []float64, width int) (least float64)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·shiftRowsAVX512(SB), NOSPLIT, $0-88
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         a_base+24(FP), CX
+	MOVQ         peaks_base+48(FP), DX
+	MOVQ         width+72(FP), BX
+	VXORPD       Z0, Z0, Z0
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z1
+	VXORPD       Z2, Z2, Z2
+	MOVQ         peaks_len+56(FP), SI
+	XORQ         DI, DI
+	CMPQ         DI, SI
+	JGE          done12
+
+loop11:
+	VMOVAPD Z1, Z3
+	XORQ    R8, R8
+	LEAQ    -7(BX), R9
+	CMPQ    R8, R9
+	JGE     done14
+
+loop13:
+	VMOVUPD (CX)(R8*8), Z4
+	VMAXPD  Z4, Z3, Z3
+	ADDQ    $+8, R8
+	CMPQ    R8, R9
+	JLT     loop13
+
+done14:
+	LEAQ (BX), R9
+	CMPQ R8, R9
+	JGE  done16
+
+loop15:
+	VBROADCASTSD (CX)(R8*8), Z4
+	VMAXPD       Z4, Z3, Z3
+	ADDQ         $+1, R8
+	CMPQ         R8, R9
+	JLT          loop15
+
+done16:
+	VEXTRACTF64X4 $0x01, Z3, Y4
+	VMAXPD        Y4, Y3, Y3
+	VEXTRACTF64X2 $0x01, Y3, X4
+	VMAXPD        X4, X3, X3
+	VUNPCKHPD     X3, X3, X4
+	VMAXPD        X4, X3, X3
+	VBROADCASTSD  X3, Z3
+	VXORPD        Z4, Z4, Z4
+	VCMPPD        $0x00, Z1, Z3, K1
+	VBLENDMPD     Z0, Z3, K1, Z4
+	VMOVSD        X4, (DX)(DI*8)
+	XORQ          R8, R8
+	LEAQ          -7(BX), R9
+	CMPQ          R8, R9
+	JGE           done18
+
+loop17:
+	VMOVUPD   (CX)(R8*8), Z3
+	VSUBPD    Z4, Z3, Z3
+	VMOVUPD   Z3, (AX)(R8*8)
+	VXORPD    Z5, Z5, Z5
+	VCMPPD    $0x00, Z1, Z3, K1
+	VBLENDMPD Z0, Z3, K1, Z5
+	VMINPD    Z5, Z2, Z2
+	ADDQ      $+8, R8
+	CMPQ      R8, R9
+	JLT       loop17
+
+done18:
+	LEAQ (BX), R9
+	CMPQ R8, R9
+	JGE  done20
+
+loop19:
+	VBROADCASTSD (CX)(R8*8), Z3
+	VSUBPD       Z4, Z3, Z3
+	VMOVSD       X3, (AX)(R8*8)
+	VXORPD       Z5, Z5, Z5
+	VCMPPD       $0x00, Z1, Z3, K1
+	VBLENDMPD    Z0, Z3, K1, Z5
+	VMINPD       Z5, Z2, Z2
+	ADDQ         $+1, R8
+	CMPQ         R8, R9
+	JLT          loop19
+
+done20:
+	LEAQ (AX)(BX*8), AX
+	LEAQ (CX)(BX*8), CX
+	ADDQ $+1, DI
+	CMPQ DI, SI
+	JLT  loop11
+
+done12:
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VMINPD        Y0, Y2, Y1
+	VEXTRACTF64X2 $0x01, Y1, X0
+	VMINPD        X0, X1, X1
+	VUNPCKHPD     X1, X1, X0
+	VMINPD        X0, X1, X1
+	VMOVSD        X1, least+80(FP)
+	VZEROUPPER
+	RET
+
+// func sumRowsAVX2(dst []float64, matrix []float64, weights []float64)
+// Requires: AVX, FMA3
+TEXT ·sumRowsAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ matrix_base+24(FP), CX
+	MOVQ weights_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	MOVQ weights_len+56(FP), SI
+	XORQ DI, DI
+	LEAQ -3(BX), R8
+	CMPQ DI, R8
+	JGE  done22
+
+loop21:
+	VXORPD Y0, Y0, Y0
+	MOVQ   CX, R9
+	XORQ   R10, R10
+	CMPQ   R10, SI
+	JGE    done24
+
+loop23:
+	VMOVUPD      (R9)(DI*8), Y1
+	VBROADCASTSD (DX)(R10*8), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop23
+
+done24:
+	VMOVUPD Y0, (AX)(DI*8)
+	ADDQ    $+4, DI
+	CMPQ    DI, R8
+	JLT     loop21
+
+done22:
+	LEAQ (BX), R8
+	CMPQ DI, R8
+	JGE  done26
+
+loop25:
+	VXORPD Y0, Y0, Y0
+	MOVQ   CX, R9
+	XORQ   R10, R10
+	CMPQ   R10, SI
+	JGE    done28
+
+loop27:
+	VXORPD       Y1, Y1, Y1
+	VMOVSD       (R9)(DI*8), X1
+	VBROADCASTSD (DX)(R10*8), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop27
+
+done28:
+	VMOVSD X0, (AX)(DI*8)
+	ADDQ   $+1, DI
+	CMPQ   DI, R8
+	JLT    loop25
+
+done26:
+	VZEROUPPER
+	RET
+
+// func sumRowsAVX512(dst []float64, matrix []float64, weights []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumRowsAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ matrix_base+24(FP), CX
+	MOVQ weights_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	MOVQ weights_len+56(FP), SI
+	XORQ DI, DI
+	LEAQ -7(BX), R8
+	CMPQ DI, R8
+	JGE  done30
+
+loop29:
+	VXORPD Z0, Z0, Z0
+	MOVQ   CX, R9
+	XORQ   R10, R10
+	CMPQ   R10, SI
+	JGE    done32
+
+loop31:
+	VMOVUPD      (R9)(DI*8), Z1
+	VBROADCASTSD (DX)(R10*8), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop31
+
+done32:
+	VMOVUPD Z0, (AX)(DI*8)
+	ADDQ    $+8, DI
+	CMPQ    DI, R8
+	JLT     loop29
+
+done30:
+	LEAQ (BX), R8
+	CMPQ DI, R8
+	JGE  done34
+
+loop33:
+	VXORPD Z0, Z0, Z0
+	MOVQ   CX, R9
+	XORQ   R10, R10
+	CMPQ   R10, SI
+	JGE    done36
+
+loop35:
+	VXORPD       Z1, Z1, Z1
+	VMOVSD       (R9)(DI*8), X1
+	VBROADCASTSD (DX)(R10*8), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop35
+
+done36:
+	VMOVSD X0, (AX)(DI*8)
+	ADDQ   $+1, DI
+	CMPQ   DI, R8
+	JLT    loop33
+
+done34:
+	VZEROUPPER
+	RET
+
+// func weighRowsAVX2(totals []float64, joint []float64, matrix []float64, rows []float64, columns []float64, s float64)
+// Requires: AVX
+TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-128
+	MOVQ         totals_base+0(FP), AX
+	MOVQ         joint_base+24(FP), CX
+	MOVQ         matrix_base+48(FP), DX
+	MOVQ         rows_base+72(FP), BX
+	MOVQ         columns_base+96(FP), SI
+	MOVQ         columns_len+104(FP), DI
+	VBROADCASTSD s+120(FP), Y0
+	MOVQ         totals_len+8(FP), R8
+	XORQ         R9, R9
+	CMPQ         R9, R8
+	JGE          done38
+
+loop37:
+	VBROADCASTSD (BX)(R9*8), Y1
+	VMULPD       Y0, Y1, Y1
+	VXORPD       Y2, Y2, Y2
+	XORQ         R10, R10
+	LEAQ         -3(DI), R11
+	CMPQ         R10, R11
+	JGE          done40
+
+loop39:
+	VMOVUPD (DX)(R10*8), Y3
+	VMOVUPD (SI)(R10*8), Y4
+	VMULPD  Y4, Y3, Y3
+	VMULPD  Y1, Y3, Y3
+	VMOVUPD (CX)(R10*8), Y4
+	VADDPD  Y3, Y4, Y4
+	VMOVUPD Y4, (CX)(R10*8)
+	VADDPD  Y3, Y2, Y2
+	ADDQ    $+4, R10
+	CMPQ    R10, R11
+	JLT     loop39
+
+done40:
+	LEAQ (DI), R11
+	CMPQ R10, R11
+	JGE  done42
+
+loop41:
+	VXORPD Y3, Y3, Y3
+	VMOVSD (DX)(R10*8), X3
+	VXORPD Y4, Y4, Y4
+	VMOVSD (SI)(R10*8), X4
+	VMULPD Y4, Y3, Y3
+	VMULPD Y1, Y3, Y3
+	VXORPD Y4, Y4, Y4
+	VMOVSD (CX)(R10*8), X4
+	VADDPD Y3, Y4, Y4
+	VMOVSD X4, (CX)(R10*8)
+	VADDPD Y3, Y2, Y2
+	ADDQ   $+1, R10
+	CMPQ   R10, R11
+	JLT    loop41
+
+done42:
+	VEXTRACTF128 $0x01, Y2, X1
+	VADDPD       X1, X2, X2
+	VUNPCKHPD    X2, X2, X1
+	VADDPD       X1, X2, X2
+	VMOVSD       X2, (AX)(R9*8)
+	LEAQ         (CX)(DI*8), CX
+	LEAQ         (DX)(DI*8), DX
+	ADDQ         $+1, R9
+	CMPQ         R9, R8
+	JLT          loop37
+
+done38:
+	VZEROUPPER
+	RET
+
+// func weighRowsAVX512(totals []float64, joint []float64, matrix []float64, rows []float64, columns []float64, s float64)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·weighRowsAVX512(SB), NOSPLIT, $0-128
+	MOVQ         totals_base+0(FP), AX
+	MOVQ         joint_base+24(FP), CX
+	MOVQ         matrix_base+48(FP), DX
+	MOVQ         rows_base+72(FP), BX
+	MOVQ         columns_base+96(FP), SI
+	MOVQ         columns_len+104(FP), DI
+	VBROADCASTSD s+120(FP), Z0
+	MOVQ         totals_len+8(FP), R8
+	XORQ         R9, R9
+	CMPQ         R9, R8
+	JGE          done44
+
+loop43:
+	VBROADCASTSD (BX)(R9*8), Z1
+	VMULPD       Z0, Z1, Z1
+	VXORPD       Z2, Z2, Z2
+	XORQ         R10, R10
+	LEAQ         -7(DI), R11
+	CMPQ         R10, R11
+	JGE          done46
+
+loop45:
+	VMOVUPD (DX)(R10*8), Z3
+	VMOVUPD (SI)(R10*8), Z4
+	VMULPD  Z4, Z3, Z3
+	VMULPD  Z1, Z3, Z3
+	VMOVUPD (CX)(R10*8), Z4
+	VADDPD  Z3, Z4, Z4
+	VMOVUPD Z4, (CX)(R10*8)
+	VADDPD  Z3, Z2, Z2
+	ADDQ    $+8, R10
+	CMPQ    R10, R11
+	JLT     loop45
+
+done46:
+	LEAQ (DI), R11
+	CMPQ R10, R11
+	JGE  done48
+
+loop47:
+	VXORPD Z3, Z3, Z3
+	VMOVSD (DX)(R10*8), X3
+	VXORPD Z4, Z4, Z4
+	VMOVSD (SI)(R10*8), X4
+	VMULPD Z4, Z3, Z3
+	VMULPD Z1, Z3, Z3
+	VXORPD Z4, Z4, Z4
+	VMOVSD (CX)(R10*8), X4
+	VADDPD Z3, Z4, Z4
+	VMOVSD X4, (CX)(R10*8)
+	VADDPD Z3, Z2, Z2
+	ADDQ   $+1, R10
+	CMPQ   R10, R11
+	JLT    loop47
+
+done48:
+	VEXTRACTF64X4 $0x01, Z2, Y1
+	VADDPD        Y1, Y2, Y2
+	VEXTRACTF64X2 $0x01, Y2, X1
+	VADDPD        X1, X2, X2
+	VUNPCKHPD     X2, X2, X1
+	VADDPD        X1, X2, X2
+	VMOVSD        X2, (AX)(R9*8)
+	LEAQ          (CX)(DI*8), CX
+	LEAQ          (DX)(DI*8), DX
+	ADDQ          $+1, R9
+	CMPQ          R9, R8
+	JLT           loop43
+
+done44:
+	VZEROUPPER
+	RET
+
 // func mulAVX2(dst []float64, a []float64, b []float64)
 // Requires: AVX
 TEXT ·mulAVX2(SB), NOSPLIT, $0-72
@@ -12,9 +509,9 @@ TEXT ·mulAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done2
+	JGE  done50
 
-loop1:
+loop49:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -33,28 +530,28 @@ loop1:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop1
+	JLT     loop49
 
-done2:
+done50:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done4
+	JGE  done52
 
-loop3:
+loop51:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop3
+	JLT     loop51
 
-done4:
+done52:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done6
+	JGE  done54
 
-loop5:
+loop53:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -63,9 +560,9 @@ loop5:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop5
+	JLT    loop53
 
-done6:
+done54:
 	VZEROUPPER
 	RET
 
@@ -79,9 +576,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done8
+	JGE  done56
 
-loop7:
+loop55:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMULPD  Z1, Z0, Z0
@@ -100,28 +597,28 @@ loop7:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop7
+	JLT     loop55
 
-done8:
+done56:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done10
+	JGE  done58
 
-loop9:
+loop57:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMULPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop9
+	JLT     loop57
 
-done10:
+done58:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done12
+	JGE  done60
 
-loop11:
+loop59:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -130,9 +627,9 @@ loop11:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop11
+	JLT    loop59
 
-done12:
+done60:
 	VZEROUPPER
 	RET
 
@@ -146,9 +643,9 @@ TEXT ·mulAddAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done14
+	JGE  done62
 
-loop13:
+loop61:
 	VMOVUPD     (CX)(SI*8), Y0
 	VMOVUPD     (DX)(SI*8), Y1
 	VMOVUPD     (AX)(SI*8), Y2
@@ -171,14 +668,14 @@ loop13:
 	VMOVUPD     Y2, 96(AX)(SI*8)
 	ADDQ        $+16, SI
 	CMPQ        SI, DI
-	JLT         loop13
+	JLT         loop61
 
-done14:
+done62:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done16
+	JGE  done64
 
-loop15:
+loop63:
 	VMOVUPD     (CX)(SI*8), Y0
 	VMOVUPD     (DX)(SI*8), Y1
 	VMOVUPD     (AX)(SI*8), Y2
@@ -186,14 +683,14 @@ loop15:
 	VMOVUPD     Y2, (AX)(SI*8)
 	ADDQ        $+4, SI
 	CMPQ        SI, DI
-	JLT         loop15
+	JLT         loop63
 
-done16:
+done64:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done18
+	JGE  done66
 
-loop17:
+loop65:
 	VXORPD      Y0, Y0, Y0
 	VMOVSD      (CX)(SI*8), X0
 	VXORPD      Y1, Y1, Y1
@@ -204,9 +701,9 @@ loop17:
 	VMOVSD      X2, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop17
+	JLT         loop65
 
-done18:
+done66:
 	VZEROUPPER
 	RET
 
@@ -220,9 +717,9 @@ TEXT ·mulAddAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done20
+	JGE  done68
 
-loop19:
+loop67:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
 	VMOVUPD     (AX)(SI*8), Z2
@@ -245,14 +742,14 @@ loop19:
 	VMOVUPD     Z2, 192(AX)(SI*8)
 	ADDQ        $+32, SI
 	CMPQ        SI, DI
-	JLT         loop19
+	JLT         loop67
 
-done20:
+done68:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done22
+	JGE  done70
 
-loop21:
+loop69:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
 	VMOVUPD     (AX)(SI*8), Z2
@@ -260,14 +757,14 @@ loop21:
 	VMOVUPD     Z2, (AX)(SI*8)
 	ADDQ        $+8, SI
 	CMPQ        SI, DI
-	JLT         loop21
+	JLT         loop69
 
-done22:
+done70:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done24
+	JGE  done72
 
-loop23:
+loop71:
 	VXORPD      Z0, Z0, Z0
 	VMOVSD      (CX)(SI*8), X0
 	VXORPD      Z1, Z1, Z1
@@ -278,9 +775,9 @@ loop23:
 	VMOVSD      X2, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop23
+	JLT         loop71
 
-done24:
+done72:
 	VZEROUPPER
 	RET
 
@@ -294,9 +791,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done26
+	JGE  done74
 
-loop25:
+loop73:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -315,28 +812,28 @@ loop25:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop25
+	JLT     loop73
 
-done26:
+done74:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done28
+	JGE  done76
 
-loop27:
+loop75:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop27
+	JLT     loop75
 
-done28:
+done76:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done30
+	JGE  done78
 
-loop29:
+loop77:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -345,9 +842,9 @@ loop29:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop29
+	JLT    loop77
 
-done30:
+done78:
 	VZEROUPPER
 	RET
 
@@ -361,9 +858,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done32
+	JGE  done80
 
-loop31:
+loop79:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VADDPD  Z1, Z0, Z0
@@ -382,28 +879,28 @@ loop31:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop31
+	JLT     loop79
 
-done32:
+done80:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done34
+	JGE  done82
 
-loop33:
+loop81:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VADDPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop33
+	JLT     loop81
 
-done34:
+done82:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done36
+	JGE  done84
 
-loop35:
+loop83:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -412,9 +909,9 @@ loop35:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop35
+	JLT    loop83
 
-done36:
+done84:
 	VZEROUPPER
 	RET
 
@@ -428,9 +925,9 @@ TEXT ·subAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done38
+	JGE  done86
 
-loop37:
+loop85:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -449,28 +946,28 @@ loop37:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop37
+	JLT     loop85
 
-done38:
+done86:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done40
+	JGE  done88
 
-loop39:
+loop87:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VSUBPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop39
+	JLT     loop87
 
-done40:
+done88:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done42
+	JGE  done90
 
-loop41:
+loop89:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -479,9 +976,9 @@ loop41:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop41
+	JLT    loop89
 
-done42:
+done90:
 	VZEROUPPER
 	RET
 
@@ -495,9 +992,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done44
+	JGE  done92
 
-loop43:
+loop91:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -516,28 +1013,28 @@ loop43:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop43
+	JLT     loop91
 
-done44:
+done92:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done46
+	JGE  done94
 
-loop45:
+loop93:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VSUBPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop45
+	JLT     loop93
 
-done46:
+done94:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done48
+	JGE  done96
 
-loop47:
+loop95:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -546,9 +1043,9 @@ loop47:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop47
+	JLT    loop95
 
-done48:
+done96:
 	VZEROUPPER
 	RET
 
@@ -562,9 +1059,9 @@ TEXT ·largerAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done50
+	JGE  done98
 
-loop49:
+loop97:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y0
@@ -583,28 +1080,28 @@ loop49:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop49
+	JLT     loop97
 
-done50:
+done98:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done52
+	JGE  done100
 
-loop51:
+loop99:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop51
+	JLT     loop99
 
-done52:
+done100:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done54
+	JGE  done102
 
-loop53:
+loop101:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -613,9 +1110,9 @@ loop53:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop53
+	JLT    loop101
 
-done54:
+done102:
 	VZEROUPPER
 	RET
 
@@ -629,9 +1126,9 @@ TEXT ·largerAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done56
+	JGE  done104
 
-loop55:
+loop103:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMAXPD  Z1, Z0, Z0
@@ -650,28 +1147,28 @@ loop55:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop55
+	JLT     loop103
 
-done56:
+done104:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done58
+	JGE  done106
 
-loop57:
+loop105:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMAXPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop57
+	JLT     loop105
 
-done58:
+done106:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done60
+	JGE  done108
 
-loop59:
+loop107:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -680,9 +1177,9 @@ loop59:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop59
+	JLT    loop107
 
-done60:
+done108:
 	VZEROUPPER
 	RET
 
@@ -696,9 +1193,9 @@ TEXT ·ratioAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done62
+	JGE  done110
 
-loop61:
+loop109:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -729,14 +1226,14 @@ loop61:
 	VMOVUPD   Y0, 96(AX)(SI*8)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop61
+	JLT       loop109
 
-done62:
+done110:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done64
+	JGE  done112
 
-loop63:
+loop111:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -746,14 +1243,14 @@ loop63:
 	VMOVUPD   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, DI
-	JLT       loop63
+	JLT       loop111
 
-done64:
+done112:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done66
+	JGE  done114
 
-loop65:
+loop113:
 	VXORPD    Y0, Y0, Y0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Y1, Y1, Y1
@@ -765,9 +1262,9 @@ loop65:
 	VMOVSD    X0, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop65
+	JLT       loop113
 
-done66:
+done114:
 	VZEROUPPER
 	RET
 
@@ -781,9 +1278,9 @@ TEXT ·ratioAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done68
+	JGE  done116
 
-loop67:
+loop115:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -818,14 +1315,14 @@ loop67:
 	VMOVUPD   Z3, 192(AX)(SI*8)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop67
+	JLT       loop115
 
-done68:
+done116:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done70
+	JGE  done118
 
-loop69:
+loop117:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -836,14 +1333,14 @@ loop69:
 	VMOVUPD   Z3, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop69
+	JLT       loop117
 
-done70:
+done118:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done72
+	JGE  done120
 
-loop71:
+loop119:
 	VXORPD    Z0, Z0, Z0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Z1, Z1, Z1
@@ -856,9 +1353,9 @@ loop71:
 	VMOVSD    X3, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop71
+	JLT       loop119
 
-done72:
+done120:
 	VZEROUPPER
 	RET
 
@@ -872,9 +1369,9 @@ TEXT ·scaleAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done74
+	JGE          done122
 
-loop73:
+loop121:
 	VMOVUPD (CX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
@@ -889,36 +1386,36 @@ loop73:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop73
+	JLT     loop121
 
-done74:
+done122:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done76
+	JGE  done124
 
-loop75:
+loop123:
 	VMOVUPD (CX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop75
+	JLT     loop123
 
-done76:
+done124:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done78
+	JGE  done126
 
-loop77:
+loop125:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(BX*8), X1
 	VMULPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop77
+	JLT    loop125
 
-done78:
+done126:
 	VZEROUPPER
 	RET
 
@@ -932,9 +1429,9 @@ TEXT ·scaleAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done80
+	JGE          done128
 
-loop79:
+loop127:
 	VMOVUPD (CX)(BX*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
@@ -949,36 +1446,36 @@ loop79:
 	VMOVUPD Z1, 192(AX)(BX*8)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop79
+	JLT     loop127
 
-done80:
+done128:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done82
+	JGE  done130
 
-loop81:
+loop129:
 	VMOVUPD (CX)(BX*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop81
+	JLT     loop129
 
-done82:
+done130:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done84
+	JGE  done132
 
-loop83:
+loop131:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(BX*8), X1
 	VMULPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop83
+	JLT    loop131
 
-done84:
+done132:
 	VZEROUPPER
 	RET
 
@@ -992,9 +1489,9 @@ TEXT ·scaleAddAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done86
+	JGE          done134
 
-loop85:
+loop133:
 	VMOVUPD     (CX)(BX*8), Y1
 	VMOVUPD     (AX)(BX*8), Y2
 	VFMADD231PD Y0, Y1, Y2
@@ -1013,28 +1510,28 @@ loop85:
 	VMOVUPD     Y2, 96(AX)(BX*8)
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop85
+	JLT         loop133
 
-done86:
+done134:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done88
+	JGE  done136
 
-loop87:
+loop135:
 	VMOVUPD     (CX)(BX*8), Y1
 	VMOVUPD     (AX)(BX*8), Y2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVUPD     Y2, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, SI
-	JLT         loop87
+	JLT         loop135
 
-done88:
+done136:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done90
+	JGE  done138
 
-loop89:
+loop137:
 	VXORPD      Y1, Y1, Y1
 	VMOVSD      (CX)(BX*8), X1
 	VXORPD      Y2, Y2, Y2
@@ -1043,9 +1540,9 @@ loop89:
 	VMOVSD      X2, (AX)(BX*8)
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop89
+	JLT         loop137
 
-done90:
+done138:
 	VZEROUPPER
 	RET
 
@@ -1059,9 +1556,9 @@ TEXT ·scaleAddAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done92
+	JGE          done140
 
-loop91:
+loop139:
 	VMOVUPD     (CX)(BX*8), Z1
 	VMOVUPD     (AX)(BX*8), Z2
 	VFMADD231PD Z0, Z1, Z2
@@ -1080,28 +1577,28 @@ loop91:
 	VMOVUPD     Z2, 192(AX)(BX*8)
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop91
+	JLT         loop139
 
-done92:
+done140:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done94
+	JGE  done142
 
-loop93:
+loop141:
 	VMOVUPD     (CX)(BX*8), Z1
 	VMOVUPD     (AX)(BX*8), Z2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop93
+	JLT         loop141
 
-done94:
+done142:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done96
+	JGE  done144
 
-loop95:
+loop143:
 	VXORPD      Z1, Z1, Z1
 	VMOVSD      (CX)(BX*8), X1
 	VXORPD      Z2, Z2, Z2
@@ -1110,9 +1607,9 @@ loop95:
 	VMOVSD      X2, (AX)(BX*8)
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop95
+	JLT         loop143
 
-done96:
+done144:
 	VZEROUPPER
 	RET
 
@@ -1126,9 +1623,9 @@ TEXT ·shiftAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done98
+	JGE          done146
 
-loop97:
+loop145:
 	VMOVUPD (CX)(BX*8), Y1
 	VADDPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
@@ -1143,36 +1640,36 @@ loop97:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop97
+	JLT     loop145
 
-done98:
+done146:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done100
+	JGE  done148
 
-loop99:
+loop147:
 	VMOVUPD (CX)(BX*8), Y1
 	VADDPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop99
+	JLT     loop147
 
-done100:
+done148:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done102
+	JGE  done150
 
-loop101:
+loop149:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(BX*8), X1
 	VADDPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop101
+	JLT    loop149
 
-done102:
+done150:
 	VZEROUPPER
 	RET
 
@@ -1186,9 +1683,9 @@ TEXT ·shiftAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done104
+	JGE          done152
 
-loop103:
+loop151:
 	VMOVUPD (CX)(BX*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
@@ -1203,36 +1700,36 @@ loop103:
 	VMOVUPD Z1, 192(AX)(BX*8)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop103
+	JLT     loop151
 
-done104:
+done152:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done106
+	JGE  done154
 
-loop105:
+loop153:
 	VMOVUPD (CX)(BX*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop105
+	JLT     loop153
 
-done106:
+done154:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done108
+	JGE  done156
 
-loop107:
+loop155:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(BX*8), X1
 	VADDPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop107
+	JLT    loop155
 
-done108:
+done156:
 	VZEROUPPER
 	RET
 
@@ -1245,9 +1742,9 @@ TEXT ·logAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done110
+	JGE  done158
 
-loop109:
+loop157:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y2
@@ -1320,14 +1817,14 @@ loop109:
 	VMOVUPD      Y5, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop109
+	JLT          loop157
 
-done110:
+done158:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done112
+	JGE  done160
 
-loop111:
+loop159:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y1
 	VCMPPD       $0x11, x0010000000000000<>+0(SB), Y0, Y2
@@ -1365,14 +1862,14 @@ loop111:
 	VMOVUPD      Y2, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop111
+	JLT          loop159
 
-done112:
+done160:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done114
+	JGE  done162
 
-loop113:
+loop161:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y1
@@ -1411,9 +1908,9 @@ loop113:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop113
+	JLT          loop161
 
-done114:
+done162:
 	VZEROUPPER
 	RET
 
@@ -1466,16 +1963,6 @@ DATA x0000000000000000<>+40(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+48(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+56(SB)/8, $0x0000000000000000
 GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $64
-
-DATA xfff0000000000000<>+0(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+8(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+16(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+24(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+32(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+40(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+48(SB)/8, $0xfff0000000000000
-DATA xfff0000000000000<>+56(SB)/8, $0xfff0000000000000
-GLOBL xfff0000000000000<>(SB), RODATA|NOPTR, $64
 
 DATA x00095f619980c433<>+0(SB)/8, $0x00095f619980c433
 DATA x00095f619980c433<>+8(SB)/8, $0x00095f619980c433
@@ -1636,9 +2123,9 @@ TEXT ·logAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done116
+	JGE  done164
 
-loop115:
+loop163:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -1797,14 +2284,14 @@ loop115:
 	VMOVUPD      Z11, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop115
+	JLT          loop163
 
-done116:
+done164:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done118
+	JGE  done166
 
-loop117:
+loop165:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMULPD       x4350000000000000<>+0(SB), Z0, Z1
 	VXORPD       Z2, Z2, Z2
@@ -1846,14 +2333,14 @@ loop117:
 	VMOVUPD      Z2, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop117
+	JLT          loop165
 
-done118:
+done166:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done120
+	JGE  done168
 
-loop119:
+loop167:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VMULPD       x4350000000000000<>+0(SB), Z0, Z1
@@ -1896,9 +2383,9 @@ loop119:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop119
+	JLT          loop167
 
-done120:
+done168:
 	VZEROUPPER
 	RET
 
@@ -1911,9 +2398,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done122
+	JGE  done170
 
-loop121:
+loop169:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VBROADCASTSD xc087500000000000<>+0(SB), Y2
@@ -1992,14 +2479,14 @@ loop121:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop121
+	JLT          loop169
 
-done122:
+done170:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done124
+	JGE  done172
 
-loop123:
+loop171:
 	VMOVUPD      (CX)(BX*8), Y0
 	VBROADCASTSD xc087500000000000<>+0(SB), Y1
 	VBROADCASTSD x4086300000000000<>+0(SB), Y2
@@ -2040,14 +2527,14 @@ loop123:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop123
+	JLT          loop171
 
-done124:
+done172:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done126
+	JGE  done174
 
-loop125:
+loop173:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD xc087500000000000<>+0(SB), Y1
@@ -2089,9 +2576,9 @@ loop125:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop125
+	JLT          loop173
 
-done126:
+done174:
 	VZEROUPPER
 	RET
 
@@ -2284,9 +2771,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done128
+	JGE  done176
 
-loop127:
+loop175:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -2441,14 +2928,14 @@ loop127:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop127
+	JLT          loop175
 
-done128:
+done176:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done130
+	JGE  done178
 
-loop129:
+loop177:
 	VMOVUPD      (CX)(BX*8), Z0
 	VBROADCASTSD xc087500000000000<>+0(SB), Z1
 	VBROADCASTSD x4086300000000000<>+0(SB), Z2
@@ -2489,14 +2976,14 @@ loop129:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop129
+	JLT          loop177
 
-done130:
+done178:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done132
+	JGE  done180
 
-loop131:
+loop179:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD xc087500000000000<>+0(SB), Z1
@@ -2538,9 +3025,9 @@ loop131:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop131
+	JLT          loop179
 
-done132:
+done180:
 	VZEROUPPER
 	RET
 
@@ -2553,9 +3040,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done134
+	JGE  done182
 
-loop133:
+loop181:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
@@ -2646,14 +3133,14 @@ loop133:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop133
+	JLT          loop181
 
-done134:
+done182:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done136
+	JGE  done184
 
-loop135:
+loop183:
 	VMOVUPD      (CX)(BX*8), Y0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
 	VBROADCASTSD x4000000000000000<>+0(SB), Y2
@@ -2700,14 +3187,14 @@ loop135:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop135
+	JLT          loop183
 
-done136:
+done184:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done138
+	JGE  done186
 
-loop137:
+loop185:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
@@ -2755,9 +3242,9 @@ loop137:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop137
+	JLT          loop185
 
-done138:
+done186:
 	VZEROUPPER
 	RET
 
@@ -2780,9 +3267,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done140
+	JGE  done188
 
-loop139:
+loop187:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -2961,14 +3448,14 @@ loop139:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop139
+	JLT          loop187
 
-done140:
+done188:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done142
+	JGE  done190
 
-loop141:
+loop189:
 	VMOVUPD      (CX)(BX*8), Z0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
 	VBROADCASTSD x4000000000000000<>+0(SB), Z2
@@ -3015,14 +3502,14 @@ loop141:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop141
+	JLT          loop189
 
-done142:
+done190:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done144
+	JGE  done192
 
-loop143:
+loop191:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
@@ -3070,9 +3557,9 @@ loop143:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop143
+	JLT          loop191
 
-done144:
+done192:
 	VZEROUPPER
 	RET
 
@@ -3086,9 +3573,9 @@ TEXT ·gateAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done146
+	JGE  done194
 
-loop145:
+loop193:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -3115,14 +3602,14 @@ loop145:
 	VMOVUPD   Y0, 96(AX)(SI*8)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop145
+	JLT       loop193
 
-done146:
+done194:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done148
+	JGE  done196
 
-loop147:
+loop195:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -3131,14 +3618,14 @@ loop147:
 	VMOVUPD   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, DI
-	JLT       loop147
+	JLT       loop195
 
-done148:
+done196:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done150
+	JGE  done198
 
-loop149:
+loop197:
 	VXORPD    Y0, Y0, Y0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Y1, Y1, Y1
@@ -3149,9 +3636,9 @@ loop149:
 	VMOVSD    X0, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop149
+	JLT       loop197
 
-done150:
+done198:
 	VZEROUPPER
 	RET
 
@@ -3165,9 +3652,9 @@ TEXT ·gateAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done152
+	JGE  done200
 
-loop151:
+loop199:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -3198,14 +3685,14 @@ loop151:
 	VMOVUPD   Z3, 192(AX)(SI*8)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop151
+	JLT       loop199
 
-done152:
+done200:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done154
+	JGE  done202
 
-loop153:
+loop201:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -3215,14 +3702,14 @@ loop153:
 	VMOVUPD   Z3, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop153
+	JLT       loop201
 
-done154:
+done202:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done156
+	JGE  done204
 
-loop155:
+loop203:
 	VXORPD    Z0, Z0, Z0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Z1, Z1, Z1
@@ -3234,9 +3721,9 @@ loop155:
 	VMOVSD    X3, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop155
+	JLT       loop203
 
-done156:
+done204:
 	VZEROUPPER
 	RET
 
@@ -3255,9 +3742,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-128
 	XORQ         DI, DI
 	LEAQ         -7(SI), R8
 	CMPQ         DI, R8
-	JGE          done158
+	JGE          done206
 
-loop157:
+loop205:
 	VMOVUPD      (BX)(DI*8), Y4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
@@ -3298,14 +3785,14 @@ loop157:
 	VMOVUPD      Y4, 32(AX)(DI*8)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop157
+	JLT          loop205
 
-done158:
+done206:
 	LEAQ -3(SI), R8
 	CMPQ DI, R8
-	JGE  done160
+	JGE  done208
 
-loop159:
+loop207:
 	VMOVUPD      (BX)(DI*8), Y4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
@@ -3327,14 +3814,14 @@ loop159:
 	VMOVUPD      Y4, (AX)(DI*8)
 	ADDQ         $+4, DI
 	CMPQ         DI, R8
-	JLT          loop159
+	JLT          loop207
 
-done160:
+done208:
 	LEAQ (SI), SI
 	CMPQ DI, SI
-	JGE  done162
+	JGE  done210
 
-loop161:
+loop209:
 	VXORPD       Y4, Y4, Y4
 	VMOVSD       (BX)(DI*8), X4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
@@ -3360,9 +3847,9 @@ loop161:
 	VMOVSD       X4, (AX)(DI*8)
 	ADDQ         $+1, DI
 	CMPQ         DI, SI
-	JLT          loop161
+	JLT          loop209
 
-done162:
+done210:
 	VZEROUPPER
 	RET
 
@@ -3391,9 +3878,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-128
 	XORQ         DI, DI
 	LEAQ         -15(SI), R8
 	CMPQ         DI, R8
-	JGE          done164
+	JGE          done212
 
-loop163:
+loop211:
 	VMOVUPD      (BX)(DI*8), Z4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
@@ -3434,14 +3921,14 @@ loop163:
 	VMOVUPD      Z4, 64(AX)(DI*8)
 	ADDQ         $+16, DI
 	CMPQ         DI, R8
-	JLT          loop163
+	JLT          loop211
 
-done164:
+done212:
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done166
+	JGE  done214
 
-loop165:
+loop213:
 	VMOVUPD      (BX)(DI*8), Z4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
@@ -3463,14 +3950,14 @@ loop165:
 	VMOVUPD      Z4, (AX)(DI*8)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop165
+	JLT          loop213
 
-done166:
+done214:
 	LEAQ (SI), SI
 	CMPQ DI, SI
-	JGE  done168
+	JGE  done216
 
-loop167:
+loop215:
 	VXORPD       Z4, Z4, Z4
 	VMOVSD       (BX)(DI*8), X4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
@@ -3496,9 +3983,9 @@ loop167:
 	VMOVSD       X4, (AX)(DI*8)
 	ADDQ         $+1, DI
 	CMPQ         DI, SI
-	JLT          loop167
+	JLT          loop215
 
-done168:
+done216:
 	VZEROUPPER
 	RET
 
@@ -3514,9 +4001,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-32
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done170
+	JGE          done218
 
-loop169:
+loop217:
 	VMOVUPD (AX)(DX*8), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y4
@@ -3527,34 +4014,34 @@ loop169:
 	VADDPD  Y4, Y3, Y3
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop169
+	JLT     loop217
 
-done170:
+done218:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done172
+	JGE  done220
 
-loop171:
+loop219:
 	VMOVUPD (AX)(DX*8), Y4
 	VADDPD  Y4, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop171
+	JLT     loop219
 
-done172:
+done220:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done174
+	JGE  done222
 
-loop173:
+loop221:
 	VXORPD Y4, Y4, Y4
 	VMOVSD (AX)(DX*8), X4
 	VADDPD Y4, Y0, Y0
 	ADDQ   $+1, DX
 	CMPQ   DX, CX
-	JLT    loop173
+	JLT    loop221
 
-done174:
+done222:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -3578,9 +4065,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done176
+	JGE          done224
 
-loop175:
+loop223:
 	VMOVUPD (AX)(DX*8), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z4
@@ -3591,34 +4078,34 @@ loop175:
 	VADDPD  Z4, Z3, Z3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop175
+	JLT     loop223
 
-done176:
+done224:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done178
+	JGE  done226
 
-loop177:
+loop225:
 	VMOVUPD (AX)(DX*8), Z4
 	VADDPD  Z4, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop177
+	JLT     loop225
 
-done178:
+done226:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done180
+	JGE  done228
 
-loop179:
+loop227:
 	VXORPD Z4, Z4, Z4
 	VMOVSD (AX)(DX*8), X4
 	VADDPD Z4, Z0, Z0
 	ADDQ   $+1, DX
 	CMPQ   DX, CX
-	JLT    loop179
+	JLT    loop227
 
-done180:
+done228:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
@@ -3645,9 +4132,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done182
+	JGE          done230
 
-loop181:
+loop229:
 	VMOVUPD     (AX)(BX*8), Y4
 	VMOVUPD     (CX)(BX*8), Y5
 	VFMADD231PD Y5, Y4, Y0
@@ -3662,27 +4149,27 @@ loop181:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop181
+	JLT         loop229
 
-done182:
+done230:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done184
+	JGE  done232
 
-loop183:
+loop231:
 	VMOVUPD     (AX)(BX*8), Y4
 	VMOVUPD     (CX)(BX*8), Y5
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+4, BX
 	CMPQ        BX, SI
-	JLT         loop183
+	JLT         loop231
 
-done184:
+done232:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done186
+	JGE  done234
 
-loop185:
+loop233:
 	VXORPD      Y4, Y4, Y4
 	VMOVSD      (AX)(BX*8), X4
 	VXORPD      Y5, Y5, Y5
@@ -3690,9 +4177,9 @@ loop185:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop185
+	JLT         loop233
 
-done186:
+done234:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -3717,9 +4204,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done188
+	JGE          done236
 
-loop187:
+loop235:
 	VMOVUPD     (AX)(BX*8), Z4
 	VMOVUPD     (CX)(BX*8), Z5
 	VFMADD231PD Z5, Z4, Z0
@@ -3734,27 +4221,27 @@ loop187:
 	VFMADD231PD Z5, Z4, Z3
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop187
+	JLT         loop235
 
-done188:
+done236:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done190
+	JGE  done238
 
-loop189:
+loop237:
 	VMOVUPD     (AX)(BX*8), Z4
 	VMOVUPD     (CX)(BX*8), Z5
 	VFMADD231PD Z5, Z4, Z0
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop189
+	JLT         loop237
 
-done190:
+done238:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done192
+	JGE  done240
 
-loop191:
+loop239:
 	VXORPD      Z4, Z4, Z4
 	VMOVSD      (AX)(BX*8), X4
 	VXORPD      Z5, Z5, Z5
@@ -3762,9 +4249,9 @@ loop191:
 	VFMADD231PD Z5, Z4, Z0
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop191
+	JLT         loop239
 
-done192:
+done240:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
@@ -3796,9 +4283,9 @@ TEXT ·spanAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done194
+	JGE          done242
 
-loop193:
+loop241:
 	VMOVUPD   (AX)(DX*8), Y10
 	VMAXPD    Y10, Y4, Y4
 	VCMPPD    $0x1e, Y8, Y10, Y11
@@ -3821,14 +4308,14 @@ loop193:
 	VMINPD    Y10, Y3, Y3
 	ADDQ      $+16, DX
 	CMPQ      DX, BX
-	JLT       loop193
+	JLT       loop241
 
-done194:
+done242:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done196
+	JGE  done244
 
-loop195:
+loop243:
 	VMOVUPD   (AX)(DX*8), Y10
 	VMAXPD    Y10, Y4, Y4
 	VCMPPD    $0x1e, Y8, Y10, Y11
@@ -3836,14 +4323,14 @@ loop195:
 	VMINPD    Y10, Y0, Y0
 	ADDQ      $+4, DX
 	CMPQ      DX, BX
-	JLT       loop195
+	JLT       loop243
 
-done196:
+done244:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done198
+	JGE  done246
 
-loop197:
+loop245:
 	VXORPD    Y10, Y10, Y10
 	VMOVSD    (AX)(DX*8), X10
 	VMAXPD    Y10, Y4, Y4
@@ -3852,9 +4339,9 @@ loop197:
 	VMINPD    Y10, Y0, Y0
 	ADDQ      $+1, DX
 	CMPQ      DX, CX
-	JLT       loop197
+	JLT       loop245
 
-done198:
+done246:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y3, Y2, Y2
 	VMINPD       Y2, Y0, Y0
@@ -3892,9 +4379,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done200
+	JGE          done248
 
-loop199:
+loop247:
 	VMOVUPD   (AX)(DX*8), Z10
 	VMAXPD    Z10, Z4, Z4
 	VXORPD    Z11, Z11, Z11
@@ -3921,14 +4408,14 @@ loop199:
 	VMINPD    Z11, Z3, Z3
 	ADDQ      $+32, DX
 	CMPQ      DX, BX
-	JLT       loop199
+	JLT       loop247
 
-done200:
+done248:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done202
+	JGE  done250
 
-loop201:
+loop249:
 	VMOVUPD   (AX)(DX*8), Z10
 	VMAXPD    Z10, Z4, Z4
 	VXORPD    Z11, Z11, Z11
@@ -3937,14 +4424,14 @@ loop201:
 	VMINPD    Z11, Z0, Z0
 	ADDQ      $+8, DX
 	CMPQ      DX, BX
-	JLT       loop201
+	JLT       loop249
 
-done202:
+done250:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done204
+	JGE  done252
 
-loop203:
+loop251:
 	VXORPD    Z10, Z10, Z10
 	VMOVSD    (AX)(DX*8), X10
 	VMAXPD    Z10, Z4, Z4
@@ -3954,9 +4441,9 @@ loop203:
 	VMINPD    Z11, Z0, Z0
 	ADDQ      $+1, DX
 	CMPQ      DX, CX
-	JLT       loop203
+	JLT       loop251
 
-done204:
+done252:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z3, Z2, Z2
 	VMINPD        Z2, Z0, Z0
@@ -3996,9 +4483,9 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done206
+	JGE          done254
 
-loop205:
+loop253:
 	VMOVUPD (AX)(DX*8), Y8
 	VMAXPD  Y8, Y4, Y4
 	VMINPD  Y8, Y0, Y0
@@ -4013,35 +4500,35 @@ loop205:
 	VMINPD  Y8, Y3, Y3
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop205
+	JLT     loop253
 
-done206:
+done254:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done208
+	JGE  done256
 
-loop207:
+loop255:
 	VMOVUPD (AX)(DX*8), Y8
 	VMAXPD  Y8, Y4, Y4
 	VMINPD  Y8, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop207
+	JLT     loop255
 
-done208:
+done256:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done210
+	JGE  done258
 
-loop209:
+loop257:
 	VBROADCASTSD (AX)(DX*8), Y8
 	VMAXPD       Y8, Y4, Y4
 	VMINPD       Y8, Y0, Y0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop209
+	JLT          loop257
 
-done210:
+done258:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y3, Y2, Y2
 	VMINPD       Y2, Y0, Y0
@@ -4077,9 +4564,9 @@ TEXT ·boundsAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done212
+	JGE          done260
 
-loop211:
+loop259:
 	VMOVUPD (AX)(DX*8), Z8
 	VMAXPD  Z8, Z4, Z4
 	VMINPD  Z8, Z0, Z0
@@ -4094,35 +4581,35 @@ loop211:
 	VMINPD  Z8, Z3, Z3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop211
+	JLT     loop259
 
-done212:
+done260:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done214
+	JGE  done262
 
-loop213:
+loop261:
 	VMOVUPD (AX)(DX*8), Z8
 	VMAXPD  Z8, Z4, Z4
 	VMINPD  Z8, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop213
+	JLT     loop261
 
-done214:
+done262:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done216
+	JGE  done264
 
-loop215:
+loop263:
 	VBROADCASTSD (AX)(DX*8), Z8
 	VMAXPD       Z8, Z4, Z4
 	VMINPD       Z8, Z0, Z0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop215
+	JLT          loop263
 
-done216:
+done264:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z3, Z2, Z2
 	VMINPD        Z2, Z0, Z0

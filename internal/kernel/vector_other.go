@@ -4,6 +4,16 @@
 
 package kernel
 
+func shiftRows(dst, a, peaks []float64, width int) (least float64) {
+	return shiftRowsPortable(dst, a, peaks, width)
+}
+
+func sumRows(dst, matrix, weights []float64) { sumRowsPortable(dst, matrix, weights) }
+
+func weighRows(totals, joint, matrix, rows, columns []float64, s float64) {
+	weighRowsPortable(totals, joint, matrix, rows, columns, s)
+}
+
 func mul(dst, a, b []float64) { mulPortable(dst, a, b) }
 
 func mulAdd(dst, a, b []float64) { mulAddPortable(dst, a, b) }

@@ -73,9 +73,7 @@ type candidate struct {
 func (s TableSearch) measure(g *adjacency.Graph, order []int32) candidate {
 	measured := candidate{order: order}
 	if tree := Cliques(g, order, widest); tree != nil {
-		for _, size := range tree.TableSizes(g.Sizes) {
-			measured.size.Add(size)
-		}
+		measured.size = tree.TableSize(g.Sizes)
 	} else {
 		measured.size = TableSize{Entries: math.Exp2(widest), Messages: math.Exp2(widest - 1), Width: widest}
 	}

@@ -16,25 +16,35 @@ func (s *TableSize) Add(other TableSize) {
 	s.Entries += other.Entries
 	s.Messages += other.Messages
 	s.Cliques += other.Cliques
-	s.LargestInput = max(s.LargestInput, other.LargestInput)
+	if other.LargestInput > s.LargestInput {
+		s.LargestInput = other.LargestInput
+	}
 	s.Width = max(s.Width, other.Width)
 }
 
-// TableSizes returns the size of each node.
-func (t *CliqueTree) TableSizes(states []int32) []TableSize {
-	sizes := make([]TableSize, len(t.Pivots))
-	for node := range int32(len(sizes)) {
-		size, clique := &sizes[node], t.Cliques.Of(node)
-		size.Entries, size.Messages, size.Cliques, size.Width = 1, 1, 1, max(len(clique)-1, 0)
-		for i, p := range clique {
-			size.Entries *= float64(states[t.Order[p]])
-			if i >= int(t.Pivots[node]) {
-				size.Messages *= float64(states[t.Order[p]])
-			}
-		}
-		if parent := t.Parent[node]; parent >= 0 {
-			sizes[parent].LargestInput += size.Messages
-		}
+// NodeSize returns the size of one clique, without its LargestInput.
+func (t *CliqueTree) NodeSize(node int32, states []int32) TableSize {
+	clique, pivots := t.Cliques.Of(node), t.Pivots[node]
+	entries := 1.0
+	for _, p := range clique[pivots:] {
+		entries *= float64(states[t.Order[p]])
 	}
-	return sizes
+	messages := entries
+	for _, p := range clique[:pivots] {
+		entries *= float64(states[t.Order[p]])
+	}
+	return TableSize{Entries: entries, Messages: messages, Cliques: 1, Width: max(len(clique)-1, 0)}
+}
+
+// TableSize returns the size of the whole tree.
+func (t *CliqueTree) TableSize(states []int32) (whole TableSize) {
+	inputs := make([]float32, len(t.Parent))
+	for node, parent := range t.Parent {
+		size := t.NodeSize(int32(node), states)
+		if size.LargestInput = float64(inputs[node]); parent >= 0 {
+			inputs[parent] += float32(min(size.Messages, 1e30))
+		}
+		whole.Add(size)
+	}
+	return whole
 }

@@ -104,17 +104,16 @@ func (p *tablePlanner) buildCliques(graph *adjacency.Graph) (kept []int32) {
 
 // dropCostliest marks components as wide until the rest fit the budget, and tells whether it marked any.
 func (p *tablePlanner) dropCostliest(kept []int32) (dropped bool) {
-	nodes := p.cliques.TableSizes(factornode.Pick(p.sizes, 1, kept))
-	var total order.TableSize
-	for _, size := range nodes {
-		total.Add(size)
-	}
+	states := factornode.Pick(p.sizes, 1, kept)
+	total := p.cliques.TableSize(states)
 	if p.overrun(total) <= 1 {
 		return false
 	}
 	sizes := make([]order.TableSize, p.count)
-	for node, size := range nodes {
-		sizes[p.ofVariable[kept[p.cliques.Order[p.cliques.Cliques.Of(int32(node))[0]]]]].Add(size)
+	for node := range int32(len(p.cliques.Pivots)) {
+		size := p.cliques.NodeSize(node, states)
+		size.LargestInput = size.Messages
+		sizes[p.ofVariable[kept[p.cliques.Order[p.cliques.Cliques.Of(node)[0]]]]].Add(size)
 	}
 	// An approximation keeps a message on each edge, so where elimination keeps no more, nothing would be saved.
 	onEdges, byPrice := make([]float64, p.count), make([]int32, p.count)

@@ -32,7 +32,7 @@ func ratio(m simd.Machine, a, b simd.V, _ func() simd.V) simd.V {
 }
 
 func main() {
-	err := simd.Generate("kernel",
+	err := simd.Generate("kernel", append(rowKernels,
 		ofTwo("mul", plain(simd.Machine.Mul)), ofTwo("mulAdd", accumulated), ofTwo("add", plain(simd.Machine.Add)),
 		ofTwo("sub", plain(simd.Machine.Sub)), ofTwo("larger", plain(simd.Machine.Max)), ofTwo("ratio", ratio),
 		withScalar("scale", plain(simd.Machine.Mul)), withScalar("scaleAdd", accumulated), withScalar("shift", plain(simd.Machine.Add)),
@@ -42,7 +42,7 @@ func main() {
 		simd.Kernel{Name: "dot", Params: "a, b []float64", Results: "total float64", Body: dot},
 		simd.Kernel{Name: "span", Params: "a []float64", Results: "least, most float64", Body: span},
 		simd.Kernel{Name: "bounds", Params: "a []float64", Results: "least, most float64", Body: bounds},
-	)
+	)...)
 	if err != nil {
 		log.Fatal(err)
 	}
