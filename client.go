@@ -129,7 +129,19 @@ func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
 		return JobResult{}, err
 	}
 	solved.Summary.Nodes, solved.Summary.Seconds.Write = record.Nodes, time.Since(began).Seconds()
+	solved.Summary.Epochs = epochsOf(record)
 	return JobResult{Result: solved, Wanted: kept.wanted}, nil
+}
+
+func epochsOf(job *state.Job) (epochs []result.Epoch) {
+	for _, attempt := range job.Attempts {
+		epoch := result.Epoch{Epoch: attempt.Epoch, Began: attempt.Began.UTC(), FromSweep: attempt.FromSweep, Recovers: attempt.Recovers}
+		for _, host := range attempt.Hosts {
+			epoch.Placement = append(epoch.Placement, result.Share{Address: string(host.Address), Cells: host.Cells})
+		}
+		epochs = append(epochs, epoch)
+	}
+	return epochs
 }
 
 // Ledger is the totals of a job's accounts, with its costliest factors and largest defects.

@@ -73,6 +73,8 @@ type Status struct {
 	Figures map[Figure]float64
 	// Notes are sentences for the user: what to doubt and what to try.
 	Notes []Note
+	// History has some of the sweeps, once a driver that is Recorded has ended.
+	History []Mark
 }
 
 // Note is a sentence that may name variables and factors, as an Error does.
@@ -97,4 +99,5 @@ func (s *Status) Code(c *codec.Codec) {
 		}
 	})
 	codec.Slice(c, &s.Notes, (*Note).Code)
+	codec.Slice(c, &s.History, (*Mark).Code)
 }

@@ -83,6 +83,8 @@ type Job struct {
 	Placement []Share
 	// Nodes counts the shares of the last placement.
 	Nodes int
+	// Attempts has the last epochs, for whoever reads the result.
+	Attempts []Attempt
 
 	// Manifest is the last checkpoint, or the results of a job that is done. Progress and Balance go with it.
 	Manifest checkpoint.Manifest

@@ -16,6 +16,7 @@ func (s State) changeJob(job *Job, c Command) error {
 	switch c.Op {
 	case Place:
 		if c.Epoch == job.Epoch && job.waiting() && !slices.ContainsFunc(c.Placement, s.closed) {
+			s.recordAttempt(job, c)
 			job.place(c.Placement)
 		}
 	case Relieve:
@@ -172,6 +173,7 @@ func (s State) changeMember(c Command) State {
 		}
 		s.Jobs[i] = new(*job)
 		if c.Op == Leave {
+			s.Jobs[i].Fault = factornode.Errorf(factornode.Failed, "the node %s was shut down", before.Member(changed.ID).Address)
 			s.Jobs[i].release(Recovering)
 		} else {
 			s.Jobs[i].setback(factornode.Errorf(factornode.Failed, "the node %s was lost", before.Member(job.Placement[lost].Node).Address), c.At)

@@ -41,6 +41,9 @@ func Make(g *factornode.Graph, options factornode.Options, runner factornode.Run
 	if fault, ok := errors.AsType[*factornode.Error](err); ok {
 		return nil, fault.Named(g)
 	}
+	if err == nil {
+		plan.Program.Driver = factornode.Recorded(plan.Program.Driver)
+	}
 	return plan, err
 }
 

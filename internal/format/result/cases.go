@@ -28,10 +28,10 @@ func CaseStatus(answer *factornode.Answer, c int) (status string, logValue float
 
 // ofCases returns the files of a graph with cases: the answer for each variable in each case, and each case's status.
 func (r *rows) ofCases(cases *factornode.Cases, task string) []format.File {
-	name, header, topic, row := probabilitiesFile, probabilitiesHeader, factornode.Probabilities, appendProbabilities
+	name, header, topic, row := ProbabilitiesFile, probabilitiesHeader, factornode.Probabilities, appendProbabilities
 	statusHeader := "case,log_evidence,status"
 	if task == MAP {
-		name, header, topic, row = assignmentFile, assignmentHeader, factornode.Values, appendAssignment
+		name, header, topic, row = AssignmentFile, assignmentHeader, factornode.Values, appendAssignment
 		statusHeader += ",map_log_value"
 	}
 	count, at := r.within(r.all())
@@ -45,7 +45,7 @@ func (r *rows) ofCases(cases *factornode.Cases, task string) []format.File {
 		named.cases, named.caseIndex = &cases.Names, c
 		return row(dst, named, values)
 	})
-	statuses := csvFile("cases.csv", statusHeader, cases.Count, func(dst []byte, c int) []byte {
+	statuses := csvFile(CasesFile, statusHeader, cases.Count, func(dst []byte, c int) []byte {
 		status, logValue := CaseStatus(r.answer, c)
 		var value []byte
 		if status == CaseSolved {

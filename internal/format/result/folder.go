@@ -180,7 +180,7 @@ func (f *folder) publish(files []format.File) error {
 	if err != nil {
 		return err
 	}
-	if err := f.removeListed(replaced); err != nil {
+	if err := errors.Join(f.removeListed(replaced), removeReport(f.dir)); err != nil {
 		return err
 	}
 	for _, file := range files {

@@ -13,10 +13,16 @@ import (
 
 // The files that more than one place writes or reads.
 const (
-	probabilitiesFile, probabilitiesHeader = "probabilities.csv", "variable,state,probability"
-	assignmentFile, assignmentHeader       = "assignment.csv", "variable,component,value"
-	momentsFile, parametersFile            = "moments.csv", "parameters.csv"
+	ProbabilitiesFile = "probabilities.csv"
+	AssignmentFile    = "assignment.csv"
+	MomentsFile       = "moments.csv"
+	CovariancesFile   = "covariances.csv"
+	ParametersFile    = "parameters.csv"
+	OutliersFile      = "outliers.csv"
+	CasesFile         = "cases.csv"
 )
+
+const probabilitiesHeader, assignmentHeader = "variable,state,probability", "variable,component,value"
 
 // rowFunc appends the rows of a variable, given its numbers in a topic.
 type rowFunc func(dst []byte, v variable, values []float64) []byte
@@ -37,20 +43,20 @@ func (r *rows) posteriors(task string) []format.File {
 			files = append(files, file)
 		}
 	}
-	add(parametersFile, "parameter,component,value", factornode.Estimates, 1, appendComponents)
+	add(ParametersFile, "parameter,component,value", factornode.Estimates, 1, appendComponents)
 	if cases := r.graph.Cases(); cases != nil {
 		return append(r.ofCases(cases, task), files...)
 	}
-	add(probabilitiesFile, probabilitiesHeader, factornode.Probabilities, 1, appendProbabilities)
+	add(ProbabilitiesFile, probabilitiesHeader, factornode.Probabilities, 1, appendProbabilities)
 	if task == MAP {
-		add(assignmentFile, assignmentHeader, factornode.Values, 1, appendAssignment)
+		add(AssignmentFile, assignmentHeader, factornode.Values, 1, appendAssignment)
 	} else {
-		add(momentsFile, "variable,component,mean,variance", factornode.Values, 1, r.appendMoments)
+		add(MomentsFile, "variable,component,mean,variance", factornode.Values, 1, r.appendMoments)
 	}
-	add("covariances.csv", "variable,row,column,value", factornode.Covariances, 2, appendCovariance)
+	add(CovariancesFile, "variable,row,column,value", factornode.Covariances, 2, appendCovariance)
 	add("variance_errors.csv", "variable,component,standard_error", factornode.VarianceErrors, 1, appendComponents)
 	if r.answer.Has(factornode.Outliers) {
-		files = append(files, r.ofFactors("outliers.csv", "factor,from,to,chi2,weight", r.appendOutlier))
+		files = append(files, r.ofFactors(OutliersFile, "factor,from,to,chi2,weight", r.appendOutlier))
 	}
 	return files
 }

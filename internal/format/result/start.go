@@ -14,9 +14,9 @@ import (
 
 // startColumns has, for each file that can start a search, its columns of names and of numbers.
 var startColumns = map[string][2]string{
-	momentsFile:    {"variable", "mean"},
-	assignmentFile: {"variable", "value"},
-	parametersFile: {"parameter", "value"},
+	MomentsFile:    {"variable", "mean"},
+	AssignmentFile: {"variable", "value"},
+	ParametersFile: {"parameter", "value"},
 }
 
 // Start makes the continuous variables and the parameters of a model start where

@@ -71,6 +71,10 @@ type Summary struct {
 	Notes   []string `json:"notes"`
 	Stages  []Stage  `json:"stages"`
 	Rankings
+	History History `json:"history,omitzero"`
+	Layout  Layout  `json:"layout,omitzero"`
+	// Epochs has the last placements of a job that ran on a cluster.
+	Epochs []Epoch `json:"epochs,omitempty"`
 	// Files lists the other files of the result folder.
 	Files []string `json:"files"`
 }
@@ -91,6 +95,7 @@ func summarise(header *Header, solved format.Solved) Summary {
 		TotalDefect: finite(entry.Defect), Others: map[factornode.Figure]*float64{}, Seconds: header.Seconds,
 		Notes: append([]string{}, solved.Model.Notes...), Stages: append([]Stage{}, header.Stages...), Rankings: Rank(g, entry), Files: []string{},
 	}
+	s.History, s.Layout = historyOf(status.History), layoutOf(g)
 	if cases := g.Cases(); cases != nil {
 		s.Cases = cases.Count
 	}

@@ -1,0 +1,26 @@
+package result
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// ReportFile is the usual name of a result's report. One that lent made has ReportMark near its start.
+const ReportFile, ReportMark = "report.html", "lent-ctl report"
+
+// removeReport removes a report that lent drew of an earlier result in dir.
+func removeReport(dir string) error {
+	path := filepath.Join(dir, ReportFile)
+	var head []byte
+	// What cannot be read is not known to be a report, and stays.
+	if file, err := os.Open(path); err == nil {
+		head, _ = io.ReadAll(io.LimitReader(file, 256))
+		_ = file.Close()
+	}
+	if bytes.Contains(head, []byte(`<meta name="generator" content="`+ReportMark+`">`)) {
+		return os.Remove(path)
+	}
+	return nil
+}
