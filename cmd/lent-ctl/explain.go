@@ -16,7 +16,6 @@ import (
 
 func explainCommand() *cobra.Command {
 	var asJSON bool
-	var remote clusterFlags
 	cmd := &cobra.Command{
 		Use:   "explain DIR|JOB",
 		Short: "Show the factors that cost most, and the edges with the largest defects",
@@ -25,25 +24,32 @@ func explainCommand() *cobra.Command {
 A factor's cost is its expected energy under the posterior, without its normaliser: minus the
 expected log weight of a table, or half the expected chi2 of a measurement. For every factor
 and edge, solve with --write all and read factors.csv and defects.csv.`,
-		Example:           "  lent-ctl run map.g2o --out result\n  lent-ctl explain result\n  lent-ctl explain job-7",
-		Args:              oneArgument("a result folder or a job"),
-		ValidArgsFunction: completeFolders,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, absent := os.Stat(args[0]); absent != nil {
-				err := remote.with(cmd, func(client *lent.Client) error { return explainJob(cmd, client, args[0], asJSON) })
-				if !errors.Is(err, cluster.ErrNoCredentials) {
-					return err
-				}
-			}
-			summary, err := result.ReadSummary(args[0])
-			if err != nil {
-				return err
-			}
-			return explanationOf(&summary).print(cmd.OutOrStdout(), asJSON)
-		},
+		Example: "  lent-ctl run map.g2o --out result\n  lent-ctl explain result\n  lent-ctl explain job-7",
 	}
 	addJSONFlag(cmd, &asJSON)
+	return onResult(cmd, func(dir string) error {
+		summary, err := result.ReadSummary(dir)
+		if err != nil {
+			return err
+		}
+		return explanationOf(&summary).print(cmd.OutOrStdout(), asJSON)
+	}, func(client *lent.Client, job string) error { return explainJob(cmd, client, job, asJSON) })
+}
+
+// onResult completes a command that takes a result folder or, if there is none of that name, a job.
+func onResult(cmd *cobra.Command, ofFolder func(dir string) error, ofJob func(client *lent.Client, job string) error) *cobra.Command {
+	var remote clusterFlags
 	remote.add(cmd)
+	cmd.Args, cmd.ValidArgsFunction = oneArgument("a result folder or a job"), completeFolders
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if _, absent := os.Stat(args[0]); absent != nil {
+			err := remote.with(cmd, func(client *lent.Client) error { return ofJob(client, args[0]) })
+			if !errors.Is(err, cluster.ErrNoCredentials) {
+				return err
+			}
+		}
+		return ofFolder(args[0])
+	}
 	return cmd
 }
 

@@ -52,7 +52,7 @@ Exit codes: 0 converged, 1 lent or the cluster failed, 2 bad usage or input,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), planCommand(), explainCommand())
+	root.AddCommand(runCommand(), planCommand(), explainCommand(), reportCommand())
 	root.AddGroup(&cobra.Group{ID: "here", Title: "On this machine:"})
 	for _, cmd := range root.Commands() {
 		cmd.GroupID = "here"
