@@ -78,7 +78,8 @@ func (c card) height() vg.Length { return vg.Length(cardHead + cardRow*len(c.row
 // fit shortens a text to a width.
 func fit(style text.Style, line string, width vg.Length) string {
 	most := 60
-	for ; most > 2 && style.Width(shorten(line, most)) > width; most-- {
+	for most > 2 && style.Width(shorten(line, most)) > width {
+		most--
 	}
 	return shorten(line, most)
 }

@@ -7,8 +7,12 @@ import (
 	"path/filepath"
 )
 
-// ReportFile is the usual name of a result's report. One that lent made has ReportMark near its start.
-const ReportFile, ReportMark = "report.html", "lent-ctl report"
+const (
+	// ReportFile is the usual name of a result's report.
+	ReportFile = "report.html"
+	// ReportMark is the generator that a report of lent's names near its start.
+	ReportMark = "lent-ctl report"
+)
 
 // removeReport removes a report that lent drew of an earlier result in dir.
 func removeReport(dir string) error {
