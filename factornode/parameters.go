@@ -153,6 +153,22 @@ type Attentive interface {
 	Attend(factors []int32, posteriors []float64, tally *Tally)
 }
 
+// Probing is an Attentive kind of weight 1, whose factors are there only to predict. They do not count as the model's.
+type Probing interface {
+	Attentive
+	Probes()
+}
+
+// Probes counts the factors of Probing kinds.
+func (g *Graph) Probes() (count int) {
+	for _, group := range g.groups {
+		if _, probing := group.Batch.(Probing); probing {
+			count += group.Batch.Len()
+		}
+	}
+	return count
+}
+
 // Tally is what Attentive kinds add to.
 type Tally struct {
 	// Gradient has, for each slot, the derivative of the expected log weight.

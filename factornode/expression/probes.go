@@ -42,6 +42,9 @@ func (p *probes) pick(factors []int32) probes {
 	return probes{rows: p.rows.pick(factors), variables: factornode.Pick(p.variables, 1, factors), space: p.space, given: p.given}
 }
 
+// Probes implements factornode.Probing.
+func (*probes) Probes() {}
+
 // Code implements factornode.Batch.
 func (p *probes) Code(c *codec.Codec) {
 	p.code(c)

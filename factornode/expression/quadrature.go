@@ -16,6 +16,8 @@ const (
 	// together is how many factors are tilted at a time, each on so many nodes.
 	together = 32
 	nodes    = 49
+	// widest is how far the nodes reach, in widths of the peak, before too few would be left on it.
+	widest = 200
 	// leastVariance is that below which a Gaussian counts as a point.
 	leastVariance = 1e-9
 )
@@ -97,10 +99,13 @@ func (q *quadrature) findPeaks(r *rows, first int, means, variances []float64, w
 					if c.move = (variance*c.slope - (x - means[i])) / (1 + variance*max(c.bend, 0)); c.move/last > 0.4 && last != 0 {
 						c.move = math.Copysign(max(math.Abs(c.move), 2*math.Abs(last)), last)
 					}
+					// Under a Gaussian that is nearly flat, a weight that bends up would send the step anywhere.
+					reach := 4 + 2*math.Abs(x-means[i])
+					c.move = max(-reach, min(c.move, reach))
 				} else {
 					c.move /= 3
 				}
-				if !(math.Abs(c.move) > 1e-3*c.width(variance)) || variances[i] < leastVariance {
+				if !(math.Abs(c.move) > 1e-3*min(c.width(variance), 1)) || variances[i] < leastVariance {
 					c.move = 0
 				}
 				w.points[i], moving = c.at+c.move, moving || c.move != 0
@@ -121,7 +126,7 @@ func (w *workspace) placeNodes(i, factor int, mean, variance float64) {
 	c, points, masses := &w.climbs[i], w.points[i*nodes:][:nodes], w.masses[i*nodes:][:nodes]
 	variance = max(variance, leastVariance)
 	scale := 3 * c.width(variance)
-	spacing := math.Asinh(9*math.Sqrt(variance)/scale) / (nodes / 2)
+	spacing := math.Asinh(min(9*math.Sqrt(variance)/scale, widest)) / (nodes / 2)
 	growth, grown := math.Exp(spacing), math.Exp(-spacing*(nodes/2))
 	for k := range nodes {
 		w.factors[i*nodes+k], points[k], masses[k] = int32(factor), c.at+scale*(grown-1/grown)/2, spacing*scale*(grown+1/grown)/2
@@ -155,7 +160,7 @@ func (w *workspace) setSite(i int, t *factornode.Tilt, at int) {
 			t.SetSite(at, c.slope, c.bend)
 			logMass = c.log
 		} else {
-			t.Precisions[at] = 1/(spread-off*off) - 1/variance
+			t.Precisions[at] = 1/max(spread-off*off, 1e-15*min(variance, 1)) - 1/variance
 			t.Shifts[at] = t.Precisions[at]*(c.at+off) + (c.at-t.Means[at]+off)/variance
 		}
 	}

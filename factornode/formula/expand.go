@@ -105,7 +105,18 @@ func (e *expander) isPositive(sum []Monomial) bool {
 	return len(sum) == 1 && e.positive != nil && !slices.ContainsFunc(sum[0].Atoms, func(a Atom) bool { return !e.positive(a.Node) })
 }
 
+// branches returns the choice between f of each branch, if n is a choice that the class does not make.
+func (e *expander) branches(n Node, f func(Node) Node) ([]Monomial, bool) {
+	if t := e.terms[n]; t.Op == Select && e.classes[t.A]&e.class == 0 {
+		return e.expand(e.Select(t.A, f(t.B), f(t.C))), true
+	}
+	return nil, false
+}
+
 func (e *expander) raise(base Node, power float64) []Monomial {
+	if sum, chosen := e.branches(base, func(n Node) Node { return e.Power(n, power) }); chosen {
+		return sum
+	}
 	sum := e.expand(base)
 	if len(sum) == 1 && power == math.Trunc(power) || e.isPositive(sum) {
 		raised := Monomial{Coefficient: e.Power(sum[0].Coefficient, power), Atoms: slices.Clone(sum[0].Atoms)}
@@ -123,6 +134,9 @@ func (e *expander) raise(base Node, power float64) []Monomial {
 }
 
 func (e *expander) logarithm(of Node) ([]Monomial, bool) {
+	if sum, chosen := e.branches(of, e.Log); chosen {
+		return sum, true
+	}
 	sum := e.expand(of)
 	if !e.isPositive(sum) {
 		return nil, false

@@ -60,9 +60,11 @@ type driver struct {
 	// performing tells that this run's outputs may be kept, and closing that no other follows it.
 	performing, closing bool
 	// exactRuns tells that the method has been exact.
-	exactRuns   bool
-	inner       factornode.Driver
-	descent     descent
+	exactRuns bool
+	inner     factornode.Driver
+	descent   descent
+	// origin has the coordinates of the start.
+	origin      []float64
 	trial, best point
 	// steps counts the evaluations after the first, so it starts at -1.
 	steps     int64
@@ -231,6 +233,7 @@ func (d *driver) evaluate(reports [][]float64) (*evaluation, error) {
 		e.slope = make([]float64, len(at.x))
 		d.layout.each(at.x, at.slots, gradient, func(b *block, i int, it item) { b.pull(it, b.own(e.slope, i)) })
 		floats.Scale(-1, e.slope)
+		e.collapsed = append(e.collapsed, d.layout.vanishing(d.origin, e)...)
 	}
 	// A kind gives an enormous energy where its formula has no value.
 	if !finite(floats.Sum(gradient)) || !(math.Abs(e.energy) < 1e90) {
@@ -317,6 +320,7 @@ func (d *driver) Code(c *codec.Codec) {
 	if d.descent != nil {
 		d.descent.Code(c)
 	}
+	codec.Numbers(c, &d.origin)
 	d.trial.Code(c)
 	d.best.Code(c)
 	c.String(&d.reason)

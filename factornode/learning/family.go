@@ -11,6 +11,8 @@
 package learning
 
 import (
+	"slices"
+
 	"github.com/lent-inference/lent/factornode"
 )
 
@@ -166,6 +168,20 @@ func (l *layout) step(x, slots, gradient []float64) closedStep {
 		clear(b.own(s.weights, i))
 	})
 	return s
+}
+
+// vanishing lists the scales without a closed form that have fallen by ten orders
+// of magnitude, while the energy still falls with their logarithm as a density's does.
+func (l *layout) vanishing(origin []float64, e *evaluation) (items []factornode.Var) {
+	for _, b := range l.blocks {
+		scale := !b.Conjugate && (b.Constraint == factornode.Positive || b.Constraint == factornode.Definite)
+		for at := b.first; scale && at < b.first+b.Count*b.width; at++ {
+			if l.logarithmic[at] && e.x[at] < origin[at]-23 && e.slope[at] > 0.25 {
+				items = append(items, b.First+factornode.Var((at-b.first)/b.width))
+			}
+		}
+	}
+	return slices.Compact(items)
 }
 
 // results returns the rows of every item.

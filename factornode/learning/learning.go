@@ -32,7 +32,7 @@ func Plan(view *factornode.View, options factornode.Options, plan Planner) (prog
 		return program, "", factornode.Errorf(factornode.BadInput, "where a parameter has a posterior, every parameter must be conjugate")
 	}
 	d.trial = start(view, d.layout, options.Seed)
-	program.Driver = d
+	program.Driver, d.origin = d, d.trial.x
 	if d.layout.coordinates == 0 {
 		duty := answers
 		if options.Temperature == belief.Sum {

@@ -63,7 +63,7 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 	if err := checkGrain(len(whole.Factors), options.Grain); err != nil {
 		return nil, err
 	}
-	plan = &Plan{Factors: len(whole.Factors), Known: known(view, options.Temperature)}
+	plan = &Plan{Factors: len(whole.Factors) - g.Probes(), Known: known(view, options.Temperature)}
 	solve := func(options factornode.Options) (factornode.Program, error) {
 		stages, err := chooseMethods(whole, options, runner)
 		if err != nil {

@@ -87,7 +87,7 @@ func (c *compiler) addParameters() {
 		}
 	}
 	for _, s := range learned {
-		if !s.usage.read {
+		if !s.usage.read && s.point {
 			s.Fail("no factor reads %s, so nothing can be learned of it", s.name)
 		}
 		if partner := s.usage.partner; partner != nil {

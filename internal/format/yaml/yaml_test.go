@@ -1,0 +1,110 @@
+package yaml
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/internal/plan"
+)
+
+const examples = "../../../examples/models/"
+
+func examplePaths(t testing.TB) []string {
+	paths, err := filepath.Glob(examples + "*.yaml")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	return paths
+}
+
+// Every example is run with its cells and its driver read back from bytes before each round.
+func TestExamplesAreCodableAndAgreeAtAnyGrain(t *testing.T) {
+	for _, path := range examplePaths(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			run := func(grain int, at belief.Temperature) float64 {
+				model, err := format.Load(path, format.Options{})
+				jobtest.Must(t, err)
+				options := factornode.DefaultOptions()
+				options.Grain, options.Temperature = grain, at
+				if len(model.Graph.Parameters()) > 0 {
+					options.Sweeps, options.Tolerance = 2, 0
+				}
+				planned, err := plan.Make(model.Graph, options, factornode.Serial{})
+				jobtest.Must(t, err)
+				_, status, err := jobtest.Run(model.Graph, planned.Program, 1)
+				jobtest.Must(t, err)
+				return status.Figures[factornode.LogEvidence]
+			}
+			grain := 1
+			if strings.Contains(path, "item-response") || strings.Contains(path, "disease") {
+				grain = 100 // Iteration takes many rounds.
+			}
+			whole, cut := run(0, belief.Sum), run(grain, belief.Sum)
+			if !(math.Abs(whole-cut) < 1e-5) || whole == 0 {
+				t.Errorf("the log evidence is %v, and %v at grain %d", whole, cut, grain)
+			}
+			if strings.Contains(path, "regimes") && run(7, belief.Max) > whole+1e-9 {
+				t.Error("learning for the best assignment went another way")
+			}
+		})
+	}
+}
+
+func TestStructurePicksTheKind(t *testing.T) {
+	const head = "plates: {i: 5}\nvariables:\n  z[i]: categorical(3)\n  x[i]: real\nparameters: {p: positive}\nfactors:\n  use: 1 ~ Poisson(p)\n  f: "
+	for factor, want := range map[string]string{
+		"Energy(z[i] != z[i+1])":            "shared-table",
+		"Energy(i * z[i])":                  "table",
+		"Energy(1000 * i * z[i])":           "expression-table",
+		"x[i] ~ Normal(i * x[i-1], 2)":      "linear",
+		"Energy((x[i] - x[0] - 1)^2 / 2)":   "linear",
+		"x[i] ~ Normal(x[i-1], p)":          "expression-residual",
+		"1 ~ Normal(floor(x[i]), 1)":        "expression-residual",
+		"i > 2 ~ Bernoulli(logistic(x[i]))": "logit",
+		"i ~ Poisson((i + 1) * exp(-x[i]))": "poisson-log",
+		"true ~ Probit(p * x[i])":           "expression-site",
+	} {
+		model, err := format.Read("m.yaml", strings.NewReader(head+factor), format.Options{})
+		jobtest.Must(t, err)
+		if got := model.Graph.Groups()[1].Batch.Kind(); got != want {
+			t.Errorf("%s is of the kind %s, want %s", factor, got, want)
+		}
+	}
+}
+
+func TestDates(t *testing.T) {
+	for text, want := range map[string]float64{
+		"2024-03-05": 3, "2024-03-05T23:00:00+01:00": 3, "2024/3/5 10:00": 3, "05.03.2024": 3, "5 Mar 2024": 3, "25/03/2024": 3, "3/25/2024": 3,
+		"05/03/2024": math.NaN(), "45356": math.NaN(),
+	} {
+		if got := datePart(text, dateParts["month_of"]); got != want && !(math.IsNaN(got) && math.IsNaN(want)) {
+			t.Errorf("the month of %s is %v, want %v", text, got, want)
+		}
+	}
+}
+
+// The model stands beside the examples' tables, and may name no other file.
+func FuzzModelFile(f *testing.F) {
+	for _, path := range examplePaths(f) {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(strings.ReplaceAll(string(text), " / ", " * "))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.ContainsAny(text, `/\`) {
+			t.Skip()
+		}
+		if _, err := format.Read(examples+"m.yaml", strings.NewReader(text), format.Options{}); err != nil && !strings.Contains(err.Error(), examples) {
+			t.Errorf("the error %q names no file", err)
+		}
+	})
+}
