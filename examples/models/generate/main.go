@@ -40,7 +40,9 @@ func (s *sheet) chance(p float64) int {
 	return 0
 }
 
-func (s *sheet) poisson(rate float64) int { return int(distuv.Poisson{Lambda: rate, Src: s.Rand}.Rand()) }
+func (s *sheet) poisson(rate float64) int {
+	return int(distuv.Poisson{Lambda: rate, Src: s.Rand}.Rand())
+}
 
 var tables = map[string]func(*sheet){
 	"answers": answers, "cases": cases, "doses": doses, "games": games, "labels": labels,

@@ -49,7 +49,7 @@ func (p Place) Unknown(expected, name string, known []string) {
 	p.Expect(expected, format.Quote(name), hint)
 }
 
-// Catch, when deferred, turns a mistake that was raised into an error in *err.
+// Catch turns a mistake that was raised into an error in *err. Defer it.
 func Catch(err *error) {
 	switch cause := recover().(type) {
 	case nil:
