@@ -13,7 +13,7 @@ func (s Shape) Flops() float64 {
 // Work estimates the cost of a front in one factorisation and solve: setting it
 // up, its kernels, storing and reading its factor, and passing on its update.
 func (s Shape) Work() float64 {
-	const perFront, perFactorEntry, perUpdateEntry = 350, 1.2, 0.8
+	const perFront, perFactorEntry, perUpdateEntry = 250, 2.5, 0.8
 	padded := Shape{Pivots: side * bands(s.Pivots), Rest: side * bands(s.Rest+s.Sides)}
 	return perFront + padded.Flops()/FlopsInWork + perFactorEntry*float64(s.FactorLen()) + perUpdateEntry*float64(s.UpdateLen())
 }

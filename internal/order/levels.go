@@ -13,7 +13,7 @@ const (
 	// landmarks counts the vertices from which distances are measured.
 	landmarks = 4
 	// leafFreedoms is the size of a region that is left whole, as one dense front.
-	leafFreedoms = 18
+	leafFreedoms = 14
 	// deepestCut ends a dissection whose cuts are so uneven that it would take quadratic time.
 	deepestCut = 96
 	// sharedRegion is the fewest vertices that are worth a thread of their own.
