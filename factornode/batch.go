@@ -3,6 +3,7 @@ package factornode
 import (
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Batch holds the parameters of factors of one kind, as columns. It knows
@@ -81,7 +82,7 @@ type Scalarised interface {
 
 // Pick returns the rows of a column that has width numbers a row. It is most of a kind's Select.
 func Pick[T any](column []T, width int, rows []int32) []T {
-	picked := make([]T, len(rows)*width)
+	picked := memory.Make[T](len(rows) * width)
 	switch width {
 	case 1:
 		for i, row := range rows {

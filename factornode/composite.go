@@ -77,7 +77,7 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 	}
 
 	var composite Composite
-	slots := make([]Slot, len(factors))
+	slots := memory.Make[Slot](len(factors))
 	ids := make([]FactorID, len(factors))
 	sources := c.sortByGroup(factors, slots, ids)
 	start := int32(0)

@@ -4,17 +4,20 @@ package memory
 
 import "unsafe"
 
-// hugePage is the size of a huge page on amd64, and on arm64 with 4 KiB pages.
-const hugePage = 2 << 20
+const (
+	// hugePage is the size of a huge page on amd64, and on arm64 with 4 KiB pages.
+	hugePage = 2 << 20
+	// leastAdvised is about the size that costs as much to touch in small pages as one huge page does.
+	leastAdvised = 192 << 10
+)
 
 // Make is make([]T, n), backed by huge pages where that helps and the system allows.
 func Make[T any](n int) []T {
 	column := make([]T, n)
-	size := n * int(unsafe.Sizeof(column[0]))
-	if size >= 2*hugePage {
-		bytes := unsafe.Slice((*byte)(unsafe.Pointer(&column[0])), size)
-		bytes = bytes[-uintptr(unsafe.Pointer(&bytes[0]))%hugePage:]
-		adviseHuge(bytes[:len(bytes)/hugePage*hugePage])
+	if size := uintptr(n) * unsafe.Sizeof(column[0]); size >= leastAdvised {
+		// The advice reaches out to whole huge pages, so that columns of a middling size can share one.
+		start := uintptr(unsafe.Pointer(&column[0]))
+		adviseHuge(start&^(hugePage-1), (start+size+hugePage-1)&^(hugePage-1))
 	}
 	return column
 }
