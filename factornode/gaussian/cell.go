@@ -149,7 +149,7 @@ func (c *cell) up(host factornode.Host, turn factornode.Turn, slice int) error {
 func (c *cell) down(host factornode.Host, turn factornode.Turn, slice int) error {
 	w := borrow(c, host)
 	defer w.release()
-	w.at = len(c.factor)
+	w.at, w.fetched = len(c.factor), len(c.factor)
 	op := turn.Command.Op
 	if op&opInvert == 0 {
 		return c.Down(host, turn, slice, substitution{w})

@@ -1,6 +1,7 @@
 package gaussian
 
 import (
+	"math"
 	"sync"
 
 	"github.com/lent-inference/lent/factornode"
@@ -22,6 +23,9 @@ type walk struct {
 	top   int
 	// at is where the next front starts in the factor going up, and where it ends going down.
 	at int
+	// fetched is where the part of the factor starts that is in the cache. touched keeps those reads from being optimised away.
+	fetched int
+	touched uint64
 	// roots counts the cell's roots that have been passed.
 	roots int
 }
@@ -146,8 +150,23 @@ func (w *walk) columnsUp(shape dense.Shape) []float64 {
 // columnsDown is columnsUp for a pass down.
 func (w *walk) columnsDown(shape dense.Shape) []float64 {
 	end := w.at
-	w.at -= shape.FactorLen()
+	if w.at -= shape.FactorLen(); w.at < w.fetched && end-w.at < fetchedAtOnce {
+		w.fetched = max(end-fetchedAtOnce, 0)
+		w.touched += touch(w.factor[w.fetched:end])
+	}
 	return w.factor[w.at:end]
+}
+
+// fetchedAtOnce is how much of a factor is brought into the cache at a time. Small
+// fronts are read back and forth on the way down, which no processor foresees.
+const fetchedAtOnce = 2048
+
+// touch reads a number in each line of the cache.
+func touch(numbers []float64) (sum uint64) {
+	for i := 0; i < len(numbers); i += 8 {
+		sum += math.Float64bits(numbers[i])
+	}
+	return sum
 }
 
 // addFrom adds the numbers of a stub's separator to a vector of the cell.

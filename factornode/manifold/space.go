@@ -34,6 +34,9 @@ type Rotation struct {
 	W float64
 }
 
+// RotationAt reads the first four numbers, as x, y, z and w.
+func RotationAt(numbers []float64) Rotation { return Rotation{Vector3At(numbers), numbers[3]} }
+
 // Compose returns the rotation that applies other and then q.
 func (q Rotation) Compose(other Rotation) Rotation {
 	return Rotation{other.Scale(q.W).Add(q.Scale(other.W)).Add(q.Cross(other.Vector3)), q.W*other.W - q.Dot(other.Vector3)}
@@ -80,7 +83,7 @@ type Pose3 struct {
 
 // Pose3At reads the coordinates of an SE(3) variable.
 func Pose3At(point []float64) Pose3 {
-	return Pose3{Vector3At(point), Rotation{Vector3At(point[3:]), point[6]}}
+	return Pose3{Vector3At(point), RotationAt(point[3:])}
 }
 
 // Store writes the coordinates of p, with its quaternion normalised so that rounding cannot build up.

@@ -41,7 +41,7 @@ func fillTurn(jacobian []float64, space factornode.Space, offset factornode.Offs
 		*(*[8]float64)(jacobian) = [8]float64{-k * cos, k * sin, k, 0, -k * sin, -k * cos, 0, k}
 		return
 	}
-	x, y, z := manifold.Pose3At(offset.Value).Rotation.Inverse().Rows()
+	x, y, z := manifold.RotationAt(offset.Value[3:]).Inverse().Rows()
 	clear(jacobian)
 	for row, turn := range [...]manifold.Vector3{x, y, z} {
 		turn.Scale(-k).Store(jacobian[6*row:])
@@ -62,7 +62,7 @@ func (t *Term) pullToFixed(jacobian []float64, ends []factornode.Var) {
 		if width == 2 {
 			sides[0][1], sides[0][0] = manifold.Sincos(point[2])
 		} else {
-			x, y, z := manifold.Pose3At(point).Rotation.Rows()
+			x, y, z := manifold.RotationAt(point[3:]).Rows()
 			sides = [3][3]float64{{x.X, x.Y, x.Z}, {y.X, y.Y, y.Z}, {z.X, z.Y, z.Z}}
 		}
 		for side, known := range sides[:p.Sides] {
@@ -83,7 +83,7 @@ func turned(space factornode.Space, pose, offset []float64) [3]float64 {
 		moved := manifold.Pose2{Angle: pose[2]}.Compose(manifold.Pose2{X: offset[0], Y: offset[1]})
 		return [3]float64{moved.X, moved.Y}
 	}
-	moved := manifold.Pose3At(pose).Rotation.Apply(manifold.Vector3At(offset))
+	moved := manifold.RotationAt(pose[3:]).Apply(manifold.Vector3At(offset))
 	return [3]float64{moved.X, moved.Y, moved.Z}
 }
 
@@ -164,6 +164,6 @@ func twisted(from, to, offset []float64) bool {
 	if len(offset) == 3 {
 		return math.Abs(manifold.Wrap(to[2]-from[2]-offset[2])) > mostTwist
 	}
-	miss := manifold.Pose3At(from).Rotation.Compose(manifold.Pose3At(offset).Rotation).Inverse().Compose(manifold.Pose3At(to).Rotation)
-	return miss.Dot(miss.Vector3) > mostTwist*mostTwist/4
+	led, reached := manifold.RotationAt(from[3:]).Compose(manifold.RotationAt(offset[3:])), manifold.RotationAt(to[3:])
+	return math.Abs(led.Dot(reached.Vector3)+led.W*reached.W) < 1-mostTwist*mostTwist/8
 }

@@ -11,8 +11,8 @@ const (
 	mostFailures = 40
 	// slowReuse is the contraction past which an old matrix is no longer worth its saving.
 	slowReuse = 0.35
-	// A matrix serves another step if its own missed the predicted gain by less than the share nearlyLinear.
-	nearlyLinear = 2e-4
+	// A matrix serves another step if its own missed the predicted gain by less than this share of the cost.
+	nearlyLinear = 1e-5
 	// A step is kept if it achieves leastGain of its predicted gain.
 	leastGain = 1e-3
 	// mostVentures is how many steps may follow one that raised the cost, to make up for it.
@@ -150,6 +150,6 @@ func (d *descent) succeed(task Task, r *Result, gain float64) {
 	case gain < 0.25:
 		d.damping = r.Decrement / r.length / 2
 	default:
-		d.damping, d.reuse = 0, d.surprise < nearlyLinear
+		d.damping, d.reuse = 0, d.surprise*r.Decrement < nearlyLinear*math.Abs(r.trial) && d.surprise < slowReuse
 	}
 }

@@ -261,8 +261,9 @@ func (p *Problem) Try() {
 			return
 		}
 		p.step(p.trial)
-		p.measureStep()
-		p.measure(p.trial)
+		if p.measure(p.trial); !p.Task.Reuse {
+			p.measureStep()
+		}
 	}
 }
 
@@ -286,40 +287,35 @@ func (p *Problem) step(to []float64) {
 // epsilon is the relative spacing of float64.
 const epsilon = 0x1p-52
 
+// measureStep measures what damping and the test for rounding need of a new matrix.
 func (p *Problem) measureStep() {
 	rounding := 0.0
 	for v, space := range p.composite.Spaces {
-		diagonal, point := p.Diagonal[p.Offsets[v]:p.Offsets[v+1]], p.point(p.points, v)
-		lengths, square := 0, 0.0
-		if isPose(space) {
-			lengths = Rotations.unknowns(space)
-			for _, x := range point[:lengths] {
-				square += x * x
-			}
-		}
-		for i, d := range diagonal {
-			switch {
-			case lengths == 0:
-				rounding += math.Abs(d) * point[i] * point[i]
-			case i < lengths:
-				rounding += d * square
-			default:
-				rounding += d * math.Pi * math.Pi
+		d, x := p.Diagonal[p.Offsets[v]:p.Offsets[v+1]], p.points[p.coordinates[v]:]
+		switch {
+		case len(d) == 0:
+		case space.Type == factornode.SE2Space:
+			rounding += (d[0]+d[1])*(x[0]*x[0]+x[1]*x[1]) + d[2]*(math.Pi*math.Pi)
+		case space.Type == factornode.SE3Space:
+			rounding += (d[0]+d[1]+d[2])*squaredNorm(x[:3]) + (d[3]+d[4]+d[5])*(math.Pi*math.Pi)
+		default:
+			for i := range d {
+				rounding += math.Abs(d[i]) * x[i] * x[i]
 			}
 		}
 	}
-	p.Result.rounding = epsilon * epsilon * rounding
-	if p.Task.Reuse {
-		return
-	}
-	owned := int(p.Offsets[p.owned])
-	if len(p.scales) != owned {
+	owned, length := int(p.Offsets[p.owned]), 0.0
+	// The diagonal of a pose graph hardly changes, so it needs no memory.
+	if !p.traits.relative && len(p.scales) != owned {
 		p.scales = make([]float64, owned)
 	}
-	for i, x := range p.Solution[:owned] {
-		p.Result.length += p.Scale(i) * x * x
+	for i := range p.scales {
 		p.scales[i] = max(p.scales[i], math.Abs(p.Diagonal[i]))
 	}
+	for i, x := range p.Solution[:owned] {
+		length += p.Scale(i) * x * x
+	}
+	p.Result.rounding, p.Result.length = epsilon*epsilon*rounding, length
 }
 
 func (p *Problem) measure(points []float64) {

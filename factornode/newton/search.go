@@ -17,6 +17,8 @@ const (
 	slackKept, leastSlack = 1 / 1.4, 1e-3
 	// A stage of either ends after stageSteps, or with a step that gains less than stageGain of the cost.
 	stageSteps, stageGain = 4, 0.05
+	// leastLeft is the least share of the error that a step is taken to have left.
+	leastLeft = 0.3
 	// fineRate is a relative error of a linear solve that is not worth refining.
 	fineRate = 1e-11
 	// reusedWork is the work of a step from which keeping its matrix pays.
@@ -60,7 +62,8 @@ type Search struct {
 	restarted, ownStart bool
 	// trusted tells that the matrix is known not to be singular.
 	trusted bool
-	worst   float64
+	// worst and rounding are those of an earlier result.
+	worst, rounding float64
 	// invalid is 1 + the factor that left its domain in the last step that failed, or 0.
 	invalid float64
 }
@@ -86,7 +89,7 @@ func (s *Search) Code(c *codec.Codec) {
 	codec.Number(c, &s.ending)
 	codec.Number(c, &s.mostSweeps, &s.sweeps)
 	codec.Number(c, &s.steps)
-	codec.Number(c, &s.tolerance, &s.cost, &s.remaining, &s.asideCost, &s.worst, &s.invalid)
+	codec.Number(c, &s.tolerance, &s.cost, &s.remaining, &s.asideCost, &s.worst, &s.rounding, &s.invalid)
 	c.Bool(&s.mayReuse, &s.begun, &s.restarted, &s.ownStart, &s.trusted)
 }
 
@@ -194,7 +197,10 @@ func (s *Search) refine(r *Result) {
 
 func (s *Search) stepped(r *Result) {
 	task, d := s.Task, &s.descent
-	s.sweeps++
+	if s.sweeps++; task.Reuse {
+		r.rounding = s.rounding
+	}
+	s.rounding = r.rounding
 	move, measured := s.judge(r)
 	easing := task.Horizon > 0 || task.Slack > 0
 	settled := s.tolerance > 0 && (s.remaining <= s.tolerance || r.lost())
@@ -248,11 +254,17 @@ func (s *Search) judge(r *Result) (move Move, measured bool) {
 	if venturing || move == Venture {
 		return move, false
 	}
-	s.remaining = s.estimate(r.Decrement)
+	decrement := r.Decrement
+	if move == Keep {
+		// The step takes some of the error away. Rates rise as fast errors die out, so this one is doubled.
+		left := min(max(2*d.rate, math.Sqrt(d.surprise), leastLeft), 1)
+		decrement *= left * left
+	}
+	s.remaining = s.estimate(decrement)
 	return move, task.Damping <= d.floor
 }
 
-// estimate bounds the error before a step, by the sum of all steps from there on.
+// estimate bounds the error before a step with that decrement, by the sum of all steps from there on.
 // It is relative for the chi2 of a pose graph's optimum, and else in standard deviations.
 func (s *Search) estimate(decrement float64) float64 {
 	decrement, left := math.Abs(decrement), 1-s.descent.rate

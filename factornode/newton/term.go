@@ -140,6 +140,11 @@ func (t *Term) gather(points []float64) (width int) {
 			from, to := (*[3]float64)(points[coordinates[v]:]), (*[3]float64)(gathered[3*i:])
 			to[0], to[1], to[2] = from[0], from[1], from[2]
 		}
+	case arity == 2 && width == 14 && t.signature[0].Coordinates() == 7:
+		for i, v := range vars {
+			from, to := (*[7]float64)(points[coordinates[v]:]), (*[7]float64)(gathered[7*i:])
+			to[0], to[1], to[2], to[3], to[4], to[5], to[6] = from[0], from[1], from[2], from[3], from[4], from[5], from[6]
+		}
 	default:
 		for _, v := range vars {
 			at += copy(gathered[at:], points[coordinates[v]:coordinates[v+1]])
@@ -148,11 +153,15 @@ func (t *Term) gather(points []float64) (width int) {
 	return width
 }
 
-func squaredNorm(x []float64) (sum float64) {
-	for _, value := range x {
-		sum += value * value
+func squaredNorm(x []float64) float64 {
+	even, odd := 0.0, 0.0
+	for ; len(x) > 1; x = x[2:] {
+		even, odd = even+x[0]*x[0], odd+x[1]*x[1]
 	}
-	return sum
+	if len(x) > 0 {
+		even += x[0] * x[0]
+	}
+	return even + odd
 }
 
 // residual returns that of a factor of the chunk, after evaluate.

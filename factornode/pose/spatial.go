@@ -1,6 +1,8 @@
 package pose
 
 import (
+	"math"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/manifold"
 )
@@ -26,13 +28,11 @@ func spatialOffset(record *spatialRecord) factornode.Offset {
 func lineariseSpatial(records, points, residuals, jacobians []float64) {
 	for i := range len(records) / len(spatialRecord{}) {
 		record, p := (*spatialRecord)(records[i*len(spatialRecord{}):]), (*[14]float64)(points[14*i:])
-		from, to, measured := manifold.Pose3At(p[:7]), manifold.Pose3At(p[7:]), manifold.Pose3At(record[:7])
-		back := from.Rotation.Inverse()
-		position, rotation := back.Apply(to.Position.Sub(from.Position)), back.Compose(to.Rotation)
-		shift, q := position.Sub(measured.Position), measured.Rotation.Inverse().Compose(rotation)
-		if q.W < 0 {
-			q = manifold.Rotation{Vector3: q.Scale(-1), W: -q.W}
-		}
+		back := manifold.RotationAt(p[3:]).Inverse()
+		position, rotation := back.Apply(manifold.Vector3At(p[7:]).Sub(manifold.Vector3At(p[:]))), back.Compose(manifold.RotationAt(p[10:]))
+		shift, q := position.Sub(manifold.Vector3At(record[:])), manifold.RotationAt(record[3:]).Inverse().Compose(rotation)
+		sign := math.Copysign(1, q.W)
+		q = manifold.Rotation{Vector3: q.Scale(sign), W: sign * q.W}
 		r := (*[6]float64)(residuals[6*i:])
 		for row := range r {
 			a, b := rootRow(record, row)

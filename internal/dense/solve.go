@@ -1,5 +1,7 @@
 package dense
 
+import "unsafe"
+
 // Solve finishes the solution for one of the right-hand sides that were
 // eliminated with the front. Given x[Pivots:], the solution on the rest, it fills x[:Pivots].
 func (s Shape) Solve(factor []float64, rightSide int, x []float64) {
@@ -22,16 +24,17 @@ func (s Shape) restBand(factor []float64, band int) []float64 {
 func (s Shape) Backward(factor, x []float64) {
 	pivots, rest := x[:s.Pivots], x[s.Pivots:s.Pivots+s.Rest]
 	for band := range bands(s.Rest) {
-		subtractRows(pivots, s.restBand(factor, band), quartet(rest[side*band:]))
+		subtractRows(pivots, s.restBand(factor, band), quartetAt(rest[side*band:]))
 	}
 	for band := bands(s.Pivots) - 1; band >= 0; band-- {
-		l, v := (*tile)(factor[bandStart(band)+band*tileLen:]), quartet(pivots[side*band:])
-		v[3] *= l[15]
-		v[2] = (v[2] - l[11]*v[3]) * l[10]
-		v[1] = (v[1] - l[7]*v[3] - l[6]*v[2]) * l[5]
-		v[0] = (v[0] - l[3]*v[3] - l[2]*v[2] - l[1]*v[1]) * l[0]
-		store(pivots[side*band:], &v)
-		subtractRows(pivots[:side*band], factor[bandStart(band):], v)
+		row := factor[bandStart(band):]
+		l, v := (*tile)(row[band*tileLen:]), quartetAt(pivots[side*band:])
+		v.d *= l[15]
+		v.c = (v.c - l[11]*v.d) * l[10]
+		v.b = (v.b - l[7]*v.d - l[6]*v.c) * l[5]
+		v.a = (v.a - l[3]*v.d - l[2]*v.c - l[1]*v.b) * l[0]
+		v.store(pivots[side*band:])
+		subtractRows(pivots[:side*band], row, v)
 	}
 }
 
@@ -40,53 +43,72 @@ func (s Shape) Backward(factor, x []float64) {
 func (s Shape) Forward(factor, x []float64) {
 	pivots, rest := x[:s.Pivots], x[s.Pivots:s.Pivots+s.Rest]
 	for band := range bands(s.Pivots) {
-		l, v := (*tile)(factor[bandStart(band)+band*tileLen:]), quartet(pivots[side*band:])
-		subtractColumns(&v, factor[bandStart(band):], pivots[:side*band])
-		v[0] *= l[0]
-		v[1] = (v[1] - l[1]*v[0]) * l[5]
-		v[2] = (v[2] - l[2]*v[0] - l[6]*v[1]) * l[10]
-		v[3] = (v[3] - l[3]*v[0] - l[7]*v[1] - l[11]*v[2]) * l[15]
-		store(pivots[side*band:], &v)
+		row := factor[bandStart(band):]
+		l, v := (*tile)(row[band*tileLen:]), subtractColumns(quartetAt(pivots[side*band:]), row, pivots[:side*band])
+		v.a *= l[0]
+		v.b = (v.b - l[1]*v.a) * l[5]
+		v.c = (v.c - l[2]*v.a - l[6]*v.b) * l[10]
+		v.d = (v.d - l[3]*v.a - l[7]*v.b - l[11]*v.c) * l[15]
+		v.store(pivots[side*band:])
 	}
 	for band := range bands(s.Rest) {
-		v := quartet(rest[side*band:])
-		subtractColumns(&v, s.restBand(factor, band), pivots)
-		store(rest[side*band:], &v)
+		subtractColumns(quartetAt(rest[side*band:]), s.restBand(factor, band), pivots).store(rest[side*band:])
 	}
 }
 
-// quartet returns the first four values, with zeros for any that are lacking.
-func quartet(values []float64) (v [side]float64) {
-	if len(values) >= side {
-		return [side]float64(values)
+// quartet is a number for each row of a band. Unlike an array, it is kept in registers.
+type quartet struct{ a, b, c, d float64 }
+
+// quartetAt returns the first four values, with zeros for any that are lacking.
+func quartetAt(values []float64) quartet {
+	switch len(values) {
+	case 1:
+		return quartet{a: values[0]}
+	case 2:
+		return quartet{a: values[0], b: values[1]}
+	case 3:
+		return quartet{a: values[0], b: values[1], c: values[2]}
+	default:
+		return quartet{values[0], values[1], values[2], values[3]}
 	}
-	for i, value := range values {
-		v[i] = value
-	}
-	return v
 }
 
-func store(values []float64, v *[side]float64) {
-	for i := range min(len(values), side) {
-		values[i] = v[i]
+func (v quartet) store(values []float64) {
+	switch len(values) {
+	default:
+		values[3] = v.d
+		fallthrough
+	case 3:
+		values[2] = v.c
+		fallthrough
+	case 2:
+		values[1] = v.b
+		fallthrough
+	case 1:
+		values[0] = v.a
 	}
+}
+
+// columnsOf returns the first columns of a band.
+func columnsOf(band []float64, count int) [][side]float64 {
+	return unsafe.Slice((*[side]float64)(unsafe.Pointer(unsafe.SliceData(band[:side*count]))), count)
 }
 
 // subtractRows takes from x the rows of a band, with the given weights.
-func subtractRows(x, band []float64, weights [side]float64) {
-	w0, w1, w2, w3 := weights[0], weights[1], weights[2], weights[3]
-	for j := range x {
-		column := band[side*j : side*j+side : side*j+side]
-		x[j] -= (column[0]*w0 + column[1]*w1) + (column[2]*w2 + column[3]*w3)
+func subtractRows(x, band []float64, w quartet) {
+	columns := columnsOf(band, len(x))
+	for j := range columns {
+		column := &columns[j]
+		x[j] -= (column[0]*w.a + column[1]*w.b) + (column[2]*w.c + column[3]*w.d)
 	}
 }
 
 // subtractColumns takes from v the columns of a band, with the given weights.
-func subtractColumns(v *[side]float64, band, weights []float64) {
-	v0, v1, v2, v3 := v[0], v[1], v[2], v[3]
-	for j, w := range weights {
-		column := band[side*j : side*j+side : side*j+side]
-		v0, v1, v2, v3 = v0-column[0]*w, v1-column[1]*w, v2-column[2]*w, v3-column[3]*w
+func subtractColumns(v quartet, band, weights []float64) quartet {
+	columns := columnsOf(band, len(weights))
+	for j := range columns {
+		column, w := &columns[j], weights[j]
+		v = quartet{v.a - column[0]*w, v.b - column[1]*w, v.c - column[2]*w, v.d - column[3]*w}
 	}
-	v[0], v[1], v[2], v[3] = v0, v1, v2, v3
+	return v
 }
