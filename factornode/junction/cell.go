@@ -33,9 +33,11 @@ type cell struct {
 	output   factornode.Output
 
 	// These are derived when first needed. narrowed tells whether any variable has lost states.
-	blocks   []block
-	shapes   []*shape
-	narrowed bool
+	blocks []block
+	shapes []*shape
+	// continuing marks each node that can be in one stretch with the node before it.
+	continuing []bool
+	narrowed   bool
 	// innerLanes is the number of cases for which the messages are laid out, or 0.
 	innerLanes int
 
@@ -133,7 +135,7 @@ func (q *clique) pass(host factornode.Host, turn factornode.Turn, slice int, up 
 		sender = copyHost{Host: host, base: q.cases.base}
 	}
 	if q.midway = q.midway || up; fires && q.shapes == nil {
-		q.blocks, q.shapes = q.cutBlocks(), make([]*shape, q.Nodes())
+		q.blocks, q.shapes, q.continuing = q.cutBlocks(), make([]*shape, q.Nodes()), make([]bool, q.Nodes())
 		for v := range factornode.Var(len(q.Variables)) {
 			q.narrowed = q.narrowed || q.Narrowed(v)
 		}

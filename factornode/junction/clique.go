@@ -22,6 +22,8 @@ type clique struct {
 	shapeCache
 	blockTables
 	smallScratch
+	// A stretch runs ahead of the pass. The nodes below collected have come up, and those from undistributed on have gone down.
+	collected, undistributed int32
 	// work has the scratch of the node in hand.
 	work     *tensor.Workspace
 	shape    *shape
@@ -48,6 +50,7 @@ var cliques = sync.Pool{New: func() any {
 func (c *cell) withClique(host factornode.Host, use func(q *clique) error) error {
 	q := cliques.Get().(*clique)
 	q.cell, q.parallel, q.work, q.block, q.tally = c, host.Parallel, tensor.Borrow(), block{}, nil
+	q.collected, q.undistributed = 0, c.Nodes()
 	q.audience, _ = host.(factornode.Audience)
 	q.rehearsal = q.audience != nil && q.audience.Rehearsal()
 	q.axisOf = append(q.axisOf[:0], make([]uint8, len(c.Variables))...)
@@ -82,10 +85,7 @@ func (l *tableList) add(axes tensor.Axes, values []float64) {
 
 // take makes a node the one in hand.
 func (q *clique) take(node int32) {
-	if q.factors, q.children = q.Factors(node), q.Children.Of(node); q.shapes[node] == nil {
-		q.shapes[node] = q.findShape(node)
-	}
-	q.shape = q.shapes[node]
+	q.factors, q.children, q.shape = q.Factors(node), q.Children.Of(node), q.shapes[node]
 }
 
 // isSmall tells whether the node in hand is worked as a small matrix.

@@ -16,6 +16,12 @@ func (q *clique) enter(node int32, down bool) {
 	if q.block, q.staged = b, nil; down && b.closed {
 		return
 	}
+	if q.shapes[b.first] == nil {
+		for node := b.first; node < b.end; node++ {
+			q.shapes[node] = q.findShape(node)
+			q.continuing[node] = node > b.first && q.cases == nil && q.temperature == belief.Sum && q.continues(node)
+		}
+	}
 	q.fetch(down || b.closed)
 	if !down && q.temperature == belief.Sum {
 		for i := range q.runs {
@@ -29,17 +35,22 @@ func (q *clique) Collect(node int32) error {
 	if node >= q.end {
 		q.enter(node, false)
 	}
-	q.take(node)
-	message := q.Messages[node]
-	if possible := q.collectPlain(node, message) || q.collectLogs(node, message); !possible {
-		return q.impossible(node)
+	if node >= q.collected && node+1 < q.end && q.continuing[node+1] {
+		q.collected = q.collectStretch(node)
 	}
-	if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
-		q.finishCases(message)
+	if node >= q.collected {
+		q.take(node)
+		message := q.Messages[node]
+		if possible := q.collectPlain(node, message) || q.collectLogs(node, message); !possible {
+			return q.impossible(node)
+		}
+		if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
+			q.finishCases(message)
+		}
 	}
 	if q.closed && node == q.end-1 {
-		for ; node >= q.first; node-- {
-			q.distribute(node)
+		for node >= q.first {
+			node = q.distribute(node) - 1
 		}
 	}
 	return nil
@@ -61,16 +72,27 @@ func (q *clique) collectPlain(node int32, message []float64) bool {
 		q.outputs.add(q.separatorAxes(), sums)
 		q.contract(tensor.SumProduct, 1)
 	}
-	if !trusted(sums, depth) {
-		return false
+	return q.finishPlain(node, message, depth)
+}
+
+// finishPlain scales a message that holds plain sums, unless they are all zero or, for inputs of that depth, not to be trusted.
+func (q *clique) finishPlain(node int32, message []float64, depth int) bool {
+	sums, exponent := message[:len(message)-1], 0
+	least, most := sums[0], sums[0]
+	if len(sums) > 1 {
+		least, most = kernel.Range(sums)
 	}
-	exponent := 0
-	if len(sums) == 1 && sums[0] > 0 && q.cases == nil {
-		// This is a root. It gives up its mass, and sends itself the message from above.
-		q.logMass.multiply(sums[0])
-		sums[0], depth = 1/sums[0], 0
-	} else if exponent, depth, plain = scale(sums, sums); !plain {
+	switch {
+	case most == 0 || depth > safeDepth && least < leastSafe:
 		return false
+	case len(sums) == 1 && q.cases == nil:
+		// This is a root. It gives up its mass, and sends itself the message from above.
+		q.logMass.multiply(most)
+		sums[0], depth = 1/most, 0
+	case least == 0:
+		exponent, depth = scale(sums, sums)
+	default:
+		exponent, depth = scaleWithin(sums, sums, least, most)
 	}
 	message[len(sums)], q.divisors[node] = float64(depth), divisor{plain: true, amount: float64(exponent)}
 	q.logMass.exponent += exponent

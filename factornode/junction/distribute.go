@@ -17,18 +17,32 @@ func (q *clique) Distribute(node int32) error {
 	if node < q.first || node >= q.end {
 		q.enter(node, true)
 	}
-	if !q.closed {
-		q.distribute(node)
+	if !q.closed && node < q.undistributed {
+		q.undistributed = q.distribute(node)
 	}
 	return nil
 }
 
-func (q *clique) distribute(node int32) {
-	q.take(node)
-	if q.temperature == belief.Max {
-		q.assign(node)
-		return
+// distribute takes a node down, or a stretch that ends at it, and returns the first node that it took.
+func (q *clique) distribute(last int32) (first int32) {
+	if first = last + 1; q.continuing[last] {
+		first = q.distributeStretch(last)
 	}
+	if first > last {
+		q.take(last)
+		if first = last; q.temperature == belief.Max {
+			q.assign(last)
+			return first
+		}
+		q.distributeNode(last)
+	}
+	if first == q.first {
+		q.settle()
+	}
+	return first
+}
+
+func (q *clique) distributeNode(node int32) {
 	above, divisor := fromMessage(q.Messages[node]), q.divisors[node]
 	if divisor.plain {
 		q.loadPlain(node)
@@ -40,9 +54,6 @@ func (q *clique) distribute(node int32) {
 	} else {
 		q.loadLogs(node)
 		q.distributeTensor(node, q.logsOfMessage(node), tensor.SumExp, -divisor.amount)
-	}
-	if node == q.first {
-		q.settle()
 	}
 }
 

@@ -197,3 +197,50 @@ func TestAContradictionAroundALoopNamesItsVariables(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Long runs of like nodes take a path of their own, which an actor for each factor never does.
+func TestStretchesAgreeWithSingleNodes(t *testing.T) {
+	const length = 60
+	for seed := range uint64(16) {
+		random, g := rand.New(rand.NewPCG(seed, 5)), binaryVariables(t, length)
+		shared, linked, spread := seed&1 == 0, seed&2 == 0, []float64{1, 1, 30, 500}[seed/4]
+		weights := func(entries int) (tables [][]float64) {
+			for range length {
+				tables = append(tables, make([]float64, entries))
+				for i := range entries {
+					tables[len(tables)-1][i] = math.Exp(spread * (2*random.Float64() - 1))
+				}
+			}
+			return tables
+		}
+		add := func(name string, tables [][]float64, shared bool, scopes factornode.Scopes) {
+			var batch factornode.Batch = table.NewDense(tables...)
+			if shared {
+				batch = table.NewShared(len(tables), tables[0])
+			}
+			_, err := g.AddFactors(factornode.Indexed(name), batch, scopes)
+			jobtest.Must(t, err)
+		}
+		each, links := factornode.Wired(1), factornode.Wired(2)
+		for v := range factornode.Var(length) {
+			each.Vars, links.Vars = append(each.Vars, v), append(links.Vars, v, v+1)
+		}
+		add("prior", weights(2), shared, each)
+		add("seen", weights(2), false, each)
+		if links.Vars = links.Vars[:2*length-2]; linked {
+			add("link", weights(4)[1:], shared, links)
+		}
+		options := factornode.DefaultOptions()
+		options.Accounts = true
+		got, gotStatus := solve(t, g, options)
+		options.Grain = 1
+		want, wantStatus := solve(t, g, options)
+		near(t, "the log evidence", gotStatus.Figures[factornode.LogEvidence], wantStatus.Figures[factornode.LogEvidence])
+		for v := range factornode.Var(length) {
+			near(t, "a probability", got.Variable(factornode.Probabilities, v)[0], want.Variable(factornode.Probabilities, v)[0])
+		}
+		for f := range factornode.FactorID(g.Factors()) {
+			near(t, "an energy", got.Factor(factornode.Accounts, f)[2], want.Factor(factornode.Accounts, f)[2])
+		}
+	}
+}

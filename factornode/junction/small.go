@@ -16,6 +16,7 @@ type smallScratch struct {
 	// A run of nodes that share one table lays it out once.
 	staged    *float64
 	stagedFor *shape
+	stretch   stretch
 	// joint is the posterior of the cliques that have gone down since it was last added
 	// to jointOf, by jointPlace. A run of nodes whose posteriors are pooled adds it once.
 	jointOf    []float64
@@ -106,7 +107,7 @@ func (q *clique) distributeSmall(node int32, above []float64, scale float64) {
 	case matrix == nil:
 		kernel.Scale(onRows, vector, scale*above[0])
 	case len(s.across) == 1 && s.across[0].input < len(q.factors):
-		kernel.WeighRows(onRows, q.jointFor(&s.across[0]), matrix, vector, above, scale)
+		kernel.WeighRows(onRows, q.jointFor(&s.across[0], q.posteriorOf(q.factors[s.across[0].input])), matrix, vector, above, scale)
 	default:
 		q.flushJoint()
 		joint := q.joint[:len(matrix)]
@@ -115,7 +116,16 @@ func (q *clique) distributeSmall(node int32, above []float64, scale float64) {
 		clear(joint)
 	}
 	q.giveBack(s.along, onRows)
-	if q.rehearsal {
+	if !q.rehearsal {
+		q.recordSmall(node, onRows)
+	}
+}
+
+// recordSmall gives each pivot its row, from their joint posterior.
+func (q *clique) recordSmall(node int32, onRows []float64) {
+	s := q.shape
+	if s.pivots == 1 {
+		q.record(factornode.Var(q.Cliques.Of(node)[0]), onRows)
 		return
 	}
 	for axis, v := range q.Cliques.Of(node)[:s.pivots] {
@@ -127,8 +137,7 @@ func (q *clique) distributeSmall(node int32, above []float64, scale float64) {
 }
 
 // jointFor returns where the posterior of a clique is added for the one factor that lies across it.
-func (q *clique) jointFor(factor *placed) []float64 {
-	posterior := q.posteriorOf(q.factors[factor.input])
+func (q *clique) jointFor(factor *placed, posterior []float64) []float64 {
 	if factor.direct {
 		return posterior
 	}

@@ -170,7 +170,7 @@ func (run *groupRun) weigh() {
 	run.weights, run.shifts, run.depths = memory.Resize(run.weights, len(raw)), memory.Resize(run.shifts, count), memory.Resize(run.depths, count)
 	if !run.raw.Logs {
 		for i := range count {
-			exponent, depth, _ := scale(run.weights[starts[i]:starts[i+1]], raw[starts[i]:starts[i+1]])
+			exponent, depth := scale(run.weights[starts[i]:starts[i+1]], raw[starts[i]:starts[i+1]])
 			run.shifts[i], run.depths[i] = float64(exponent)*math.Ln2, int32(depth)
 		}
 		return

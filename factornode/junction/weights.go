@@ -2,7 +2,6 @@ package junction
 
 import (
 	"math"
-	"slices"
 
 	"github.com/lent-inference/lent/internal/kernel"
 )
@@ -67,21 +66,25 @@ func span(values []float64) (least, most float64) {
 }
 
 // scale sets dst, which may be values, to plain weights divided by 2^exponent.
-// It is not possible if they are all zero.
-func scale(dst, values []float64) (exponent, depth int, possible bool) {
+func scale(dst, values []float64) (exponent, depth int) {
+	least, most := span(values)
+	return scaleWithin(dst, values, least, most)
+}
+
+// scaleWithin is scale for weights whose span is known.
+func scaleWithin(dst, values []float64, least, most float64) (exponent, depth int) {
 	// A long table is left some room to grow, so that it is not scaled at every node.
 	const drift, long = 24, 1024
-	least, most := span(values)
 	low, high := binaryOrder(least), max(binaryOrder(most)+1, -1000)
 	switch {
 	case most == 0:
 		clear(dst)
-		return 0, 0, false
+		return 0, 0
 	case most <= 1 && high >= -drift:
 		if &dst[0] != &values[0] {
 			copy(dst, values)
 		}
-		return 0, -low, true
+		return 0, -low
 	case len(values) >= long:
 		high += drift / 2
 	}
@@ -92,16 +95,11 @@ func scale(dst, values []float64) (exponent, depth int, possible bool) {
 			dst[i] = x * by
 		}
 	}
-	return high, high - low, true
+	return high, high - low
 }
 
 // depthOfLogs returns the depth of weights whose logs go from least to 0.
 func depthOfLogs(least float64) int { return int(min(-least*math.Log2E, safeDepth)) + 1 }
-
-// trusted tells whether sums of products of plain weights, whose depths add up to depth, lost nothing to underflow.
-func trusted(sums []float64, depth int) bool {
-	return depth <= safeDepth || !slices.ContainsFunc(sums, func(sum float64) bool { return sum < leastSafe })
-}
 
 // logProduct is the log of a product of very many terms.
 type logProduct struct {
