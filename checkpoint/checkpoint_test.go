@@ -136,9 +136,22 @@ func TestAMissingCopyIsMadeAgain(t *testing.T) {
 	jobtest.Must(t, s.store("a").Remove(name.Job))
 	s.wantPayload(t, s.replicas["a"])
 	for _, want := range []int{1, 0} {
-		if mended, err := s.replicas["c"].Mend(t.Context(), []Name{name}, nodes, nodes, 2); mended != want || err != nil || len(s.holders(name)) != 2 {
+		if mended, err := s.replicas["c"].Mend(t.Context(), []Name{name}, Census{Nodes: nodes, Keepers: nodes, Copies: 2}); mended != want || err != nil || len(s.holders(name)) != 2 {
 			t.Fatalf("mended %d, %v; held by %s", mended, err, s.holders(name))
 		}
+	}
+}
+
+func TestACorruptCopyDoesNotCountWhenAnotherIsGivenUp(t *testing.T) {
+	s := newStores(t)
+	jobtest.Must(t, s.replicas["a"].Put(t.Context(), name, nodes, 2, s.payload))
+	s.edit(t, "b", func(stored []byte) []byte { return stored[:100] })
+	s.store("a").Seal()
+	if _, err := s.replicas["a"].Mend(t.Context(), []Name{name}, Census{Nodes: nodes, Keepers: nodes[1:], Copies: 2, Sound: true}); err != nil || s.holders(name) != "abc" {
+		t.Fatalf("%v; held by %s", err, s.holders(name))
+	}
+	if err := s.replicas["b"].Put(t.Context(), name, nodes[:1], 1, s.payload); err == nil {
+		t.Error("a sealed store took a blob")
 	}
 }
 

@@ -111,14 +111,24 @@ func (r *Replicas) fetch(ctx context.Context, node string, name Name) (payload [
 	}
 }
 
-// Mend counts the copies that the keepers have of some blobs of one job, and makes those that are missing from any of the nodes.
-func (r *Replicas) Mend(ctx context.Context, names []Name, nodes, keepers []string, copies int) (mended int, err error) {
+// Census says how blobs are to be kept.
+type Census struct {
+	// Keepers, which are some of the Nodes, are to have that many Copies.
+	Nodes, Keepers []string
+	Copies         int
+	// Sound counts a copy only after reading it, for when another is about to be given up.
+	Sound bool
+}
+
+// Mend counts the copies of some blobs of one job, and makes those that are missing.
+func (r *Replicas) Mend(ctx context.Context, names []Name, census Census) (mended int, err error) {
+	nodes, keepers, copies := census.Nodes, census.Keepers, census.Copies
 	if len(names) == 0 {
 		return 0, nil
 	}
 	holders := map[Name][]string{}
 	for _, node := range keepers {
-		held, err := ask(ctx, r.conn, listAt(node), names[0].Job)
+		held, err := ask(ctx, r.conn, listAt(node), listRequest{Job: names[0].Job, Sound: census.Sound})
 		if err != nil {
 			return 0, atNode(node, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/transport"
@@ -17,6 +18,12 @@ const MaxUpload = 4 << 30
 type readRequest struct {
 	Name   Name
 	Offset int64
+}
+
+type listRequest struct {
+	Job int64
+	// Sound has each blob read, and left out unless it is sound.
+	Sound bool
 }
 
 func readAt(node string) transport.Endpoint[readRequest, chunk] {
@@ -31,8 +38,8 @@ func writeAt(node string) transport.Endpoint[chunk, struct{}] {
 	return transport.Endpoint[chunk, struct{}]("lent.blob." + node + ".write")
 }
 
-func listAt(node string) transport.Endpoint[int64, []Name] {
-	return transport.Endpoint[int64, []Name]("lent.blob." + node + ".list")
+func listAt(node string) transport.Endpoint[listRequest, []Name] {
+	return transport.Endpoint[listRequest, []Name]("lent.blob." + node + ".list")
 }
 
 // Home is the node on which a store lives.
@@ -69,7 +76,9 @@ func Serve(service *transport.Service, conn *transport.Conn, home Home) *Replica
 		}
 		return none, home.Store.write(c)
 	})
-	listAt(home.Node).Serve(service, func(_ context.Context, job int64) ([]Name, error) { return home.Store.List(job), nil })
+	listAt(home.Node).Serve(service, func(_ context.Context, request listRequest) ([]Name, error) {
+		return slices.DeleteFunc(home.Store.List(request.Job), func(name Name) bool { return request.Sound && home.Store.verify(name) != nil }), nil
+	})
 	return r
 }
 

@@ -92,7 +92,7 @@ func (c *controller) command(_ context.Context, asked state.Command) (jobAnswer,
 			return jobAnswer{}, err
 		}
 	}
-	job, err := c.propose(state.Command{Op: asked.Op, Job: asked.Job, Spec: asked.Spec})
+	job, err := c.propose(state.Command{Op: asked.Op, Request: asked.Request, Job: asked.Job, Spec: asked.Spec})
 	if err != nil || job == nil {
 		return jobAnswer{}, err
 	}

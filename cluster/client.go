@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/lent-inference/lent/checkpoint"
@@ -118,7 +119,7 @@ func (c *Client) command(ctx context.Context, op state.Op, job string) (jobAnswe
 	if err != nil {
 		return found, err
 	}
-	return call(ctx, c, commandAPI, state.Command{Op: op, Job: found.Record.Number})
+	return call(ctx, c, commandAPI, state.Command{Op: op, Request: rand.Uint64(), Job: found.Record.Number})
 }
 
 // Pause returns once a job has stopped at a checkpoint and has freed its nodes, or has ended.

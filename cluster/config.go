@@ -43,6 +43,8 @@ type Config struct {
 	throwaway bool
 	// paceSpan is the time over which the speed of nodes is measured.
 	paceSpan time.Duration
+	// setbackPause is the wait after a job's first setback. It doubles with each further one.
+	setbackPause time.Duration
 }
 
 // complete fills in the defaults, and returns an error for what is wrong. It names settings as lent-node does.
@@ -51,6 +53,7 @@ func (c *Config) complete() error {
 	c.Advertise = cmp.Or(c.Advertise, c.Listen)
 	c.CheckpointEvery = cmp.Or(c.CheckpointEvery, DefaultCheckpointEvery)
 	c.paceSpan = cmp.Or(c.paceSpan, defaultPaceSpan)
+	c.setbackPause = cmp.Or(c.setbackPause, 250*time.Millisecond)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Disk == nil {
 		c.Disk = (*os.File).Sync

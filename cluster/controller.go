@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -20,6 +21,8 @@ type controller struct {
 	ledgers ledgers
 	// unshared has a token when followers have yet to learn of a commit.
 	unshared chan struct{}
+	// mended has the circumstances in which every job last had all its copies.
+	mended atomic.Value
 }
 
 // lead runs a controller whenever the node is the leader.

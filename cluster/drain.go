@@ -85,20 +85,20 @@ func (n *Node) handOver(ctx context.Context) error {
 			needed := job.Needed()
 			names = slices.DeleteFunc(names, func(name checkpoint.Name) bool { return !needed(name) })
 		}
-		_, failure := n.replicas.Mend(ctx, names, v.Living(), v.Keepers(), v.Copies())
+		_, failure := n.replicas.Mend(ctx, names, v.census())
 		err = errors.Join(err, failure)
 	}
 	return err
 }
 
-// retireDrained retires the draining members that are dead or have handed everything over, and takes their seats in raft.
+// retireDrained retires the draining members once their blobs have all their copies elsewhere, and takes their seats in raft.
 func (c *controller) retireDrained() error {
 	v := c.machine.view()
 	for _, id := range v.Draining {
 		member := v.Member(id)
 		h, _ := c.gossip.peer(id)
 		switch {
-		case member.Alive && !h.Evacuated, !c.quorumWithout(id):
+		case member.Alive && !h.Evacuated, !member.Alive && !c.isMended(v), !c.quorumWithout(id):
 		case id == c.self.ID:
 			return c.raft.LeadershipTransfer().Error()
 		default:

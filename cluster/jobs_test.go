@@ -195,7 +195,7 @@ func TestAFullDiskFailsTheCheckpointAndKeepsTheLastGoodOne(t *testing.T) {
 }
 
 func TestAJobThatFailsAgainAndAgainEndsWithTheCause(t *testing.T) {
-	c := newCluster(t, 2, nil)
+	c := newCluster(t, 2, func(config *Config) { config.setbackPause = time.Microsecond })
 	c.passes.Store(5)
 	job := c.submit(long)
 	c.awaitState(job, state.Running)

@@ -77,6 +77,9 @@ func (r *run) work() {
 		op := state.Setback
 		if _, lasting := errors.AsType[*codec.UnknownKindError](err); lasting {
 			op = state.Fail
+		} else if transport.Sleep(ctx, r.node.config.setbackPause<<r.job.Setbacks) != nil {
+			// The wait lets a passing trouble pass before it has used up the job's setbacks.
+			return
 		}
 		r.tell(state.Command{Op: op, Fault: transport.Fault(fmt.Errorf("on %s: %v", r.node.self.Address, err.Error()))})
 	}

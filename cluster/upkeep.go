@@ -69,43 +69,51 @@ func (n *Node) sweep(s state.State, swept map[int64]*state.Job) map[int64]*state
 	return records
 }
 
-// mend makes again the copies that are missing, whenever the living nodes or a job's epoch change.
+func (v *view) census() checkpoint.Census {
+	return checkpoint.Census{Nodes: v.Living(), Keepers: v.Keepers(), Copies: v.Copies(), Sound: len(v.Draining) > 0}
+}
+
+// circumstances changes whenever copies may have been lost with a node.
+func (v *view) circumstances() string { return fmt.Sprint(v.Members, v.Draining) }
+
+func (c *controller) isMended(v *view) bool { return c.mended.Load() == v.circumstances() }
+
+// mend makes again the copies that are missing, whenever the members or a job's epoch change.
 func (c *controller) mend(ctx context.Context) {
-	// checked has, for each job, the circumstances in which its blobs were last counted.
+	// checked has, for each job, the occasion on which it was last found whole.
 	checked := map[int64]string{}
 	for began := time.Now(); transport.Sleep(ctx, mendPause) == nil; {
-		v, next := c.machine.view(), map[int64]string{}
-		general := fmt.Sprint(v.Members, time.Since(began)/upkeepEvery)
+		v, next, whole := c.machine.view(), map[int64]string{}, true
+		general := fmt.Sprint(v.circumstances(), time.Since(began)/upkeepEvery)
 		for _, job := range v.Jobs {
-			if job.Phase == state.Uploading || job.Phase == state.Recovering && job.Placed() {
-				continue
-			}
-			if next[job.Number] = fmt.Sprint(general, job.Epoch); next[job.Number] != checked[job.Number] && !c.mendJob(ctx, job.Number) {
-				delete(next, job.Number)
+			switch occasion := fmt.Sprint(general, job.Epoch, job.Phase); {
+			case job.Phase == state.Uploading:
+			case checked[job.Number] == occasion || c.mendJob(ctx, job.Number):
+				next[job.Number] = occasion
+			default:
+				whole = false
 			}
 		}
-		checked = next
+		if checked = next; whole {
+			c.mended.Store(v.circumstances())
+		}
 	}
 }
 
-// mendJob returns false if it is worth trying again soon.
+// mendJob tells whether each of a job's blobs now has all its copies.
 func (c *controller) mendJob(ctx context.Context, number int64) bool {
 	v := c.machine.view()
 	job := v.Job(number)
 	if job == nil {
 		return true
 	}
-	mended, err := c.replicas.Mend(ctx, job.Blobs(), v.Living(), v.Keepers(), v.Copies())
+	mended, err := c.replicas.Mend(ctx, job.Blobs(), v.census())
 	if mended > 0 {
 		c.log.Info("copied blobs that had too few copies", "job", job.ID(), "blobs", mended)
 	}
-	if err == nil || ctx.Err() != nil {
-		return true
+	// The blobs of a job that has moved on may have been collected meanwhile.
+	if err != nil && ctx.Err() == nil && c.machine.view().Job(number) == job {
+		c.log.Warn("copies of blobs could not be made", "job", job.ID(), "error", err)
 	}
-	// The blobs may have been collected meanwhile.
-	if c.machine.view().Job(number) != job {
-		return false
-	}
-	c.log.Warn("copies of blobs could not be made", "job", job.ID(), "error", err)
-	return true
+	return err == nil
 }

@@ -9,8 +9,7 @@ import (
 	"github.com/lent-inference/lent/factornode/energy"
 )
 
-// Op is what a command does. Applying any command twice is the same as applying it once,
-// but for Checkpoint, which then takes two.
+// Op is what a command does. Applying a command twice is the same as applying it once.
 type Op string
 
 // What the leader sees of the nodes. These read Member.
@@ -57,6 +56,8 @@ const (
 // Command is an entry of the raft log. Its Op says which fields it has.
 type Command struct {
 	Op Op
+	// Request, if not 0, is the same in each try of one call by a user.
+	Request uint64 `codec:",omitempty"`
 	// At is the leader's time.
 	At        time.Time       `codec:",omitempty"`
 	Member    *Member         `codec:",omitempty"`
@@ -79,7 +80,7 @@ func (c Command) manifest() checkpoint.Manifest {
 }
 
 // Apply returns the state after a command, and the job that it concerns, if that
-// exists. A command that is refused gives a *factornode.Error and changes nothing.
+// exists. A command that is refused gives a *factornode.Error.
 func (s State) Apply(c Command) (State, *Job, error) {
 	switch c.Op {
 	case Join, Lose, Leave:
@@ -101,16 +102,36 @@ func (s State) Apply(c Command) (State, *Job, error) {
 		return s, nil, Unknown(job.ID())
 	}
 	*job = *s.Jobs[at]
-	if err := s.changeJob(job, c); err != nil {
-		return s, s.Jobs[at], err
-	}
+	err := job.once(c.Request, func() error { return s.changeJob(job, c) })
 	s.Jobs = slices.Clone(s.Jobs)
-	if c.Op == Remove {
+	if c.Op == Remove && err == nil {
 		s.Jobs = slices.Delete(s.Jobs, at, at+1)
 	} else {
 		s.Jobs[at] = job
 	}
-	return s, job, nil
+	return s, job, err
+}
+
+// keptRequests is far above the calls that one job gets while a client is retrying.
+const keptRequests = 64
+
+// once applies a request unless it has been applied, and gives the same answer either way.
+func (j *Job) once(id uint64, apply func() error) error {
+	if id == 0 {
+		return apply()
+	}
+	if i := slices.IndexFunc(j.Requests, func(r Request) bool { return r.ID == id }); i >= 0 {
+		if j.Requests[i].Refusal != "" {
+			return refusal("%s", j.Requests[i].Refusal)
+		}
+		return nil
+	}
+	request, err := Request{ID: id}, apply()
+	if err != nil {
+		request.Refusal = err.Error()
+	}
+	j.Requests = slices.Concat([]Request{request}, j.Requests[:min(len(j.Requests), keptRequests-1)])
+	return err
 }
 
 // Unknown returns the error for a job that does not exist.

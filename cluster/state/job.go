@@ -72,6 +72,12 @@ type Progress struct {
 	Elapsed time.Duration
 }
 
+// Request is a user's call that has been applied, and its refusal, if it was refused.
+type Request struct {
+	ID      uint64
+	Refusal string
+}
+
 // Job is the record of one job.
 type Job struct {
 	Number int64
@@ -101,6 +107,9 @@ type Job struct {
 	Moving Urgency
 	// Paces has, for the nodes that were measured on this job, the speed of their threads beside the fastest.
 	Paces map[string]float64
+
+	// Requests has the latest calls on the job, so that a retry cannot undo what another user did meanwhile.
+	Requests []Request
 
 	// Setbacks counts the epochs that were lost since the last checkpoint.
 	Setbacks int

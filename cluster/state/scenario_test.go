@@ -99,7 +99,7 @@ func (s *scenario) apply(command Command) {
 	}
 	s.state = throughBytes(s.t, next)
 	after := render(s.state)
-	if again, _, _ := s.state.Apply(command); command.Op != Checkpoint && !slices.Equal(render(again), after) {
+	if again, _, _ := s.state.Apply(command); !slices.Equal(render(again), after) {
 		s.t.Errorf("a repeated %s changed the state", command.Op)
 	}
 	for _, line := range before {
