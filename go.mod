@@ -36,7 +36,7 @@ require (
 	golang.org/x/image v0.30.0 // indirect
 )
 
-require github.com/anishathalye/porcupine v1.3.1 // indirect
+require github.com/anishathalye/porcupine v1.3.1
 
 require (
 	github.com/Workiva/go-datastructures v1.1.3 // indirect

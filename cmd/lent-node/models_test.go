@@ -1,11 +1,8 @@
 package main
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/lent-inference/lent"
@@ -24,8 +21,8 @@ type model struct {
 }
 
 var (
-	exactTables = model{name: "exact tables", file: "grid.uai", text: func() string { return grid(16, 40) }, method: factornode.Exact, grain: 50}
-	loopyTables = model{name: "loopy tables", file: "grid.uai", text: func() string { return grid(30, 30) }, method: factornode.Loopy, grain: 200, sweeps: 300}
+	exactTables = model{name: "exact tables", file: "grid.uai", text: func() string { return jobtest.GridUAI(16, 40, 1) }, method: factornode.Exact, grain: 50}
+	loopyTables = model{name: "loopy tables", file: "grid.uai", text: func() string { return jobtest.GridUAI(30, 30, 1) }, method: factornode.Loopy, grain: 200, sweeps: 300}
 	poses       = model{name: "a pose graph", file: "poses.g2o", text: poseGraph, method: factornode.Auto, grain: 400, sweeps: 40}
 	loopyPoses  = model{name: "a loopy pose graph", file: "poses.g2o", text: poseGraph, method: factornode.Loopy, grain: 400, sweeps: 300}
 )
@@ -43,32 +40,6 @@ func (m model) plan(t *testing.T) *lent.Plan {
 	plan, err := lent.NewPlan(loaded, options)
 	jobtest.Must(t, err)
 	return plan
-}
-
-// gridEdges lists the pairs of neighbours.
-func gridEdges(width, height int) (edges [][2]int) {
-	for v := range width * height {
-		if v%width > 0 {
-			edges = append(edges, [2]int{v - 1, v})
-		}
-		if v >= width {
-			edges = append(edges, [2]int{v - width, v})
-		}
-	}
-	return edges
-}
-
-func grid(width, height int) string {
-	random, edges := rand.New(rand.NewPCG(1, 1)), gridEdges(width, height)
-	var text strings.Builder
-	fmt.Fprintf(&text, "MARKOV\n%d\n%s\n%d\n", width*height, strings.Repeat("2 ", width*height), len(edges))
-	for _, edge := range edges {
-		fmt.Fprintln(&text, 2, edge[0], edge[1])
-	}
-	for range edges {
-		fmt.Fprintln(&text, 4, 1+random.Float64(), 1+random.Float64(), 1+random.Float64(), 1+random.Float64())
-	}
-	return text.String()
 }
 
 func poseGraph() string {

@@ -1,0 +1,112 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/jobtest"
+)
+
+// model is a file with its options, and the digest of its undisturbed result.
+type model struct {
+	path    string
+	options lent.Options
+	digest  string
+}
+
+const mixture = `data: {d: points.csv}
+plates: {i: rows(d), k: 2}
+variables:
+  kind[i]: categorical(k)
+parameters:
+  weight: {type: simplex(k), start: [0.5, 0.5]}
+  centre[k]: {type: vector(2), start: [[0, 1], [1, 0]]}
+  spread[k]: {type: covariance(2), start: [[1, 0], [0, 1]]}
+factors:
+  pick: kind[i] ~ Categorical(weight)
+  emit: vec(d.x[i], d.y[i]) ~ MvNormal(centre[kind[i]], spread[kind[i]])
+`
+
+func points(seed uint64) string {
+	random := rand.New(rand.NewPCG(seed, 2))
+	var text strings.Builder
+	text.WriteString("x,y\n")
+	for i := range 600 {
+		fmt.Fprintf(&text, "%v,%v\n", random.NormFloat64()+float64(i%2), random.NormFloat64())
+	}
+	return text.String()
+}
+
+// newModels writes tables for elimination and for propagation, a pose graph, and a mixture that is learned.
+func newModels(ctx context.Context, dir string, seed uint64) (models []*model, err error) {
+	drive, _ := jobtest.Drive{Poses: 400, Noise: 0.02, Seed: seed}.G2o()
+	if err := os.WriteFile(filepath.Join(dir, "points.csv"), []byte(points(seed)), 0o600); err != nil {
+		return nil, err
+	}
+	for _, m := range []struct {
+		file, text string
+		method     factornode.Method
+		sweeps     int64
+	}{
+		{"exact.uai", jobtest.GridUAI(8, 20, seed), factornode.Exact, 0},
+		{"loopy.uai", jobtest.GridUAI(20, 20, seed), factornode.Loopy, 800},
+		{"drive.g2o", drive, factornode.Auto, 60},
+		{"mixture.yaml", mixture, factornode.Auto, 200},
+	} {
+		made := &model{path: filepath.Join(dir, m.file), options: lent.DefaultOptions()}
+		made.options.Method, made.options.Grain, made.options.Accounts, made.options.Threads = m.method, 150, true, 1
+		if m.sweeps > 0 {
+			made.options.Sweeps, made.options.Tolerance = m.sweeps, 0
+		}
+		if err := errors.Join(os.WriteFile(made.path, []byte(m.text), 0o600), made.solve(ctx)); err != nil {
+			return nil, err
+		}
+		models = append(models, made)
+	}
+	return models, nil
+}
+
+func (m *model) plan() (*lent.Plan, error) {
+	loaded, err := lent.Load(m.path, lent.LoadOptions{Threads: 1})
+	if err != nil {
+		return nil, err
+	}
+	return lent.NewPlan(loaded, m.options)
+}
+
+func (m *model) solve(ctx context.Context) error {
+	plan, err := m.plan()
+	if err != nil {
+		return err
+	}
+	solved, err := plan.Run(ctx)
+	if err == nil {
+		m.digest, err = m.digestOf(ctx, solved)
+	}
+	return err
+}
+
+// digestOf covers every result file but summary.json, and the total defect.
+func (m *model) digestOf(ctx context.Context, solved *lent.Result) (digest string, err error) {
+	dir, err := os.MkdirTemp(filepath.Dir(m.path), "result-")
+	if err != nil {
+		return "", err
+	}
+	err = solved.Write(ctx, dir, lent.WriteOptions{Files: lent.WriteAll, Threads: 1})
+	digest = fmt.Sprint(*solved.Summary.TotalDefect)
+	for _, name := range solved.Summary.Files {
+		text, readErr := os.ReadFile(filepath.Join(dir, name))
+		digest, err = digest+fmt.Sprintf(" %s:%.6x", name, sha256.Sum256(text)), errors.Join(err, readErr)
+	}
+	return digest, errors.Join(err, os.RemoveAll(dir))
+}
