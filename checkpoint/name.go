@@ -63,5 +63,5 @@ func (n Name) check() error {
 func parseName(job int64, file string) (Name, bool) {
 	name := Name{Job: job}
 	_, err := fmt.Sscan(strings.ReplaceAll(file, "_", " "), &name.Kind, &name.Manifest.Epoch, &name.Manifest.Round, &name.Pack)
-	return name, err == nil && name.String() == fmt.Sprint(job, "/", file)
+	return name, err == nil && name.check() == nil && name.String() == fmt.Sprint(job, "/", file)
 }

@@ -145,6 +145,7 @@ func (c *controller) current() (*view, error) {
 // reviewMembers brings the members into line with the heartbeats. It is certain once each is either heard or lost.
 func (c *controller) reviewMembers() (certain bool, err error) {
 	heard, settled := c.gossip.all()
+	heard = c.meshed(heard)
 	for _, h := range heard {
 		if err := c.reviewNode(h); err != nil {
 			return false, err
@@ -165,6 +166,24 @@ func (c *controller) reviewMembers() (certain bool, err error) {
 		}
 	}
 	return certain, nil
+}
+
+// meshed leaves out one of each two nodes that cannot reach each other. NATS
+// does not relay between routes, so a job that had both would stand still.
+func (c *controller) meshed(heard []heartbeat) []heartbeat {
+	living, out := c.machine.view().Living(), map[string]bool{}
+	for _, h := range heard {
+		for _, other := range h.Unheard {
+			switch own := h.Member.ID; {
+			case out[own] || out[other] || !c.gossip.isFresh(other):
+			case own != c.self.ID && (other == c.self.ID || !slices.Contains(living, own) || slices.Contains(living, other)):
+				out[own] = true
+			default:
+				out[other] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(heard, func(h heartbeat) bool { return out[h.Member.ID] })
 }
 
 func (c *controller) reviewNode(h heartbeat) (err error) {

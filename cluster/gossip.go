@@ -32,6 +32,8 @@ type heartbeat struct {
 	// Founders is set while the node's raft log is empty, which Empty tells.
 	Founders       []transport.Address
 	Empty, Leaving bool
+	// Unheard lists the members from which the node hears nothing.
+	Unheard []string
 	// Evacuated tells that a draining node has handed over its blobs. Dismissed names retired nodes that should stop.
 	Evacuated bool
 	Dismissed []string
@@ -47,7 +49,10 @@ type liveShare struct {
 	Progress *state.Progress
 }
 
-const heartbeats = transport.Topic[heartbeat]("lent.heartbeat")
+// heartbeatsOf takes a node's id, or "*" for all.
+func heartbeatsOf(node string) transport.Topic[heartbeat] {
+	return transport.Topic[heartbeat]("lent.heartbeat." + node)
+}
 
 // gossip is the latest heartbeat of each node that is alive, this one included.
 //
@@ -110,6 +115,25 @@ func (g *gossip) all() (heard []heartbeat, settled bool) {
 	return heard, g.now > silentTicks
 }
 
+func (g *gossip) unheard(members []state.Member) (ids []string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, member := range members {
+		if _, heard := g.peers[member.ID]; !heard && g.now > silentTicks {
+			ids = append(ids, member.ID)
+		}
+	}
+	return ids
+}
+
+// isFresh tells whether a node was heard so lately that another's not hearing it cannot mean that it has died.
+func (g *gossip) isFresh(id string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	p, found := g.peers[id]
+	return found && g.now-p.heard <= silentTicks/2
+}
+
 // hear takes a heartbeat, unless it is from a node with another history.
 func (n *Node) hear(h heartbeat) {
 	if ours := *n.cluster.Load(); ours != "" && h.Cluster != "" && h.Cluster != ours {
@@ -127,6 +151,7 @@ func (n *Node) hear(h heartbeat) {
 
 func (n *Node) heartbeat() heartbeat {
 	h := heartbeat{Member: n.self, Cluster: *n.cluster.Load(), Ticks: n.ticks.Load(), Empty: n.raft.LastIndex() == 0, Jobs: n.worker.shares()}
+	h.Unheard = n.gossip.unheard(n.machine.view().Members)
 	h.Evacuated, h.Dismissed = n.evacuated.Load(), n.dismissed()
 	if h.Empty {
 		h.Founders = n.config.Peers
@@ -142,7 +167,7 @@ func (n *Node) beat(ctx context.Context) {
 			n.ticks.Add(1)
 		}
 		h := n.heartbeat()
-		heartbeats.Announce(n.conn, h)
+		heartbeatsOf(n.self.ID).Announce(n.conn, h)
 		if h.Empty {
 			if err := n.found(); err != nil {
 				n.log.Warn("founding the cluster failed", "error", err)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -131,6 +132,27 @@ func TestWithoutAQuorumNothingIsDecidedAndClientsAreTold(t *testing.T) {
 	c.start(0)
 	c.awaitReady()
 	c.finish(job, short)
+}
+
+func TestOneOfTwoNodesThatCannotReachEachOtherIsLeftOut(t *testing.T) {
+	// cut has the listener's address and the subject that it misses.
+	var cut atomic.Pointer[[2]string]
+	c := newCluster(t, 3, func(config *Config) {
+		address := string(config.Listen)
+		config.Intercept = func(subject string, deliver func()) {
+			if pair := cut.Load(); pair == nil || *pair != [2]string{address, subject} {
+				deliver()
+			}
+		}
+	})
+	followers := slices.DeleteFunc(get(c.Nodes(c.ctx)), func(n NodeStatus) bool { return n.Leader })
+	cut.Store(&[2]string{string(followers[0].Address), string(heartbeatsOf(followers[1].ID))})
+	jobtest.Eventually(t, "a node to be left out", func() bool {
+		return len(slices.DeleteFunc(get(c.Nodes(c.ctx)), func(n NodeStatus) bool { return n.Alive })) == 1
+	})
+	c.finish(c.submit(short), short)
+	cut.Store(nil)
+	c.awaitMembers(3, 3)
 }
 
 func TestRaftRefusesAllButNodes(t *testing.T) {

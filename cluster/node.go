@@ -177,7 +177,7 @@ func (n *Node) startTransport() error {
 		Node: n.self.ID, Store: n.store, Log: n.log, Awaits: n.awaitsUpload,
 		Peers: func() []string { return n.machine.view().Living() },
 	})
-	heartbeats.Listen(service, n.hear)
+	heartbeatsOf("*").Listen(service, n.hear)
 	accountsAt(n.self.ID).Listen(service, n.worker.askAccounts)
 	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.evacuate, n.recordCluster, n.warnOfExpiry} {
 		service.Go(func() { duty(n.ctx) })
@@ -203,7 +203,7 @@ func (n *Node) leave() {
 	defer cancel()
 	goodbye := n.heartbeat()
 	goodbye.Leaving = true
-	heartbeats.Announce(n.conn, goodbye)
+	heartbeatsOf(n.self.ID).Announce(n.conn, goodbye)
 	if n.raft.State() == raft.Leader {
 		// If this fails, the others hold an election.
 		n.raft.LeadershipTransfer()

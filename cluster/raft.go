@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -23,6 +24,8 @@ import (
 
 const (
 	logFile = "log.db"
+	// logRoom is enough for the entries between two snapshots, unless most are of the largest size.
+	logRoom = 16 << 20
 	// raftTimeout is the least silence after which a follower stands for election. It acts within three times that.
 	raftTimeout = 750 * time.Millisecond
 	// raftCallTimeout limits one call between members.
@@ -46,6 +49,11 @@ func (n *Node) startRaft() error {
 		return err
 	}
 	n.onClose(store.Close)
+	if !n.config.throwaway {
+		if err := reserveRoom(filepath.Join(dir, logFile)); err != nil {
+			n.log.Warn("no room could be set aside for the raft log", "error", err)
+		}
+	}
 	snapshots, snapshotsErr := raft.NewFileSnapshotStoreWithLogger(dir, 2, logger)
 	logs, cacheErr := raft.NewLogCache(256, store)
 	// Neither library syncs the folder that holds its files.
@@ -63,12 +71,27 @@ func (n *Node) startRaft() error {
 	// The extra millisecond is for standNow.
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = raftTimeout+time.Millisecond, raftTimeout+time.Millisecond, raftTimeout
 	config.SnapshotThreshold, config.TrailingLogs, config.BatchApplyCh = 1024, 1024, true
+	config.SnapshotInterval = 10 * time.Second
 	if n.raft, err = raft.NewRaft(config, n.machine, logs, store, snapshots, network); err != nil {
 		return errors.Join(cmp.Or(n.machine.broken, err), network.Close())
 	}
 	// Closing the network first ends the dials that Shutdown would wait for.
 	n.onClose(func() error { return errors.Join(network.Close(), n.raft.Shutdown().Error()) })
 	return nil
+}
+
+// reserveRoom lengthens the log's file with written zeros, which bbolt then grows into.
+// On a full disk the cluster can thus still say so, and remove jobs.
+func reserveRoom(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		_, err = file.Write(make([]byte, max(logRoom-info.Size(), 0)))
+	}
+	return errors.Join(err, file.Close())
 }
 
 // standNow spares a new cluster the wait for its first election: raft looks for a leader as soon as its timeout is lowered.

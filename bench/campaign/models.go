@@ -59,9 +59,9 @@ func newModels(ctx context.Context, dir string, seed uint64) (models []*model, e
 		sweeps     int64
 	}{
 		{"exact.uai", jobtest.GridUAI(8, 20, seed), factornode.Exact, 0},
-		{"loopy.uai", jobtest.GridUAI(20, 20, seed), factornode.Loopy, 800},
-		{"drive.g2o", drive, factornode.Auto, 60},
-		{"mixture.yaml", mixture, factornode.Auto, 200},
+		{"loopy.uai", jobtest.GridUAI(20, 20, seed), factornode.Loopy, 300},
+		{"drive.g2o", drive, factornode.Auto, 30},
+		{"mixture.yaml", mixture, factornode.Auto, 100},
 	} {
 		made := &model{path: filepath.Join(dir, m.file), options: lent.DefaultOptions()}
 		made.options.Method, made.options.Grain, made.options.Accounts, made.options.Threads = m.method, 150, true, 1

@@ -47,7 +47,7 @@ func (u *users) work(ctx context.Context, client *lent.Client, random *rand.Rand
 	calls := []call{status, status, status, status, pause, pause, resume, resume, resume, resume, cancel, remove}
 	for turn := 0; transport.Sleep(ctx, time.Duration(random.Int64N(int64(300*time.Millisecond)))) == nil; turn++ {
 		m, c, back := u.models[random.IntN(len(u.models))], calls[random.IntN(len(calls))], random.IntN(5)
-		if turn%10 == 0 {
+		if turn%8 == 0 {
 			u.submit(ctx, client, m)
 			continue
 		}
