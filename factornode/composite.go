@@ -42,6 +42,15 @@ func (c *Composite) Clone() Composite {
 	return clone
 }
 
+// Batches returns the batch of each group. A cell that embeds a composite has it for Revisable.
+func (c *Composite) Batches() []Batch {
+	batches := make([]Batch, len(c.Groups))
+	for g := range batches {
+		batches[g] = c.Groups[g].Batch
+	}
+	return batches
+}
+
 // Composer composes factors of a view, in time proportional to the result.
 // It is for one goroutine.
 type Composer struct {

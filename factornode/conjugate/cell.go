@@ -80,14 +80,6 @@ func flat(vector []lanes) []float64 {
 
 func (c *cell) Output() factornode.Output { return c.output }
 
-// Batches implements factornode.Revisable.
-func (c *cell) Batches() (batches []factornode.Batch) {
-	for _, group := range c.Groups {
-		batches = append(batches, group.Batch)
-	}
-	return batches
-}
-
 // Restart implements factornode.Revisable.
 func (c *cell) Restart() {
 	c.Problem.Restart()
@@ -133,7 +125,9 @@ func (c *cell) begin(host factornode.Host, op int32, values []float64) {
 	case opMultiply:
 		sums = c.matrix.multiply(c.p, c.q, lanes(values))
 	case opDescend:
-		c.advance(lanes(values[laneCount:]))
+		if weight := lanes(values[laneCount:]); weight != (lanes{}) {
+			addWeighted(c.x, c.p[:len(c.x)], &weight)
+		}
 		sums = c.matrix.descend(c.r, c.q, lanes(values))
 	case opTally:
 		copy(c.q, c.x)
@@ -235,16 +229,6 @@ func streamKey(seed uint64, v factornode.Var) (key [32]byte) {
 	binary.LittleEndian.PutUint64(key[:], seed)
 	binary.LittleEndian.PutUint32(key[8:], uint32(v))
 	return key
-}
-
-func (c *cell) advance(weight lanes) {
-	if weight == (lanes{}) {
-		return
-	}
-	for i := range c.x {
-		x, p := &c.x[i], &c.p[i]
-		x[0], x[1], x[2], x[3] = x[0]+weight[0]*p[0], x[1]+weight[1]*p[1], x[2]+weight[2]*p[2], x[3]+weight[3]*p[3]
-	}
 }
 
 func (c *cell) try(task []float64) {

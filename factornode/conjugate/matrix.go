@@ -127,24 +127,7 @@ func (m *matrix) addGram(jacobian []float64, rows []int32) {
 
 // multiply sets p to q + keep*p, and then q to the cell's share of the matrix times p. It returns p'q.
 func (m *matrix) multiply(p, q []lanes, keep lanes) (curvature lanes) {
-	for i, d := range m.diagonal {
-		own, next := &p[i], &q[i]
-		p0, p1, p2, p3 := next[0]+keep[0]*own[0], next[1]+keep[1]*own[1], next[2]+keep[2]*own[2], next[3]+keep[3]*own[3]
-		own[0], own[1], own[2], own[3] = p0, p1, p2, p3
-		var s0, s1, s2, s3 float64
-		columns, entries := m.row(i)
-		for k, j := range columns {
-			a, other, mirror := entries[k], &p[j], &q[j]
-			s0, s1, s2, s3 = s0+a*other[0], s1+a*other[1], s2+a*other[2], s3+a*other[3]
-			mirror[0], mirror[1], mirror[2], mirror[3] = mirror[0]+a*p0, mirror[1]+a*p1, mirror[2]+a*p2, mirror[3]+a*p3
-		}
-		q0, q1, q2, q3 := s0+d*p0, s1+d*p1, s2+d*p2, s3+d*p3
-		next[0], next[1], next[2], next[3] = q0, q1, q2, q3
-		curvature[0] += p0 * (q0 + s0)
-		curvature[1] += p1 * (q1 + s1)
-		curvature[2] += p2 * (q2 + s2)
-		curvature[3] += p3 * (q3 + s3)
-	}
+	multiplyRows(m.pattern.Starts, m.pattern.Items, m.below, m.diagonal, p[:len(m.diagonal)], q[:len(m.diagonal)], &keep, &curvature)
 	return curvature
 }
 
@@ -158,30 +141,8 @@ func (m *matrix) row(i int) (columns []int32, entries []float64) {
 
 // descend takes length*q from r and sets q to inv(M) r on the owned rows, and to 0 on the others. It returns r'q.
 func (m *matrix) descend(r, q []lanes, length lanes) (norm lanes) {
-	for i, inverse := range m.reciprocal {
-		own, y := &r[i], &q[i]
-		s0, s1, s2, s3 := own[0]-length[0]*y[0], own[1]-length[1]*y[1], own[2]-length[2]*y[2], own[3]-length[3]*y[3]
-		own[0], own[1], own[2], own[3] = s0, s1, s2, s3
-		columns, entries := m.row(i)
-		for k, j := range columns {
-			a, other := entries[k], &q[j]
-			s0, s1, s2, s3 = s0-a*other[0], s1-a*other[1], s2-a*other[2], s3-a*other[3]
-		}
-		y0, y1, y2, y3 := s0*inverse, s1*inverse, s2*inverse, s3*inverse
-		y[0], y[1], y[2], y[3] = y0, y1, y2, y3
-		norm[0] += s0 * y0
-		norm[1] += s1 * y1
-		norm[2] += s2 * y2
-		norm[3] += s3 * y3
-	}
+	sweepForward(m.pattern.Starts, m.pattern.Items, m.below, m.reciprocal, r[:m.owned], q[:m.owned], &length, &norm)
+	sweepBackward(m.pattern.Starts, m.pattern.Items, m.below, m.reciprocal, q)
 	clear(q[m.owned:])
-	for i := m.owned - 1; i >= 0; i-- {
-		z0, z1, z2, z3 := q[i][0], q[i][1], q[i][2], q[i][3]
-		columns, entries := m.row(i)
-		for k, j := range columns {
-			a, other := entries[k]*m.reciprocal[j], &q[j]
-			other[0], other[1], other[2], other[3] = other[0]-a*z0, other[1]-a*z1, other[2]-a*z2, other[3]-a*z3
-		}
-	}
 	return norm
 }

@@ -66,15 +66,19 @@ func Plan(part factornode.Part, model *newton.Model, options factornode.Options,
 func (c *cell) bytes() float64 {
 	bytes := 0
 	for _, space := range c.Spaces[:c.Free] {
-		bytes += unknownBytes * int(space.Size)
+		size := int(space.Size)
+		bytes += unknownBytes*size + entryBytes*size*(size-1)/2
 	}
 	for _, group := range c.Groups {
 		kind := group.Batch.(factornode.Continuous)
-		columns, each := kind.Signature().Freedoms(), factorBytes
-		if residual, ok := kind.(factornode.Residual); ok {
-			each += 8 * residual.Rows() * columns
+		columns, each := 0, factorBytes
+		for _, space := range kind.Signature() {
+			columns, each = columns+int(space.Size), each+entryBytes*columns*int(space.Size)
 		}
-		bytes += kind.Len() * (each + entryBytes*columns*(columns-1)/2)
+		if residual, ok := kind.(factornode.Residual); ok {
+			each += 4 * residual.Rows() * columns
+		}
+		bytes += kind.Len() * each
 	}
 	return float64(bytes)
 }

@@ -204,15 +204,6 @@ func (r *region) Drift() (drift float64) {
 	return drift
 }
 
-// Batches implements iteration.Revisable.
-func (r *region) Batches() []factornode.Batch {
-	batches := make([]factornode.Batch, len(r.Groups))
-	for i, group := range r.Groups {
-		batches[i] = group.Batch
-	}
-	return batches
-}
-
 // Restart implements iteration.Revisable. Each sweep reads the kinds afresh, and the messages are a warm start.
 func (*region) Restart() {}
 

@@ -73,15 +73,6 @@ func (c *cell) CodeState(coder *codec.Codec) {
 
 func (c *cell) Output() factornode.Output { return c.output }
 
-// Batches implements factornode.Revisable.
-func (c *cell) Batches() []factornode.Batch {
-	batches := make([]factornode.Batch, len(c.Groups))
-	for g := range batches {
-		batches[g] = c.Groups[g].Batch
-	}
-	return batches
-}
-
 // Restart implements factornode.Revisable.
 func (c *cell) Restart() {
 	c.problem.Restart()

@@ -75,11 +75,13 @@ func (r *region) move(v int32) []float64 {
 	return r.Problem.Solution[r.Problem.Offsets[v]:r.Problem.Offsets[v+1]]
 }
 
-// Collect implements iteration.Region. The region is not Accelerable, so only a job's first pass does not renew.
+// Collect implements iteration.Region. The region is not Accelerable, so only a
+// run's first pass does not renew. After a restart that does too, from the last run's beliefs.
 func (r *region) Collect(pass iteration.Pass) []float64 {
+	restarted := r.messages != nil
 	r.open()
 	clear(r.sums)
-	if pass.Renew {
+	if pass.Renew || restarted {
 		r.Problem.Start()
 		for g := range r.Groups {
 			if term := &r.Problem.Terms[g]; term.Entries != nil {
@@ -172,12 +174,7 @@ func (r *region) Assess(detail iteration.Detail) (factornode.Output, []float64, 
 			improper++
 		}
 	}
-	if r.temperature == belief.Max {
-		accountant.AtPoint()
-	} else {
-		r.Account(accountant, newton.Covariances{Factor: r.factorCovariance(accountant), Variable: r.variableCovariance})
-	}
-	accountant.Close()
+	r.account(accountant)
 	// A figure that is not a number is left out of the summary.
 	energy, logDeterminant, chi2 := accountant.Output.Entry.FreeEnergy(), math.NaN(), math.NaN()
 	if r.residuals {
@@ -190,4 +187,22 @@ func (r *region) Assess(detail iteration.Detail) (factornode.Output, []float64, 
 		logDeterminant = 2 * (belief.GaussianEntropy(int(r.Problem.Offsets[r.Owned]), 0) - entry.Total.Entropy + entry.VariableEntropy)
 	}
 	return accountant.Output, []float64{0 - energy, energy, logDeterminant, chi2, improper}, nil
+}
+
+func (r *region) account(accountant *newton.Accountant) {
+	if r.temperature == belief.Max {
+		accountant.AtPoint()
+	} else {
+		r.Account(accountant, newton.Covariances{Factor: r.factorCovariance(accountant), Variable: r.variableCovariance})
+	}
+	accountant.Close()
+}
+
+// Attend implements iteration.Revisable.
+func (r *region) Attend(tally *factornode.Tally) { r.account(r.Problem.Attendant(tally)) }
+
+// Restart implements iteration.Revisable.
+func (r *region) Restart() {
+	r.Problem.Restart()
+	r.marked = nil
 }

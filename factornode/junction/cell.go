@@ -84,14 +84,6 @@ func (c *cell) CodeState(coder *codec.Codec) {
 
 func (c *cell) Output() factornode.Output { return c.output }
 
-// Batches implements factornode.Revisable.
-func (c *cell) Batches() (batches []factornode.Batch) {
-	for _, group := range c.Groups {
-		batches = append(batches, group.Batch)
-	}
-	return batches
-}
-
 // Restart implements factornode.Revisable. No table outlives a turn, and the messages' memory is used again.
 func (c *cell) Restart() {
 	if c.output = (factornode.Output{}); c.midway {

@@ -39,11 +39,20 @@ type book struct {
 // Accountant starts the accounts of the current point, with a row for each factor
 // if they are itemised. The audience is nil unless they are the last of a run that has one.
 func (p *Problem) Accountant(itemised bool, audience factornode.Audience) *Accountant {
-	p.layOut(Steps)
-	a := &Accountant{problem: p, itemised: itemised, books: make([]book, len(p.Terms))}
-	if audience != nil {
-		a.tally, a.rehearsal = &audience.Tallies(1)[0], audience.Rehearsal()
+	if audience == nil {
+		return p.accountant(itemised, nil, false)
 	}
+	return p.accountant(itemised, &audience.Tallies(1)[0], audience.Rehearsal())
+}
+
+// Attendant returns an accountant whose only job is to give attentive kinds their posteriors.
+func (p *Problem) Attendant(tally *factornode.Tally) *Accountant {
+	return p.accountant(false, tally, false)
+}
+
+func (p *Problem) accountant(itemised bool, tally *factornode.Tally, rehearsal bool) *Accountant {
+	p.layOut(Steps)
+	a := &Accountant{problem: p, itemised: itemised, tally: tally, rehearsal: rehearsal, books: make([]book, len(p.Terms))}
 	for g := range p.Terms {
 		t, b := &p.Terms[g], &a.books[g]
 		t.first, t.end, b.output, b.chi2s = 0, 0, -1, make([]float64, t.chunk)
