@@ -33,6 +33,7 @@ var suites = []suite{
 	{"loopy", "Loopy propagation, for each message", loopyRows},
 	{"process", "Loopy propagation, whole process from file to result", processRows},
 	{"grain", "The cost of fine cells and of nodes, on a 300x300 grid", grainRows},
+	{"cluster", "Clusters of processes with one thread each", clusterRows},
 	{"optimum", "The optimum of a pose graph", optimumRows},
 	{"covariances", "The optimum of a pose graph and all covariances", covarianceRows},
 	{"million", "A million poses", millionRows},
@@ -62,7 +63,7 @@ func main() {
 	b := &bench{shared: os.Getenv(reference.Variable), match: regexp.MustCompile("")}
 	cache, _ := os.UserCacheDir()
 	flag.StringVar(&b.work, "work", filepath.Join(cache, "lent-bench"), "the `folder` that keeps generated inputs and compiled drivers")
-	flag.StringVar(&b.lent, "lent", "", "the lent-ctl `program` to time (by default built from this checkout)")
+	flag.StringVar(&b.lent, "lent", "", "the lent-ctl `program` to time, with lent-node in the same folder (by default built from this checkout)")
 	flag.StringVar(&b.python, "python", "python3", "the `program` that runs generators and Python peers")
 	flag.StringVar(&b.pgmaxPython, "pgmax-python", "", "a Python `program` that can import PGMax (by default that of -python)")
 	flag.StringVar(&b.g2o, "g2o", "g2o", "the g2o `program`")
@@ -104,7 +105,7 @@ func (b *bench) run(names []string) error {
 	}
 	if b.lent == "" {
 		b.lent = filepath.Join(b.work, "lent-ctl")
-		if _, err := b.execute(nil, "go", "build", "-o", b.lent, "github.com/lent-inference/lent/cmd/lent-ctl"); err != nil {
+		if _, err := b.execute(nil, "go", "build", "-o", b.work, "github.com/lent-inference/lent/cmd/..."); err != nil {
 			return err
 		}
 	}
