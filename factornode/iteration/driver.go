@@ -63,7 +63,7 @@ func newDriver(method Method, options factornode.Options, sweep factornode.Cost,
 	}
 	if !d.limitIsSet {
 		// A graph that is beyond the budget still gets the sweeps without which it has no use.
-		const leastSweeps = 1000
+		const leastSweeps = 300
 		d.limit = int64(min(max(options.Budget.Work/(sweep.Work+roundWork), leastSweeps), math.MaxInt32))
 	}
 	if d.damping == factornode.AutoDamping {

@@ -131,7 +131,7 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		stage.Costs[i].Work *= usualSweeps
 	}
 	stage.Driver = newDriver(method, options, sweep, int(numbers.Load()))
-	stage.Why = fmt.Sprintf("%s on the graph as given", method.Name)
+	stage.Why = fmt.Sprintf("%s runs on the graph as given", method.Name)
 	return stage, nil
 }
 

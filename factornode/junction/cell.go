@@ -24,6 +24,8 @@ type cell struct {
 	elimination.Passes
 	temperature belief.Temperature
 	itemised    bool
+	// lenient makes a mass of zero a result rather than an error.
+	lenient bool
 	// cases is nil for a graph without them.
 	cases *caseShare
 
@@ -53,13 +55,21 @@ type divisor struct {
 	amount float64
 }
 
+// Lenient returns one of Plan's cells, changed so that a run of probability zero does not fail the job.
+// Such a run has a log mass that is -Inf or NaN, and its other results mean nothing.
+func Lenient(planned factornode.Cell) factornode.Revisable {
+	c := planned.(*cell)
+	c.lenient = true
+	return c
+}
+
 func (*cell) Kind() string { return "junction" }
 
 func (c *cell) Code(coder *codec.Codec) {
 	c.Subtree.Code(coder)
 	codec.Number(coder, &c.temperature)
 	hasCases := c.cases != nil
-	coder.Bool(&c.itemised, &hasCases)
+	coder.Bool(&c.itemised, &c.lenient, &hasCases)
 	if hasCases && coder.Reading() {
 		c.cases = &caseShare{}
 	}

@@ -115,6 +115,9 @@ func (q *clique) collectLogs(node int32, message []float64) bool {
 	peak := q.work.Scratch(1)
 	depth := depthOfLogs(kernel.ShiftRows(logs, logs, peak))
 	possible := slices.Contains(logs, 0)
+	if !possible && q.lenient {
+		q.logMass.add(math.Inf(-1))
+	}
 	if q.temperature == belief.Sum && depth <= safeDepth {
 		kernel.Exp(logs, logs)
 	} else {
@@ -130,7 +133,7 @@ func (q *clique) collectLogs(node int32, message []float64) bool {
 		}
 	}
 	// Among cases, an impossible one is an answer like any other.
-	return possible || q.cases != nil
+	return possible || q.cases != nil || q.lenient
 }
 
 // sumBelowPeaks turns the log of each sum's largest term into the log of the sum.

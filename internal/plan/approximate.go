@@ -4,18 +4,65 @@ import (
 	"fmt"
 
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/cutset"
 	"github.com/lent-inference/lent/factornode/propagation"
-	"github.com/lent-inference/lent/internal/order"
 )
 
-// approximateTables plans tables that are not to be eliminated. Under --method
-// auto, exact is what elimination would have taken.
-func approximateTables(part factornode.Part, exact order.TableSize, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
-	stage, err := propagation.Plan(part, options, runner)
-	if options.Method == factornode.Auto {
-		stage.Why = fmt.Sprintf("elimination, at a width of %d or more, does not fit the budget, so: %s", exact.Width, stage.Why)
+// planWide plans the components that are not eliminated as they stand. It takes the first that
+// fits of conditioning, which is exact, large regions with split variables, and plain propagation.
+func (p *tablePlanner) planWide(wide factornode.Part) (factornode.Stage, error) {
+	if p.options.Method == factornode.Loopy {
+		return propagation.Plan(wide, p.options, p.runner)
 	}
+	wide = wide.Structured()
+	problem := cutset.Problem{Part: wide, Order: p.wideOrder(), Options: p.options, Runner: p.runner}
+	fixed := !attends(wide)
+	if fixed {
+		if stage, fits, err := cutset.Condition(problem); fits {
+			return stage, err
+		}
+	}
+	if p.options.Method == factornode.Exact {
+		return factornode.Stage{}, p.refusal()
+	}
+	var stage factornode.Stage
+	var fits bool
+	var err error
+	if fixed {
+		stage, fits, err = cutset.Split(problem)
+	}
+	if !fits {
+		stage, err = propagation.Plan(wide, p.options, p.runner)
+	}
+	stage.Why = fmt.Sprintf("elimination, at a width of %d or more, does not fit the budget, so %s", p.wideSize.Width, stage.Why)
 	return stage, err
+}
+
+// wideOrder returns the order that was found, for the variables of the wide components alone.
+func (p *tablePlanner) wideOrder() []int32 {
+	index, count := make([]int32, len(p.ofVariable)), int32(0)
+	for v, component := range p.ofVariable {
+		if index[v] = count; p.wide[component] {
+			count++
+		}
+	}
+	order := make([]int32, 0, count)
+	for _, v := range p.order {
+		if p.wide[p.ofVariable[v]] {
+			order = append(order, index[v])
+		}
+	}
+	return order
+}
+
+// attends tells whether some factor learns or predicts.
+func attends(part factornode.Part) bool {
+	for group := range part.Groups() {
+		if _, attentive := group.Batch.(factornode.Attentive); attentive {
+			return true
+		}
+	}
+	return false
 }
 
 // planWithoutTables plans components that have a continuous variable or a kind without a table.

@@ -25,7 +25,7 @@ func planTables(part factornode.Part, options factornode.Options, runner factorn
 		p.findWide()
 	}
 	narrow, wide := p.split(p.wide)
-	if !isEmpty(wide) && (options.Method == factornode.Exact || part.Graph.Cases() != nil) {
+	if !isEmpty(wide) && part.Graph.Cases() != nil {
 		return nil, p.refusal()
 	}
 
@@ -36,7 +36,7 @@ func planTables(part factornode.Part, options factornode.Options, runner factorn
 			return stages, err
 		}
 	}
-	stage, err := approximateTables(wide, p.wideSize, options, runner)
+	stage, err := p.planWide(wide)
 	return append(stages, staged{stage, wide}), err
 }
 
@@ -60,10 +60,12 @@ func (p *tablePlanner) overrun(size order.TableSize) float64 {
 }
 
 func (p *tablePlanner) price(size order.TableSize) float64 {
+	work := junction.Cost(size).Work
 	if overrun := p.overrun(size); overrun > 1 {
-		return overrun * p.options.Budget.Work
+		// Conditioning makes up for memory with about that many runs, so little is at stake in a small overrun.
+		return min(2*overrun*overrun*overrun*work, overrun*p.options.Budget.Work)
 	}
-	return junction.Cost(size).Work
+	return work
 }
 
 func (p *tablePlanner) findWide() {

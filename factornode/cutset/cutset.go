@@ -1,0 +1,184 @@
+// Package cutset solves tables that are too wide to eliminate within the budget.
+// It takes a set of variables out of the way, so that the rest can be eliminated,
+// and eliminates the rest again and again.
+//
+// [Condition] fixes those variables at each of their joint states in turn. That
+// is exact, and trades time for memory.
+//
+// [Split] gives each of them several clones, and biases the clones until they
+// agree. For posteriors that is propagation on a join graph: the loops within the
+// large regions are exact, and only those through a clone are not. For the best
+// assignment it is dual decomposition, which also bounds how far off it can be.
+package cutset
+
+import (
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/junction"
+	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/order"
+)
+
+// Problem is a part of Tabular kinds that neither learn nor predict.
+type Problem struct {
+	factornode.Part
+	// Order is the best that was found for eliminating its variables, as indices into Variables.
+	Order   []int32
+	Options factornode.Options
+	Runner  factornode.Runner
+}
+
+// gone stands for a conditioned variable among the clones.
+const gone = -1
+
+// reduction is the graph that is eliminated. Its variables are called clones, even where there is just one.
+type reduction struct {
+	// cloneOn has the clone on each edge of the part's structure, and origins the variable of each clone.
+	cloneOn, origins []int32
+	// conditioned lists the variables that are gone.
+	conditioned []int32
+
+	scopes  adjacency.Lists
+	sizes   []int32
+	cliques *order.CliqueTree
+	size    order.TableSize
+	// cost is that of one elimination.
+	cost factornode.Cost
+}
+
+// widest is the most variables in a clique that is still measured.
+const widest = 64
+
+// measure completes a reduction whose clones are numbered as they are eliminated.
+func (r *reduction) measure(p *Problem) {
+	scopes, sizes := p.Structure()
+	r.sizes = factornode.Pick(sizes, 1, r.origins)
+	for f := range int32(scopes.Len()) {
+		for _, clone := range r.cloneOn[scopes.Starts[f]:scopes.Starts[f+1]] {
+			if clone != gone {
+				r.scopes.Items = append(r.scopes.Items, clone)
+			}
+		}
+		r.scopes.End()
+	}
+	inTurn := make([]int32, len(r.origins))
+	for clone := range inTurn {
+		inTurn[clone] = int32(clone)
+	}
+	r.cliques = order.Cliques(adjacency.FromScopes(r.scopes, r.sizes), inTurn, order.Unlimited)
+	r.size = r.cliques.TableSize(r.sizes)
+	r.cost = junction.Cost(r.size)
+	r.cost.Add(p.overhead())
+}
+
+// overhead is what an elimination costs beside its cliques: the tables, their posteriors, and the rounds.
+func (p *Problem) overhead() factornode.Cost {
+	const workOfEntry, workOfFactor, workOfRounds, bytesOfEntry, bytesOfFactor = 15, 300, 1e6, 24, 100
+	scopes, sizes := p.Structure()
+	cost := factornode.Cost{Work: workOfRounds}
+	for f := range int32(scopes.Len()) {
+		entries := 1.0
+		for _, v := range scopes.Of(f) {
+			entries *= float64(sizes[v])
+		}
+		cost.Add(factornode.Cost{Work: workOfFactor + workOfEntry*entries, Bytes: bytesOfFactor + bytesOfEntry*entries})
+	}
+	return cost
+}
+
+// clonesOf returns the clones of each variable.
+func (r *reduction) clonesOf(variables int) adjacency.Lists {
+	return adjacency.Group(r.origins, variables)
+}
+
+// stage returns the cells that eliminate a reduction, under a driver that follows a strategy for about that many runs.
+// biasAt has the first slot of each clone's bias, or none.
+func (p *Problem) stage(r *reduction, biasAt []int32, plan strategy, runs float64) (factornode.Stage, error) {
+	var g factornode.Graph
+	spaces, scopes := make([]factornode.Space, len(r.sizes)), factornode.Scopes{Starts: r.scopes.Starts}
+	for clone, size := range r.sizes {
+		spaces[clone] = factornode.Discrete(int(size))
+	}
+	for _, clone := range r.scopes.Items {
+		scopes.Vars = append(scopes.Vars, factornode.Var(clone))
+	}
+	if _, err := g.AddVariables(factornode.Family{}, spaces...); err != nil {
+		return factornode.Stage{}, err
+	}
+	if _, err := g.AddFactors(factornode.Names{}, p.tables(r, biasAt), scopes); err != nil {
+		return factornode.Stage{}, err
+	}
+	view, err := factornode.NewView(&g)
+	if err != nil {
+		return factornode.Stage{}, err
+	}
+	inner := p.Options
+	inner.Accounts = false
+	stage, err := junction.Plan(view.Whole(), r.scopes, r.sizes, r.cliques, inner, p.Runner)
+	if err != nil {
+		return stage, err
+	}
+	composer, overhead := p.Composer(), p.overhead()
+	for i, eliminating := range stage.Cells {
+		c := &cell{inner: junction.Lenient(eliminating), at: p.Options.Temperature, itemised: p.Options.Accounts}
+		var reported []factornode.Var
+		for _, f := range c.factors() {
+			for _, on := range f.channels {
+				if on.degree > 0 {
+					reported = append(reported, p.Variables[on.variable])
+				}
+			}
+		}
+		c.reported, _ = composer.Compose(reported, nil)
+		stage.Cells[i], stage.Costs[i].Work = c, stage.Costs[i].Work*runs
+		stage.Costs[i].Bytes += overhead.Bytes / float64(len(stage.Cells))
+	}
+	stage.Driver = newDriver(stage.Driver, plan, p.Options.Temperature == belief.Max, len(r.origins))
+	return stage, nil
+}
+
+// tables returns the part's factors as the reduction sees them.
+func (p *Problem) tables(r *reduction, biasAt []int32) *tables {
+	scopes, sizes := p.Structure()
+	degrees, biased := make([]int32, len(sizes)), make([]bool, len(r.origins))
+	for _, v := range scopes.Items {
+		degrees[v]++
+	}
+	t := &tables{factors: make([]factor, len(p.Factors))}
+	for i, id := range p.Factors {
+		f := &t.factors[i]
+		f.id, f.logs = id, p.logsOf(id)
+		for edge := scopes.Starts[i]; edge < scopes.Starts[i+1]; edge++ {
+			v, clone := scopes.Items[edge], r.cloneOn[edge]
+			on := channel{variable: v, size: sizes[v], degree: degrees[v], stateAt: none, biasAt: none}
+			if degrees[v] = 0; clone == gone {
+				on.stateAt = int32(slices.Index(r.conditioned, v))
+			} else if biasAt != nil && !biased[clone] {
+				on.biasAt, biased[clone] = biasAt[clone], true
+			}
+			f.channels = append(f.channels, on)
+		}
+	}
+	return t
+}
+
+// logsOf returns a factor's log weights over the states that are left.
+func (p *Problem) logsOf(id factornode.FactorID) []float64 {
+	group, row := p.Graph.Locate(id)
+	scope := group.Scopes.Of(row)
+	var free []int
+	for channel, v := range scope {
+		if p.Free(v) {
+			free = append(free, channel)
+		}
+	}
+	table := group.Table(row, make([]float64, p.Entries(scope)))
+	logs := p.Restrict(nil, table.Values, scope, free)
+	if !table.Logs {
+		kernel.Log(logs, logs)
+	}
+	return logs
+}

@@ -1,0 +1,152 @@
+package cutset
+
+import (
+	"math"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+func init() { factornode.Drivers.Register(func() factornode.Driver { return &driver{} }) }
+
+// strategy chooses the runs of the elimination, and makes one answer of them.
+type strategy interface {
+	codec.Kinded
+	// next returns the slots of the next run, or false if there is to be none.
+	next(asked factornode.Requests) (slots []float64, more bool, err error)
+	// shares returns those of the blend so far and of a possible run in the next blend.
+	shares(logMass float64) (keep, take float64)
+	// observe takes a run's result, by slot or by clone. An impossible run has a log mass of -Inf and no result.
+	observe(logMass float64, found []float64) error
+	// answer returns the assignment at T = 0, whether the last run alone is to stand in for the blend, and whether there is an answer.
+	answer() (states []float64, latest, exists bool)
+	status() factornode.Status
+}
+
+var strategies codec.Registry[strategy]
+
+type phase uint8
+
+const (
+	choosing phase = iota
+	tuning
+	running
+	gathering
+	settling
+	answering
+)
+
+// driver runs a fresh copy of the elimination's driver for each run.
+type driver struct {
+	fresh    []byte
+	inner    factornode.Driver
+	strategy strategy
+	// found counts the numbers in a run's result.
+	found   int
+	byClone bool
+
+	phase   phase
+	logMass float64
+}
+
+func newDriver(inner factornode.Driver, plan strategy, byClone bool, clones int) *driver {
+	d := &driver{inner: inner, strategy: plan, byClone: byClone, found: clones}
+	d.fresh = codec.Marshal(codec.Func(d.codeInner))
+	return d
+}
+
+func (d *driver) codeInner(c *codec.Codec) { factornode.Drivers.Code(&d.inner, c) }
+
+func (*driver) Kind() string { return "cutset" }
+
+func (d *driver) Status() factornode.Status { return d.strategy.status() }
+
+func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	switch d.phase {
+	case tuning:
+		d.phase = running
+		if err := codec.Unmarshal(d.fresh, codec.Func(d.codeInner)); err != nil {
+			return factornode.Command{}, false, err
+		}
+		return d.run(nil, asked)
+	case running:
+		return d.run(reports, asked)
+	case gathering:
+		found := make([]float64, d.found)
+		for _, pairs := range reports {
+			for ; len(pairs) > 0; pairs = pairs[2:] {
+				found[int(pairs[0])] = pairs[1]
+			}
+		}
+		if err := d.strategy.observe(d.logMass, found); err != nil {
+			return factornode.Command{}, false, err
+		}
+	case settling:
+		d.phase = answering
+		return factornode.Command{Op: opAnswer}, true, nil
+	case answering:
+		return factornode.Command{}, false, nil
+	}
+	return d.choose(asked)
+}
+
+// run goes on with an elimination. It is never stopped, as the next one is.
+func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	command, more, err := d.inner.Next(reports, factornode.Requests{})
+	if more || err != nil {
+		return command, more, err
+	}
+	if d.logMass = -d.inner.Status().Figures[factornode.FreeEnergy]; !(d.logMass > math.Inf(-1)) {
+		if err := d.strategy.observe(math.Inf(-1), nil); err != nil {
+			return factornode.Command{}, false, err
+		}
+		return d.choose(asked)
+	}
+	d.phase = gathering
+	keep, take := d.strategy.shares(d.logMass)
+	return factornode.Command{Op: opGather, Values: []float64{keep, take}}, true, nil
+}
+
+func (d *driver) choose(asked factornode.Requests) (factornode.Command, bool, error) {
+	slots, more, err := d.strategy.next(asked)
+	if more || err != nil {
+		if d.phase = tuning; !d.byClone {
+			d.found = len(slots)
+		}
+		return factornode.Command{Op: opTune, Values: slots}, more, err
+	}
+	states, latest, exists := d.strategy.answer()
+	if latest {
+		d.phase = settling
+		return factornode.Command{Op: opGather, Values: []float64{0, 1}}, true, nil
+	}
+	d.phase = answering
+	return factornode.Command{Op: opAnswer, Values: states}, exists, nil
+}
+
+func (d *driver) Code(c *codec.Codec) {
+	codec.Numbers(c, &d.fresh)
+	d.codeInner(c)
+	strategies.Code(&d.strategy, c)
+	codec.Number(c, &d.found)
+	c.Bool(&d.byClone)
+	codec.Number(c, &d.phase)
+	codec.Number(c, &d.logMass)
+}
+
+// figures returns those of a job that has a log mass, or none.
+func figures(logMass float64, maximised bool) map[factornode.Figure]float64 {
+	switch {
+	case math.IsInf(logMass, -1):
+		return nil
+	case maximised:
+		return map[factornode.Figure]float64{factornode.MapLogValue: logMass, factornode.FreeEnergy: 0 - logMass}
+	default:
+		return map[factornode.Figure]float64{factornode.LogEvidence: logMass, factornode.FreeEnergy: 0 - logMass}
+	}
+}
+
+func impossible(variables []factornode.Var) error {
+	return factornode.Errorf(factornode.NoAnswer,
+		"the model and its evidence have probability zero: every joint state of {variables} is ruled out by the factors around them").WithVariables(variables...)
+}
