@@ -35,7 +35,7 @@ func TestTablesAndGradientsByProductsAndDirectly(t *testing.T) {
 			tables := NewTables(Source{
 				Builder: b, Count: count, Inputs: []formula.Node{x}, Columns: [][]float64{column},
 				Spaces: factornode.Signature{factornode.Discrete(c.states)}, Point: []formula.Node{state},
-			}, log, nil)
+			}, log)
 			if tables.Tune(slots); tables.product.serves(factors) != c.byProduct {
 				t.Fatalf("%+v: the product serves: %v", c, !c.byProduct)
 			}

@@ -5,6 +5,7 @@ package expression
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
@@ -48,6 +49,8 @@ type Source struct {
 	// Point has the coordinates of each channel in turn. Covariance has that of
 	// Point's posterior, row by row, for the formulas that take one.
 	Point, Covariance []formula.Node
+	// Outcomes lists those of Inputs that the factors explain.
+	Outcomes []formula.Node
 }
 
 // rows is what all the kinds hold for their factors.
@@ -59,9 +62,20 @@ type rows struct {
 	which    []int32
 	distinct int
 	slots    []float64
+	// outcomes serves the start of learning, so no cell gets it.
+	outcomes [][]float64
 }
 
-func (s *Source) rows() rows { return rows{count: s.Count, spaces: s.Spaces, columns: s.Columns} }
+func (s *Source) rows() rows {
+	r := rows{count: s.Count, spaces: s.Spaces, columns: s.Columns}
+	for _, outcome := range s.Outcomes {
+		r.outcomes = append(r.outcomes, s.Columns[slices.Index(s.Inputs, outcome)])
+	}
+	return r
+}
+
+// Outcomes implements learning.Observed.
+func (r *rows) Outcomes() [][]float64 { return r.outcomes }
 
 // Len implements factornode.Batch.
 func (r *rows) Len() int { return r.count }

@@ -29,6 +29,15 @@ type evaluation struct {
 	slope []float64
 }
 
+// valid tells whether the energy and the gradient are finite, and otherwise makes
+// the energy +Inf. A kind gives an enormous one where its formula has no value.
+func (e *evaluation) valid(gradient []float64) bool {
+	if !finite(floats.Sum(gradient)) || !(math.Abs(e.energy) < 1e90) {
+		e.energy = math.Inf(1)
+	}
+	return finite(e.energy)
+}
+
 // descent proposes the points to evaluate.
 type descent interface {
 	codec.Coder
@@ -147,8 +156,9 @@ func (f *fixedPoint) extrapolate() []float64 {
 		}
 		gram.SetSym(i, i, 1+1e-11)
 	}
-	// More changes than coordinates would let old, distant points spoil the fit.
-	from := max(0, last-len(step))
+	// More changes than there are coordinates that move would let old, distant points spoil the fit.
+	moving := floats.Count(func(x float64) bool { return math.Abs(x) > 1e-12 }, changes[last-1])
+	from := max(0, last-max(moving, 1))
 	var root mat.Cholesky
 	var shares mat.VecDense
 	if !root.Factorize(gram.SliceSym(from, last)) || root.SolveVecTo(&shares, right.SliceVec(from, last)) != nil {

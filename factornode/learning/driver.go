@@ -230,16 +230,11 @@ func (d *driver) evaluate(reports [][]float64) (*evaluation, error) {
 		}
 	})
 	if e.closedStep = d.layout.step(at.x, at.slots, gradient); !d.closedForm() {
-		e.slope = make([]float64, len(at.x))
-		d.layout.each(at.x, at.slots, gradient, func(b *block, i int, it item) { b.pull(it, b.own(e.slope, i)) })
-		floats.Scale(-1, e.slope)
+		e.slope = d.layout.slope(at.x, at.slots, gradient)
 		e.collapsed = append(e.collapsed, d.layout.vanishing(d.origin, e)...)
 	}
-	// A kind gives an enormous energy where its formula has no value.
-	if !finite(floats.Sum(gradient)) || !(math.Abs(e.energy) < 1e90) {
-		if e.energy = math.Inf(1); d.best.x == nil {
-			return nil, factornode.Errorf(factornode.NoAnswer, "the free energy or its gradient is not finite at the start of the parameters: give them another")
-		}
+	if !e.valid(gradient) && d.best.x == nil {
+		return nil, factornode.Errorf(factornode.NoAnswer, "the free energy or its gradient is not finite at the start of the parameters: give them another")
 	}
 	return e, nil
 }

@@ -13,6 +13,8 @@ package learning
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lent-inference/lent/factornode"
 )
 
@@ -138,6 +140,14 @@ func (l *layout) expose(x []float64) (slots []float64, entropy float64) {
 	slots = make([]float64, l.slots)
 	l.each(x, slots, nil, func(b *block, _ int, it item) { entropy += b.expose(it) })
 	return slots, entropy
+}
+
+// slope returns the gradient of the energy by the coordinates of points.
+func (l *layout) slope(x, slots, gradient []float64) []float64 {
+	slope := make([]float64, len(x))
+	l.each(x, slots, gradient, func(b *block, i int, it item) { b.pull(it, b.own(slope, i)) })
+	floats.Scale(-1, slope)
+	return slope
 }
 
 // closedStep is the closed-form step of all conjugate items. The others stay, with a weight of 0.

@@ -31,7 +31,8 @@ func Plan(view *factornode.View, options factornode.Options, plan Planner) (prog
 	if d.variational() && slices.ContainsFunc(d.parameters, func(p factornode.Parameter) bool { return !p.Conjugate }) {
 		return program, "", factornode.Errorf(factornode.BadInput, "where a parameter has a posterior, every parameter must be conjugate")
 	}
-	d.trial = start(view, d.layout, options.Seed)
+	search, _ := d.descent.(*quasiNewton)
+	d.trial = start(view, d.layout, search, options.Seed)
 	program.Driver, d.origin = d, d.trial.x
 	if d.layout.coordinates == 0 {
 		duty := answers

@@ -17,7 +17,8 @@ type quasiNewton struct {
 	energy   float64
 	// moves and changes have the latest steps, and what each did to the slope.
 	moves, changes [][]float64
-	diagonal       []float64
+	// diagonal is first made from sizes, which has the scale of each coordinate, unless it is given.
+	diagonal, sizes []float64
 
 	// The step that is tried is length times direction.
 	direction []float64
@@ -64,24 +65,24 @@ func (q *quasiNewton) judge(e *evaluation) bool {
 	return true
 }
 
-// startDiagonal takes the curvature of the closed forms. Other coordinates first move by about a tenth of their size.
+// startDiagonal takes the curvature of the closed forms. Other coordinates first move by about a third of their size.
 func (q *quasiNewton) startDiagonal(e *evaluation) {
+	q.gains = [2]float64{math.MaxFloat32, math.MaxFloat32}
+	if q.diagonal != nil {
+		return
+	}
 	q.diagonal = make([]float64, len(e.x))
-	norm := 1e-300
-	for i, x := range e.x {
-		if q.diagonal[i] = math.Abs(x); x == 0 || x < logOfZero/2 {
-			q.diagonal[i] = 1
-		}
+	steepest := 1.0
+	for i, size := range q.sizes {
 		if e.weights[i] == 0 {
-			norm = math.Hypot(norm, q.diagonal[i]*e.slope[i])
+			steepest = max(steepest, size*math.Abs(e.slope[i]))
 		}
 	}
 	for i, weight := range e.weights {
-		if q.diagonal[i] *= 0.1 * q.diagonal[i] / max(norm, 1); weight > 1e-50 {
+		if q.diagonal[i] = 0.3 * q.sizes[i] * q.sizes[i] / steepest; weight > 1e-50 {
 			q.diagonal[i] = 1 / (weight * weight)
 		}
 	}
-	q.gains = [2]float64{math.MaxFloat32, math.MaxFloat32}
 }
 
 func (q *quasiNewton) accept(e *evaluation) {
@@ -145,7 +146,7 @@ func (q *quasiNewton) remaining() float64 {
 }
 
 func (q *quasiNewton) Code(c *codec.Codec) {
-	codec.Numbers(c, &q.x, &q.slope, &q.diagonal, &q.direction)
+	codec.Numbers(c, &q.x, &q.slope, &q.diagonal, &q.sizes, &q.direction)
 	codeVectors(c, &q.moves, &q.changes)
 	codec.Number(c, &q.energy, &q.length, &q.longest, &q.gains[0], &q.gains[1])
 	codec.Number(c, &q.trials)

@@ -113,6 +113,9 @@ func (s *statement) source(p *piece, formulas ...*node) expression.Source {
 	for _, f := range formulas {
 		*f = hoist(*f)
 	}
+	if s.law != nil && p.missing == nil && s.Class(p.log)&slot != 0 && len(formulas) > 0 {
+		source.Outcomes = each(slices.DeleteFunc(s.all(s.outcome), func(n node) bool { return s.Class(n) != data }), hoist)
+	}
 	source.Columns = s.columns(p.places, parts...)
 	return source
 }
@@ -138,15 +141,12 @@ func (s *statement) entries(p *piece) int {
 
 func (s *statement) tableKind(p *piece) factornode.Batch {
 	entries, log := s.entries(p), s.expectation(s, p.log)
+	source := s.source(p, &log)
+	computed := expression.NewTables(source, log)
 	if s.Class(log)&(slot|held) == 0 {
-		return s.listed(p, expression.NewTables(s.source(p, &log), log, nil), entries)
+		return s.listed(p, computed, entries)
 	}
-	var outcomes []node
-	if s.law != nil && p.missing == nil {
-		outcomes = slices.DeleteFunc(s.all(s.outcome), func(n node) bool { return s.Class(n) != data })
-	}
-	source := s.source(p, append(pointers(outcomes), &log)...)
-	return expression.NewTables(source, log, outcomes)
+	return computed
 }
 
 // listed returns tables without parameters as plain weights, unless a float64 could not hold one.
