@@ -50,29 +50,40 @@ type descent interface {
 	remaining() float64
 }
 
-// fixedPoint takes closed-form steps. Unless it is plain, it extrapolates them by
-// Anderson's method, or stretches them where that would lead uphill.
+// move is how a point was proposed.
+type move uint8
+
+const (
+	plainStep move = iota
+	// extrapolation is Anderson's mixture of the remembered steps.
+	extrapolation
+	// leap goes on the way that the remembered steps have come. It crosses the
+	// plateaus and leaves the saddles toward which extrapolation would turn back.
+	leap
+)
+
+// fixedPoint takes closed-form steps and, unless it is plain, extrapolates them.
 type fixedPoint struct {
 	plain bool
 	// points has the latest points that were accepted, and images the closed-form step from each.
 	points, images [][]float64
 	weights        []float64
 	energy         float64
-	// stretch multiplies the closed-form step. It falls below 1 where coupled items overshoot.
-	stretch      float64
-	extrapolated bool
+	// stretch multiplies the closed-form step, and falls below 1 where coupled items overshoot. stride multiplies a leap.
+	stretch, stride float64
+	last            move
 	// accepted counts points, and extrapolation waits until it reaches resume.
 	accepted, resume int
 }
 
 func (f *fixedPoint) judge(e *evaluation) bool {
 	if f.accepted > 0 && !f.better(e) {
-		switch {
-		case f.extrapolated:
+		switch f.last {
+		case extrapolation:
 			f.resume = f.accepted + 1
 			f.forget((len(f.points) + 1) / 2)
-		case f.stretch > 1:
-			f.stretch = max(1, f.stretch/4)
+		case leap:
+			f.stride = max(f.stride/4, 1.0/16)
 		default:
 			f.stretch /= 2
 		}
@@ -80,8 +91,10 @@ func (f *fixedPoint) judge(e *evaluation) bool {
 	}
 	f.points, f.images, f.weights, f.energy = append(f.points, e.x), append(f.images, e.next), e.weights, e.energy
 	f.forget(remembered)
-	if f.accepted++; !f.extrapolated && (f.stretch < 1 || !f.plain && f.accepted > warmUp) {
-		f.stretch *= 2
+	if f.accepted++; f.last == plainStep {
+		f.stretch = min(1.5*f.stretch, 1)
+	} else if f.last == leap {
+		f.stride = min(2*f.stride, 2)
 	}
 	return true
 }
@@ -91,7 +104,7 @@ func (f *fixedPoint) better(e *evaluation) bool {
 	if !(e.energy <= f.energy+e.noise) {
 		return false
 	}
-	plain := f.plain || !f.extrapolated && f.stretch <= 1 && e.energy <= f.energy+1e-12*math.Abs(f.energy)
+	plain := f.plain || f.last == plainStep && e.energy <= f.energy+1e-12*math.Abs(f.energy)
 	return plain || e.energy < f.energy || floats.Norm(f.weighed(e.next, e.x), 2) <= floats.Norm(f.step(len(f.points)-1), 2)
 }
 
@@ -113,15 +126,20 @@ func (f *fixedPoint) propose(logarithmic []bool) []float64 {
 	if f.stretch < 1e-4 {
 		return nil
 	}
-	last := len(f.points) - 1
+	last, before := len(f.points)-1, f.last
 	var next []float64
-	if !f.plain && f.accepted > warmUp && f.accepted >= f.resume && last > 0 {
-		next = f.extrapolate()
+	if f.last = plainStep; f.plain || f.accepted <= warmUp || last == 0 {
+		return f.along(last, f.stretch)
 	}
-	if f.extrapolated = next != nil; !f.extrapolated {
-		if next = f.along(last, f.stretch); f.stretch <= 1 {
+	if f.accepted >= f.resume {
+		next, f.last = f.extrapolate(), extrapolation
+	}
+	if next == nil {
+		if next, f.last = f.along(last, f.stretch), plainStep; before != plainStep || f.stretch < 0.1 {
 			return next
 		}
+		f.last = leap
+		floats.AddScaled(next, f.stride, floats.SubTo(make([]float64, len(next)), next, f.along(max(0, last-4), f.stretch)))
 	}
 	for i, image := range f.images[last] {
 		if logarithmic[i] {
@@ -164,11 +182,10 @@ func (f *fixedPoint) extrapolate() []float64 {
 	if !root.Factorize(gram.SliceSym(from, last)) || root.SolveVecTo(&shares, right.SliceVec(from, last)) != nil {
 		return nil
 	}
-	mixing := min(f.stretch, 1)
-	next := f.along(last, mixing)
+	next := f.along(last, f.stretch)
 	for i := from; i < last; i++ {
 		share := shares.AtVec(i-from) / lengths[i]
-		floats.AddScaled(next, -share, floats.SubTo(changes[i], f.along(i+1, mixing), f.along(i, mixing)))
+		floats.AddScaled(next, -share, floats.SubTo(changes[i], f.along(i+1, f.stretch), f.along(i, f.stretch)))
 	}
 	if !(floats.Dot(f.weighed(next, f.points[last]), step) > 0) {
 		return nil
@@ -197,10 +214,11 @@ func codeVectors(c *codec.Codec, lists ...*[][]float64) {
 }
 
 func (f *fixedPoint) Code(c *codec.Codec) {
-	c.Bool(&f.plain, &f.extrapolated)
+	c.Bool(&f.plain)
+	codec.Number(c, &f.last)
 	codeVectors(c, &f.points, &f.images)
 	codec.Numbers(c, &f.weights)
-	codec.Number(c, &f.energy, &f.stretch)
+	codec.Number(c, &f.energy, &f.stretch, &f.stride)
 	codec.Number(c, &f.accepted, &f.resume)
 }
 

@@ -326,6 +326,6 @@ func (d *driver) Code(c *codec.Codec) {
 func (d *driver) prepare() {
 	d.layout, d.descent = newLayout(d.parameters), &quasiNewton{}
 	if d.closedForm() {
-		d.descent = &fixedPoint{plain: d.tolerance == 0, stretch: 1}
+		d.descent = &fixedPoint{plain: d.tolerance == 0, stretch: 1, stride: 1}
 	}
 }
