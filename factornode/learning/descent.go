@@ -13,6 +13,8 @@ import (
 const (
 	// reach is how far a step may go past what is known to be safe, in a coordinate that is a logarithm.
 	reach = 2
+	// negligibleWeight is that of a share whose expected count is 1e-12.
+	negligibleWeight = 1e-6
 	// remembered is how many points the closed-form steps are extrapolated from.
 	remembered = 12
 	// warmUp is how many plain steps come first, so that extrapolation starts in the basin that they lead to.
@@ -142,7 +144,12 @@ func (f *fixedPoint) propose(logarithmic []bool) []float64 {
 		floats.AddScaled(next, f.stride, floats.SubTo(make([]float64, len(next)), next, f.along(max(0, last-4), f.stretch)))
 	}
 	for i, image := range f.images[last] {
-		if logarithmic[i] {
+		switch {
+		case !logarithmic[i]:
+		case f.weights[i] < negligibleWeight && next[i] < image:
+			// A share that is pushed far below any effect could not come back in time.
+			next[i] = image
+		default:
 			next[i] = min(max(next[i], min(image, f.points[last][i])-reach), image+reach)
 		}
 	}
