@@ -8,7 +8,7 @@ import (
 )
 
 // leastHeadroom is the garbage that may always build up between two collections of a large heap.
-const leastHeadroom = 96 << 20
+const leastHeadroom = 48 << 20
 
 // PaceCollector makes the collector run as often as its work allows, for the rest
 // of the process, unless GOGC is set. By default a heap may double between two
