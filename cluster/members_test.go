@@ -192,6 +192,15 @@ func TestADataFolderOfAnotherClusterIsRefused(t *testing.T) {
 	c.awaitMembers(1, 1)
 }
 
+func TestTheRaftLogHasRoomSetAside(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.finish(c.submit(short), short)
+	info := get(os.Stat(filepath.Join(c.configs[0].Data, raftFolder, logFile)))
+	if info.Size() != logRoom {
+		t.Errorf("the log has %d bytes", info.Size())
+	}
+}
+
 func TestAPartlyLostDataFolderIsRefused(t *testing.T) {
 	c := newCluster(t, 1, nil)
 	jobtest.Eventually(t, "the node to know its cluster", func() bool { return *c.nodes[0].cluster.Load() != "" })

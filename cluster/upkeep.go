@@ -80,16 +80,21 @@ func (c *controller) isMended(v *view) bool { return c.mended.Load() == v.circum
 
 // mend makes again the copies that are missing, whenever the members or a job's epoch change.
 func (c *controller) mend(ctx context.Context) {
+	type occasion struct {
+		general string
+		epoch   int64
+		phase   state.Phase
+	}
 	// checked has, for each job, the occasion on which it was last found whole.
-	checked := map[int64]string{}
+	var checked map[int64]occasion
 	for began := time.Now(); transport.Sleep(ctx, mendPause) == nil; {
-		v, next, whole := c.machine.view(), map[int64]string{}, true
+		v, next, whole := c.machine.view(), map[int64]occasion{}, true
 		general := fmt.Sprint(v.circumstances(), time.Since(began)/upkeepEvery)
 		for _, job := range v.Jobs {
-			switch occasion := fmt.Sprint(general, job.Epoch, job.Phase); {
+			switch now := (occasion{general, job.Epoch, job.Phase}); {
 			case job.Phase == state.Uploading:
-			case checked[job.Number] == occasion || c.mendJob(ctx, job.Number):
-				next[job.Number] = occasion
+			case checked[job.Number] == now || c.mendJob(ctx, job.Number):
+				next[job.Number] = now
 			default:
 				whole = false
 			}

@@ -44,7 +44,7 @@ func unwrap[T any](data []byte) (value T, err error) {
 	return value, err
 }
 
-// Attachment, embedded in a request or an answer, carries bytes after the encoded value, which spares copying them.
+// Attachment is embedded in a request or an answer. Its bytes follow the encoded value, which spares copying them.
 type Attachment struct {
 	Data []byte `codec:"-"`
 }

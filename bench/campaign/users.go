@@ -79,12 +79,15 @@ func (u *users) submit(ctx context.Context, client *lent.Client, m *model) {
 // call makes a call, records it, and returns its outcome.
 func (u *users) call(ctx context.Context, client *lent.Client, j *job, c call) (outcome phase) {
 	began := time.Now()
-	seen, err := map[call]func(context.Context, string) (lent.JobStatus, error){
-		status: client.Status, pause: client.Pause, resume: client.Resume, cancel: client.Cancel,
-		remove: func(ctx context.Context, id string) (lent.JobStatus, error) {
-			return lent.JobStatus{}, client.Remove(ctx, id)
-		},
-	}[c](ctx, j.id)
+	var seen lent.JobStatus
+	var err error
+	if c == remove {
+		err = client.Remove(ctx, j.id)
+	} else {
+		seen, err = map[call]func(context.Context, string) (lent.JobStatus, error){
+			status: client.Status, pause: client.Pause, resume: client.Resume, cancel: client.Cancel,
+		}[c](ctx, j.id)
+	}
 	fault, answered := errors.AsType[*factornode.Error](err)
 	switch {
 	// A pause follows its job, which may be removed after the pause took effect.

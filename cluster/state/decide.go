@@ -15,12 +15,18 @@ const UploadTime = 6 * time.Hour
 // other. Those that are placed together share each node's threads in turns.
 func (s State) Decide(now time.Time) (Command, bool) {
 	var rooms []room
+	placed := 0
+	for _, job := range s.Jobs {
+		if job.Placed() {
+			placed++
+		}
+	}
 	for _, job := range s.Jobs {
 		switch {
 		case job.Phase == Uploading && now.Sub(job.Submitted) > UploadTime,
 			job.Phase.Final() && job.Keep > 0 && now.Sub(job.Ended) >= job.Keep:
 			return Command{Op: Remove, Job: job.Number}, true
-		case job.waiting():
+		case job.waiting() && placed < MaxPlaced:
 			if rooms == nil {
 				rooms = s.rooms(nil)
 			}

@@ -18,7 +18,9 @@ const (
 	// MaxPacks is the most packs in a job.
 	MaxPacks = 512
 	// MaxJobs is the most jobs that a cluster remembers.
-	MaxJobs = 100_000
+	MaxJobs = 20_000
+	// MaxPlaced is the most jobs that run at a time. Each takes room in heartbeats.
+	MaxPlaced = 256
 	// MaxName is the most bytes in the name of a job or of its model.
 	MaxName = 255
 )

@@ -211,6 +211,19 @@ func TestOnlyBlobsThatCannotBeCommittedAreCollected(t *testing.T) {
 	}
 }
 
+func TestOnlySoManyJobsRunAtATime(t *testing.T) {
+	s := State{Members: []Member{{ID: "a", Alive: true, Threads: 1, Memory: 1}}}
+	for number := range int64(MaxPlaced + 1) {
+		s.Jobs = append(s.Jobs, &Job{Number: number, Phase: Queued})
+	}
+	for command, due := s.Decide(time.Time{}); due; command, due = s.Decide(time.Time{}) {
+		s, _, _ = s.Apply(command)
+	}
+	if !s.Jobs[MaxPlaced-1].Placed() || s.Jobs[MaxPlaced].Placed() {
+		t.Error("the last job alone should wait")
+	}
+}
+
 func TestTheLargestEntriesStayUnder64KiB(t *testing.T) {
 	text := strings.Repeat("x", MaxName)
 	spec := Spec{Name: text, Token: text, Model: text, Packs: slices.Repeat([]Pack{{Cells: factornode.MaxCells / MaxPacks}}, MaxPacks)}

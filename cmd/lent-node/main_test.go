@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"maps"
 	"os"
@@ -28,12 +29,17 @@ func newBare(t *testing.T, env ...string) *process {
 
 func (p *process) home(name string) string { return filepath.Join(p.dir, ".lent", name) }
 
+func (p *process) dial() *lent.Client {
+	client, err := lent.Dial(p.home("client.pem"), p.address)
+	jobtest.Must(p.t, err)
+	p.t.Cleanup(client.Close)
+	client.Patience = jobtest.Patience
+	return client
+}
+
 func TestABareNodeIsAClusterThatKeepsItsJobs(t *testing.T) {
 	p := newBare(t, "LENT_LOG_FORMAT=json")
-	client, err := lent.Dial(p.home("client.pem"), p.address)
-	jobtest.Must(t, err)
-	defer client.Close()
-	client.Patience = jobtest.Patience
+	client := p.dial()
 	job, err := client.Submit(t.Context(), loopyTables.plan(t), lent.SubmitOptions{})
 	jobtest.Must(t, err)
 
@@ -58,6 +64,27 @@ func TestABareNodeIsAClusterThatKeepsItsJobs(t *testing.T) {
 			t.Errorf("%s is open to others, or missing: %v", name, err)
 		}
 	}
+}
+
+func TestANodeOpensNoFileThatAModelNames(t *testing.T) {
+	p, dir := newBare(t), t.TempDir()
+	for name, text := range map[string]string{
+		"readings.csv": "value\n1\n3\n",
+		"level.yaml":   "data: {readings: readings.csv}\nplates: {i: rows(readings)}\nvariables: {x: real}\nfactors:\n  read: readings.value[i] ~ Normal(x, 1)\n",
+	} {
+		jobtest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	model, err := lent.Load(filepath.Join(dir, "level.yaml"), lent.LoadOptions{})
+	jobtest.Must(t, err)
+	plan, err := lent.NewPlan(model, lent.DefaultOptions())
+	jobtest.Must(t, errors.Join(err, os.RemoveAll(dir)))
+	client := p.dial()
+	job, err := client.Submit(t.Context(), plan, lent.SubmitOptions{Model: filepath.Join(dir, "level.yaml")})
+	jobtest.Must(t, err)
+	_, waitErr := client.Wait(t.Context(), job.Job, nil)
+	solved, err := client.Result(t.Context(), job.Job)
+	jobtest.Must(t, errors.Join(waitErr, err))
+	jobtest.Near(t, "the mean", 1e-12, solved.Mean("x"), 2)
 }
 
 func contents(t *testing.T, root string) map[string]string {
