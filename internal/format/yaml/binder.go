@@ -254,11 +254,9 @@ func (b *binder) item(e *expr, s *symbol) (item node, rest []*expr) {
 	if len(indices) < len(s.plates) {
 		e.Expect(s.name+" with an index for each of its plates, "+factornode.List(s.plates, func(p *plate) string { return p.name }), e.Quoted(), "")
 	}
-	// A channel is wired on every row, whichever branch reads it.
+	// The item is read on every row, whichever branch names it.
 	outer := b.condition
-	if !s.learned {
-		b.condition = b.wanted
-	}
+	b.condition = b.wanted
 	position := formula.Zero
 	for i, p := range s.plates {
 		if position = b.index(indices[i], p, position); i+1 == len(s.plates) || s.plates[i+1].parent == nil {

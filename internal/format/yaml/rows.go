@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lent-inference/lent/factornode/formula"
+	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/yaml/syntax"
 )
 
@@ -132,7 +133,7 @@ func (b *binder) blame(place int) {
 		}
 		message := strings.TrimSuffix(g.problem, ",")
 		if len(b.plates) > 0 && b.Class(g.failed) != 0 {
-			message = fmt.Sprintf("%s in %s; the first is %s", g.problem, rowCount(b.failures(g)), b.describe(b.plates, place))
+			message = fmt.Sprintf("%s in %s; the first is %s", g.problem, format.Count(b.failures(g), "row"), b.describe(b.plates, place))
 			if g.table != nil && !slices.ContainsFunc(b.plates, func(p *plate) bool { return p.table == g.table }) {
 				message += " (" + g.table.locate(int(row)) + ")"
 			}
@@ -154,13 +155,6 @@ func (b *binder) failures(g guard) (count int) {
 		}
 	})
 	return count
-}
-
-func rowCount(count int) string {
-	if count == 1 {
-		return "1 row"
-	}
-	return fmt.Sprintf("%d rows", count)
 }
 
 // describe says where a place of the grid is: by the line of a table, or by its keys.

@@ -101,6 +101,9 @@ func (c *compiler) loadTables() {
 		if t.where != nil {
 			c.filter(t)
 		}
+		if t.rows.count == 0 {
+			c.model.Notes = append(c.model.Notes, fmt.Sprintf("The table %s has no rows: %s has %s.", t.name, t.path, format.Count(t.lines.count, "row")))
+		}
 	}
 }
 

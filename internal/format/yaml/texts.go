@@ -1,11 +1,14 @@
 package yaml
 
 import (
+	"bytes"
 	"hash/maphash"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/lent-inference/lent/internal/format"
 )
@@ -37,6 +40,10 @@ func (t *texts) id(text []byte) int32 {
 	}
 	found, wanted := t.find(text)
 	if found.idPlusOne == 0 {
+		// An accent looks the same whether or not it is composed with its letter.
+		if composed := norm.NFC.Bytes(text); !bytes.Equal(composed, text) && norm.NFC.IsNormal(composed) {
+			return t.id(composed)
+		}
 		t.all = append(t.all, string(text))
 		*found, found.idPlusOne = wanted, int32(len(t.all))
 	}

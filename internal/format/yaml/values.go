@@ -171,7 +171,7 @@ func (c *compiler) root(n int, entry func(i, j int) node) [][]node {
 			if j == i {
 				l[i][j] = c.Power(rest, 0.5)
 			} else {
-				l[i][j] = c.Div(rest, l[j][j])
+				l[i][j] = c.Binary(formula.Weigh, rest, c.Power(l[j][j], -1))
 			}
 		}
 	}

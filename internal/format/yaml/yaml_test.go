@@ -79,6 +79,18 @@ func TestStructurePicksTheKind(t *testing.T) {
 	}
 }
 
+func TestKeysAreExactTextButForComposedAccents(t *testing.T) {
+	var all texts
+	for i, text := range []string{"7", "007", "a long key that differs at its end 1", "a long key that differs at its end 2", "Mo\u0302n", "m\u00f4n"} {
+		if id := all.id([]byte(text)); int(id) != i {
+			t.Errorf("%q has the id %d, want %d", text, id, i)
+		}
+	}
+	if id := all.id([]byte("M\u00f4n")); id != 4 {
+		t.Errorf("the composed key has the id %d, want 4", id)
+	}
+}
+
 func TestDates(t *testing.T) {
 	for text, want := range map[string]float64{
 		"2024-03-05": 3, "2024-03-05T23:00:00+01:00": 3, "2024/3/5 10:00": 3, "05.03.2024": 3, "5 Mar 2024": 3, "25/03/2024": 3, "3/25/2024": 3,
