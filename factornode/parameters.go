@@ -126,6 +126,11 @@ func (g *Graph) AddParameter(family Family, p Parameter) (Parameter, error) {
 // Parameters returns the parameters, in the order of their slots.
 func (g *Graph) Parameters() []Parameter { return g.parameters }
 
+// Learns tells whether g has anything to learn or to predict, so that every cell must be Revisable.
+func (g *Graph) Learns() bool {
+	return slices.ContainsFunc(g.families, func(f Family) bool { return f.Role != Latent })
+}
+
 // Slots counts the slots of all parameters.
 func (g *Graph) Slots() int {
 	if len(g.parameters) == 0 {

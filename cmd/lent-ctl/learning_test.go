@@ -342,3 +342,35 @@ factors:
 		}
 	}
 }
+
+// The factors form a tree, so propagation must agree with elimination, beside clamps, a fixed factor and a gap.
+func TestLearningAndPredictingByPropagation(t *testing.T) {
+	path := model(t, `
+data: {d: d.csv}
+plates: {t: rows(d), k: 2}
+variables:
+  z[t]: categorical(k)
+parameters:
+  pull: {type: real, start: 0.5}
+  mean[k]: {type: real, start: [0, 3]}
+factors:
+  lean: Energy(0.2 * z[t])
+  prior: pull ~ Normal(0, 2)
+  step: Energy(pull * (z[t] != z[t-1]) + log(1 + exp(-pull)))
+  seen: d.y[t] ~ Normal(mean[z[t]], 1)
+observe:
+  z[t]: d.z[t]
+predict:
+  same: z[4] == z[3]
+`, "d.csv", "t,y,z\n0,0.1,0\n1,-0.4,0\n2,1.2,\n3,3.1,1\n4,,\n5,2.2,\n6,3.5,\n7,0.9,\n")
+	want := solve(t, path)
+	for _, grain := range []string{"100", "1"} {
+		got := solve(t, path, "--method", "loopy", "--grain", grain)
+		near(t, "log evidence", got.LogEvidence, *want.LogEvidence, 1e-7)
+		allNear(t, "pull", got.learned(t)["pull"], 1e-4, want.learned(t)["pull"]...)
+		for _, name := range []string{"d.y[4]", "same"} {
+			got.hasMoments(t, name, 1e-4, want.byName(t, "moments.csv", 2)[name][0], want.byName(t, "moments.csv", 3)[name][0])
+		}
+	}
+	solve(t, path, "--method", "loopy", "--task", "map")
+}

@@ -9,16 +9,6 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 )
 
-// Needed tells whether g has anything to learn or to predict.
-func Needed(g *factornode.Graph) bool {
-	for family := range g.Families() {
-		if family.Role != factornode.Latent {
-			return true
-		}
-	}
-	return false
-}
-
 // Planner returns the program that solves the graph, as its kinds are tuned now, under some options.
 type Planner func(factornode.Options) (factornode.Program, error)
 

@@ -32,6 +32,9 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		Width:   func(size int32) int { return int(size) - 1 },
 		Work:    work,
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
+			if part.Graph.Learns() {
+				return composeRevisable(part.View, share, composer, mild, options.Temperature)
+			}
 			return compose(part.View, share, composer, mild, options.Temperature)
 		},
 	}

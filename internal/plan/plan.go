@@ -71,7 +71,7 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		}
 		return plan.join(stages), nil
 	}
-	if !learning.Needed(g) {
+	if !g.Learns() {
 		plan.Program, err = solve(options)
 		return plan, err
 	}

@@ -28,11 +28,12 @@ func examplePaths(t testing.TB) []string {
 func TestExamplesAreCodableAndAgreeAtAnyGrain(t *testing.T) {
 	for _, path := range examplePaths(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
+			method := factornode.Auto
 			run := func(grain int, at belief.Temperature) float64 {
 				model, err := format.Load(path, format.Options{})
 				jobtest.Must(t, err)
 				options := factornode.DefaultOptions()
-				options.Grain, options.Temperature = grain, at
+				options.Grain, options.Temperature, options.Method = grain, at, method
 				if len(model.Graph.Parameters()) > 0 {
 					options.Sweeps, options.Tolerance = 2, 0
 				}
@@ -49,6 +50,13 @@ func TestExamplesAreCodableAndAgreeAtAnyGrain(t *testing.T) {
 			whole, cut := run(0, belief.Sum), run(grain, belief.Sum)
 			if !(math.Abs(whole-cut) < 1e-5) || whole == 0 {
 				t.Errorf("the log evidence is %v, and %v at grain %d", whole, cut, grain)
+			}
+			if strings.Contains(path, "regimes") {
+				// On a chain, propagation is exact.
+				if method = factornode.Loopy; !(math.Abs(run(60, belief.Sum)-whole) < 1e-6) {
+					t.Error("learning by propagation went another way")
+				}
+				method = factornode.Auto
 			}
 			if strings.Contains(path, "regimes") && run(7, belief.Max) > whole+1e-9 {
 				t.Error("learning for the best assignment went another way")
