@@ -124,7 +124,7 @@ func (c *Conductor) advance(decide bool) (err error) {
 		if c.round.Number > 0 {
 			reports = c.reports[c.round.Command.First:][:c.round.Command.Count]
 		}
-		command, more, err := c.driver.Next(reports, factornode.Requests{Stop: c.stop.Load(), Accounts: c.accounts.Swap(false)})
+		command, more, err := c.driver.Next(reports, factornode.Requests{Stop: c.stop.Load(), Accounts: c.accounts.Swap(false), Threads: c.site.pool})
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package factornode
 
 import (
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
 )
 
@@ -35,6 +36,8 @@ type Differentiable interface {
 	Outputs() int
 	// Work counts the operations of one factor, forward and back.
 	Work() float64
+	// Weight multiplies what a factor adds to the free energy.
+	Weight() energy.Annealing
 	Tape() Tape
 }
 
@@ -43,10 +46,8 @@ type Loss interface {
 	Differentiable
 	// Scalarisation returns an energy.Smooth.
 	Scalarised
-	// LogNormaliser returns the part of each factor's energy that nothing changes.
-	LogNormaliser() float64
-	// Weight multiplies the whole energy.
-	Weight() energy.Annealing
+	// LogNormaliser returns the part of a factor's energy that nothing changes.
+	LogNormaliser(factor int) float64
 	// Fisher returns a tape of the same inputs, or nil. The first half of its outputs are statistics s
 	// and the second half weights w, such that the Fisher information is the sum of w ∇s ∇s'.
 	Fisher() Tape
@@ -73,7 +74,7 @@ const (
 // Couplings has the name of each coupling.
 var Couplings = [...]string{"pathwise", "diagonal", "score", "score without baseline", "exact"}
 
-// Inverting is a one-way kind that gives its output channel a value from the
+// Inverting is a one-way kind that gives its last channel, the output, a value from the
 // others, in place of the posterior. It pays no energy, and earns its entropy.
 //
 // On the output channel its tape takes noise: standard normal for a vector, and for a
@@ -90,8 +91,8 @@ type Inverting interface {
 // Predicting is a Differentiable kind whose outputs are the summary of a Predicted variable, given its channels.
 type Predicting interface {
 	Differentiable
-	// Target returns the variable that a factor predicts.
-	Target(factor int) Var
+	// Target returns the variable that a factor predicts, and its space.
+	Target(factor int) (Var, Space)
 }
 
 // Summary counts the numbers that sum up a belief on a space: the probability of
@@ -102,3 +103,40 @@ func (s Space) Summary() int {
 	}
 	return 2 * int(s.Size)
 }
+
+// Optimiser is how the gradient method takes its steps.
+type Optimiser uint8
+
+// The optimisers. All but Adam take every row for each step, and need an objective without noise.
+const (
+	Adam Optimiser = iota
+	// GaussNewton takes its curvature from the Jacobian of each vector energy under a convex
+	// scalarisation. Under a linear one, which has none, it takes the Fisher information.
+	GaussNewton
+	// NaturalGradient takes the Fisher information wherever a kind has it.
+	NaturalGradient
+)
+
+// Optimisers has the name of each optimiser.
+var Optimisers = [...]string{"adam", "gauss-newton", "natural"}
+
+// Training says how the gradient method learns. A field that is zero is chosen for the model.
+type Training struct {
+	Optimiser Optimiser
+	// Epochs counts the passes over the rows, and Batch the rows of a step.
+	Epochs, Batch int
+	// Rate is Adam's step size.
+	Rate energy.Annealing
+	// Draws is how often whatever is random is drawn for the results.
+	Draws int
+}
+
+// Code implements codec.Coder.
+func (t *Training) Code(c *codec.Codec) {
+	codec.Number(c, &t.Optimiser)
+	codec.Number(c, &t.Epochs, &t.Batch, &t.Draws)
+	t.Rate.Code(c)
+}
+
+// Training returns the graph's settings, which may be changed.
+func (g *Graph) Training() *Training { return &g.training }

@@ -28,6 +28,8 @@ type Requests struct {
 	Stop bool
 	// Accounts asks that the cells post their accounts to the ledger soon.
 	Accounts bool
+	// Threads, unless nil, is lent to the driver until Next returns.
+	Threads Runner
 }
 
 // Command starts a round. All cells share it, so none may change its values.

@@ -22,6 +22,7 @@ type Graph struct {
 	factorNames []Names
 	factors     int
 	cases       Cases
+	training    Training
 	parameters  []Parameter
 }
 
@@ -118,7 +119,7 @@ func (g *Graph) Replace(group int, batch Batch) { g.groups[group].Batch = batch 
 func (g *Graph) Clone() *Graph {
 	return &Graph{
 		spaces: slices.Clip(g.spaces), families: slices.Clone(g.families),
-		groups: slices.Clone(g.groups), factorNames: slices.Clip(g.factorNames), factors: g.factors, cases: g.cases,
+		groups: slices.Clone(g.groups), factorNames: slices.Clip(g.factorNames), factors: g.factors, cases: g.cases, training: g.training,
 		parameters: slices.Clip(g.parameters),
 	}
 }
@@ -204,5 +205,6 @@ func (g *Graph) Code(c *codec.Codec) {
 	codec.Slice(c, &g.factorNames, (*Names).Code)
 	codec.Number(c, &g.factors)
 	g.cases.Code(c)
+	g.training.Code(c)
 	codec.Slice(c, &g.parameters, (*Parameter).Code)
 }

@@ -61,7 +61,8 @@ type Parameter struct {
 	// Coupled tells that a factor multiplies the statistics of an item by those of
 	// another, so that their closed forms, taken at once, may overshoot.
 	Coupled bool
-	// Posterior asks for a belief over each item rather than a point. It needs Conjugate.
+	// Posterior asks for a belief over each item rather than a point. It needs Conjugate, or
+	// else the gradient method, which keeps an independent Gaussian over each free coordinate.
 	Posterior bool
 	// Power is 1 for a rate or a precision, -1 for a variance and -2 for a standard deviation.
 	Power float64
@@ -71,6 +72,13 @@ type Parameter struct {
 	Statistics *formula.Program
 	// Pseudocount is added to each count of a Simplex whose start is not 0.
 	Pseudocount float64
+	// Scatter, if not 0, is the standard deviation of a seeded random start, where none is given.
+	Scatter float64
+	// Frozen has the gradient method hold the items at their start. Cotangents still pass through their factors.
+	Frozen bool
+	// Spreads, if not 0, is 1 + the first of Count Learned variables in which the gradient
+	// method saves the standard deviations of a Posterior. Their starts are its own.
+	Spreads Var
 
 	// Count is the number of items. First is the variable of the first, and Offset its first slot.
 	Count  int
@@ -106,10 +114,10 @@ func (p *Parameter) Slots() int {
 func (p *Parameter) Code(c *codec.Codec) {
 	codec.Number(c, &p.Constraint)
 	codec.Number(c, &p.Size, &p.Scale, &p.Count, &p.Offset)
-	c.Bool(&p.Conjugate, &p.Coupled, &p.Posterior)
-	codec.Number(c, &p.Power, &p.Pseudocount)
+	c.Bool(&p.Conjugate, &p.Coupled, &p.Posterior, &p.Frozen)
+	codec.Number(c, &p.Power, &p.Pseudocount, &p.Scatter)
 	formula.CodeOptional(c, &p.Statistics)
-	codec.Number(c, &p.First)
+	codec.Number(c, &p.First, &p.Spreads)
 }
 
 // AddParameter adds a parameter whose items are named, and may be started, by
@@ -164,10 +172,11 @@ type Probing interface {
 	Probes()
 }
 
-// Probes counts the factors of Probing kinds.
+// Probes counts the factors of Probing and of Predicting kinds.
 func (g *Graph) Probes() (count int) {
 	for _, group := range g.groups {
-		if _, probing := group.Batch.(Probing); probing {
+		switch group.Batch.(type) {
+		case Probing, Predicting:
 			count += group.Batch.Len()
 		}
 	}

@@ -50,6 +50,15 @@ func (m *Machine) Input(i int) []float64 { return m.register(int32(i)) }
 // Output returns the column of an output of the last run.
 func (m *Machine) Output(i int) []float64 { return m.register(m.program.inputs + int32(i)) }
 
+// Drain copies the first outputs of so many lanes into rows that are width apart.
+func (m *Machine) Drain(rows []float64, outputs, lanes, width int) {
+	for column := range outputs {
+		for lane, x := range m.Output(column)[:lanes] {
+			rows[lane*width+column] = x
+		}
+	}
+}
+
 // Run computes the first rows lanes. The tables that have no values of their own are views of given.
 func (m *Machine) Run(rows int, given []float64) {
 	stride, registers := m.Stride(), m.registers
@@ -153,9 +162,12 @@ func elementary(op Op, dst, a []float64) {
 
 func choose(dst, conditions, yes, no []float64) {
 	for i, condition := range conditions {
-		if dst[i] = no[i]; condition != 0 {
-			dst[i] = yes[i]
+		// Integers are chosen without a branch, which data would mispredict.
+		chosen, other := math.Float64bits(yes[i]), math.Float64bits(no[i])
+		if math.Float64bits(condition)<<1 == 0 {
+			chosen = other
 		}
+		dst[i] = math.Float64frombits(chosen)
 	}
 }
 

@@ -77,7 +77,7 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 	case opCollect:
 		return factornode.Finish(c.gradient), nil
 	case opPublish:
-		c.keep(unflatten(turn.Command.Values))
+		c.keep(Unflatten(turn.Command.Values))
 		return factornode.Finish(nil), nil
 	}
 	if c.duty&learns == 0 {
@@ -146,8 +146,8 @@ func (a *audience) Tallies(tiles int) []factornode.Tally {
 	return tallies
 }
 
-// flatten writes rows as the values of a command.
-func flatten(rows factornode.Output) []float64 {
+// Flatten writes rows as the values of a command, since only a cell can put them in the answer.
+func Flatten(rows factornode.Output) []float64 {
 	values := []float64{rows.Entry.VariableEntropy}
 	for _, section := range rows.Sections {
 		values = append(values, float64(section.Topic), float64(len(section.Keys)), float64(len(section.Values)))
@@ -159,7 +159,8 @@ func flatten(rows factornode.Output) []float64 {
 	return values
 }
 
-func unflatten(values []float64) (rows factornode.Output) {
+// Unflatten reads what Flatten wrote.
+func Unflatten(values []float64) (rows factornode.Output) {
 	for rows.Entry.VariableEntropy, values = values[0], values[1:]; len(values) > 0; {
 		section, keys, numbers := rows.Section(factornode.Topic(values[0])), int(values[1]), int(values[2])
 		for _, key := range values[3:][:keys] {

@@ -139,7 +139,7 @@ func (d *driver) close(converged bool, reason string) (factornode.Command, bool,
 func (d *driver) publish() (factornode.Command, bool, error) {
 	rows := d.layout.results(d.best.x, d.best.slots)
 	rows.Entry.VariableEntropy = -d.best.entropy
-	return d.command(publishing, opPublish, flatten(rows))
+	return d.command(publishing, opPublish, Flatten(rows))
 }
 
 func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {

@@ -1,6 +1,7 @@
 package learning
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -16,18 +17,7 @@ import (
 // saddles. search, unless it is nil, is told the scale of each coordinate.
 func start(view *factornode.View, l *layout, search *quasiNewton, seed uint64) point {
 	g, random := view.Graph, rand.New(rand.NewPCG(seed, 5))
-	at := point{x: make([]float64, l.coordinates), slots: make([]float64, l.slots)}
-	for _, p := range g.Parameters() {
-		for i := range p.Count {
-			value := slotsOf(&p, at.slots, i)[:p.Components()]
-			if given := g.Start(p.First + factornode.Var(i)); given != nil {
-				copy(value, given)
-			} else {
-				plainValue(&p, value, random)
-			}
-		}
-	}
-	l.each(at.x, at.slots, nil, func(b *block, _ int, it item) { b.place(it) })
+	at := plainStart(g, l, random)
 	tune(g, at.slots)
 	if search != nil {
 		search.sizes = sizes(g, l, at.x)
@@ -52,6 +42,23 @@ func start(view *factornode.View, l *layout, search *quasiNewton, seed uint64) p
 		at = fit(g, l, guesses, at, search)
 		tune(g, at.slots)
 	}
+	return at
+}
+
+// plainStart returns the point with the starts that were given, and plain values for the others.
+func plainStart(g *factornode.Graph, l *layout, random *rand.Rand) point {
+	at := point{x: make([]float64, l.coordinates), slots: make([]float64, l.slots)}
+	for _, p := range g.Parameters() {
+		for i := range p.Count {
+			value := slotsOf(&p, at.slots, i)[:p.Components()]
+			if given := g.Start(p.First + factornode.Var(i)); given != nil {
+				copy(value, given)
+			} else {
+				plainValue(&p, value, random)
+			}
+		}
+	}
+	l.each(at.x, at.slots, nil, func(b *block, _ int, it item) { b.place(it) })
 	return at
 }
 
@@ -130,7 +137,7 @@ func (b *block) guess(g *factornode.Graph, i int, it item, shake bool, random *r
 
 func plainValue(p *factornode.Parameter, value []float64, random *rand.Rand) {
 	for i := range value {
-		switch noise := 0.1 * random.NormFloat64(); {
+		switch noise := cmp.Or(p.Scatter, 0.1) * random.NormFloat64(); {
 		case p.Constraint == factornode.Unbounded:
 			value[i] = noise
 		case p.Constraint == factornode.Probability:

@@ -30,7 +30,7 @@ func Run(g *factornode.Graph, program factornode.Program, seed uint64) (answer *
 		if err := restore(&driver, cells, models); err != nil {
 			return nil, status, err
 		}
-		command, more, err := driver.Next(reports, factornode.Requests{Accounts: random.IntN(4) == 0})
+		command, more, err := driver.Next(reports, factornode.Requests{Accounts: random.IntN(4) == 0, Threads: &host{random: random}})
 		if err != nil {
 			return nil, driver.Status(), err
 		}

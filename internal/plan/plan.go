@@ -11,6 +11,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/gradient"
 	"github.com/lent-inference/lent/factornode/learning"
 )
 
@@ -64,6 +65,13 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		return nil, err
 	}
 	plan = &Plan{Factors: len(whole.Factors) - g.Probes(), Known: known(view, options.Temperature)}
+	if gradient.Needed(g) {
+		stage, err := gradient.Plan(whole, options)
+		if err == nil {
+			plan.Program = plan.join([]staged{{stage, whole}})
+		}
+		return plan, err
+	}
 	solve := func(options factornode.Options) (factornode.Program, error) {
 		stages, err := chooseMethods(whole, options, runner)
 		if err != nil {

@@ -46,7 +46,7 @@ func (s *sheet) poisson(rate float64) int {
 
 var tables = map[string]func(*sheet){
 	"answers": answers, "cases": cases, "doses": doses, "games": games, "labels": labels,
-	"orders": orders, "sales": sales, "tickets": tickets, "yields": yields,
+	"orders": orders, "ring": ring, "shapes": shapes, "sales": sales, "tickets": tickets, "yields": yields,
 }
 
 func main() {
@@ -110,6 +110,27 @@ func doses(s *sheet) {
 	for range 24 * s.scale {
 		dose := math.Round(200*s.Float64()) / 10
 		s.row("%g,%.2f", dose, 50*dose/(4+dose)+1.5*s.NormFloat64())
+	}
+}
+
+// ring is points near the unit circle.
+func ring(s *sheet) {
+	s.row("x,y")
+	for range 60 * s.scale {
+		y, x := math.Sincos(2 * math.Pi * s.Float64())
+		s.row("%.3f,%.3f", x+0.01*s.NormFloat64(), y+0.01*s.NormFloat64())
+	}
+}
+
+// shapes is six readings of a bump or a dip at a random place. Some rows lack their label.
+func shapes(s *sheet) {
+	s.row("x1,x2,x3,x4,x5,x6,shape")
+	for row := range 150 * s.scale {
+		place, dips := 5*s.Float64(), s.chance(0.5)
+		for x, noise := range s.normals(6, 0.05) {
+			fmt.Fprintf(&s.text, "%.2f,", float64(1-2*dips)*math.Exp(-math.Pow(float64(x)-place, 2)/2)+noise)
+		}
+		s.row("%s", []string{"bump", "dip", ""}[max(dips, 2*(row%50/49))])
 	}
 }
 

@@ -222,6 +222,8 @@ func (b *binder) value(e *expr) value {
 		v = scalarOf(b.numberAt(base))
 	case b.symbols[base.Name] != nil:
 		v, rest = b.symbolValue(e, b.symbols[base.Name])
+	case b.network(base.Name) != nil:
+		base.Fail("%s is a network: apply it, as %[1]s(inputs), or give it a prior, as %[1]s ~ Normal(0, 1)", base.Name)
 	case base.Name == "pi":
 		v = scalarOf(b.Number(pi))
 	default:

@@ -8,7 +8,7 @@ import (
 	"github.com/lent-inference/lent/internal/format/yaml/syntax"
 )
 
-var sections = []string{"data", "constants", "plates", "variables", "parameters", "define", "factors", "observe", "predict"}
+var sections = []string{"data", "constants", "plates", "variables", "parameters", "define", "factors", "observe", "predict", "training"}
 
 // definition is a constant or a named expression.
 type definition struct {
@@ -44,8 +44,14 @@ func (c *compiler) declareEntry(section string, key, value *syntax.Item) {
 			Place: key.Place, sort: factorStatement, name: key.Plain("the name of a factor"),
 			where: fields["where"].Expr(), weight: fields["weight"].Expr(), scalarisation: fields["scalarisation"].Expr(),
 		}
-		s.left, s.right = fields["is"].Relation()
+		if s.left, s.right = fields["is"].Relation(); s.weight != nil && s.weight.Is("anneal") {
+			s.anneal, s.weight = s.weight, nil
+			c.gradients()
+		}
 		c.statements = append(c.statements, s)
+		return
+	case "training":
+		c.declareSetting(key, value)
 		return
 	case "observe":
 		fields := value.Fields("is", "where")
@@ -76,9 +82,14 @@ func (c *compiler) declareEntry(section string, key, value *syntax.Item) {
 			Place: key.Place, sort: prediction, name: name.Name, head: plates, right: fields["is"].Expr(), where: fields["where"].Expr(),
 		})
 	default:
-		fields := value.Fields("type", "start")
+		fields := value.Fields("type", "start", "activation", "inversion", "coupling")
+		if fields["type"].Expr().Is("network") {
+			c.declareNetwork(name, plates, fields, section == "parameters")
+			return
+		}
 		s := &symbol{Place: name.Place, name: name.Name, head: plates, typed: fields["type"].Expr(), start: fields["start"].Expr(), point: section == "parameters"}
 		c.symbols[s.name], c.symbolOrder = s, append(c.symbolOrder, s)
+		c.declareInversion(s, fields)
 	}
 }
 
@@ -125,7 +136,9 @@ func (c *compiler) eachExpr(visit func(e, parent *expr)) {
 		}
 	}
 	for _, s := range c.symbolOrder {
-		s.start.Walk(nil, visit)
+		if s.start.Walk(nil, visit); s.inversion != nil {
+			s.inversion.denoiser.Walk(nil, visit)
+		}
 	}
 	for _, s := range c.statements {
 		for _, e := range []*expr{s.left, s.right, s.where, s.weight} {

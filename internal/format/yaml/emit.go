@@ -13,6 +13,7 @@ import (
 	tables "github.com/lent-inference/lent/factornode/table"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // emit adds the rows of a statement to the graph.
@@ -30,6 +31,10 @@ func (c *compiler) emit(s *statement) {
 		case s.sort == observation:
 			s.emitClamps(p)
 		case s.sort == prediction:
+		case s.sort == inverting:
+			s.add(p, s.name, s.inversionKind(p))
+		case c.training != nil:
+			s.add(p, s.name, s.lossKind(p))
 		case !p.continuous():
 			s.add(p, s.name, s.tableKind(p))
 		case p.deviation != nil:
@@ -75,15 +80,15 @@ func (s *statement) interleaved(places runs, share bool, formulas ...node) []flo
 	if share && !slices.ContainsFunc(formulas, func(n node) bool { return s.Class(n) != 0 }) {
 		places = runs{list: places.list[:1], count: 1}
 	}
-	columns := s.columns(places, formulas...)
-	if len(columns) == 1 {
-		return columns[0]
+	if float64(places.count)*float64(len(formulas)) > maxNumbers {
+		s.Fail("the rows of %s would take more than %d numbers", s.name, maxNumbers)
 	}
-	values := make([]float64, places.count*len(columns))
-	for c, column := range columns {
-		for i, x := range column {
-			values[i*len(columns)+c] = x
-		}
+	values := memory.Make[float64](places.count * len(formulas))
+	if rest := values; len(formulas) > 0 {
+		s.sweep(s.plates, places, formulas, func(m *formula.Machine, block []int) {
+			m.Drain(rest, len(formulas), len(block), len(formulas))
+			rest = rest[len(block)*len(formulas):]
+		})
 	}
 	return values
 }
@@ -100,16 +105,7 @@ func (s *statement) source(p *piece, formulas ...*node) expression.Source {
 		source.Spaces = append(source.Spaces, ch.symbol.space())
 	}
 	var parts []node
-	hoist := s.Rewriter(func(n node) (node, bool) {
-		if s.Class(n) == data {
-			parts, source.Inputs = append(parts, n), append(source.Inputs, s.Input(data))
-			return source.Inputs[len(parts)-1], true
-		}
-		if s.Term(n).Op == formula.Call {
-			s.Fail("a discrete variable can choose among the positions of a plate, but cannot be looked up as a key")
-		}
-		return n, false
-	})
+	hoist := s.hoister(&source.Inputs, &parts)
 	for _, f := range formulas {
 		*f = hoist(*f)
 	}
@@ -118,6 +114,20 @@ func (s *statement) source(p *piece, formulas ...*node) expression.Source {
 	}
 	source.Columns = s.columns(p.places, parts...)
 	return source
+}
+
+// hoister returns a function that puts new inputs in place of the largest parts of a formula that depend on the data alone, and lists both.
+func (s *statement) hoister(inputs, parts *[]node) func(node) node {
+	return s.Rewriter(func(n node) (node, bool) {
+		if s.Class(n) == data {
+			*parts, *inputs = append(*parts, n), append(*inputs, s.Input(data))
+			return (*inputs)[len(*parts)-1], true
+		}
+		if s.Term(n).Op == formula.Call {
+			s.Fail("a discrete variable can choose among the positions of a plate, but cannot be looked up as a key")
+		}
+		return n, false
+	})
 }
 
 func pointers(nodes []node) (all []*node) {
@@ -213,10 +223,7 @@ func (s *statement) whitened(p *piece) expression.Whitened {
 		form.Output = slices.Index(p.channels, s.channels[s.output])
 	}
 	n, deviation := len(p.deviation), each(p.deviation, s.atValues())
-	root := s.root(n, func(i, j int) node { return s.expectation(s, p.precision[i][j]) })
-	for j := range n {
-		form.Residual = append(form.Residual, s.dot(n-j, func(k int) node { return root[j+k][j] }, func(k int) node { return deviation[j+k] }))
-	}
+	form.Residual = s.whiten(deviation, func(i, j int) node { return s.expectation(s, p.precision[i][j]) })
 	uncertain := false
 	s.eachParameter(func(_ node, v view) { uncertain = uncertain || !v.symbol.point }, p.deviation...)
 	if uncertain {
@@ -225,6 +232,16 @@ func (s *statement) whitened(p *piece) expression.Whitened {
 		form.LogNormaliser = s.atOrigin(p)(s.Scale(-1, s.Add(s.expectation(s, p.log), s.Scale(0.5, squares))))
 	}
 	return form
+}
+
+// whiten returns the residual whose squared length is that of a deviation under a precision.
+func (c *compiler) whiten(deviation []node, precision func(i, j int) node) (residual []node) {
+	n := len(deviation)
+	root := c.root(n, precision)
+	for j := range n {
+		residual = append(residual, c.dot(n-j, func(k int) node { return root[j+k][j] }, func(k int) node { return deviation[j+k] }))
+	}
+	return residual
 }
 
 // atOrigin returns a function that sets every channel to 0.

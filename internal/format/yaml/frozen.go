@@ -28,6 +28,14 @@ func (c *compiler) freeze() {
 	for reader.Next() {
 		at, name := syntax.Place{File: path, Line: reader.Line()}, reader.Text(0)
 		family, _, _ := strings.Cut(name, "[")
+		component, err := reader.Number(1)
+		raise(err)
+		value, err := reader.Number(2)
+		raise(err)
+		if c.keepsSaved(family) {
+			c.training.saved[family] = append(c.training.saved[family], savedValue{name, component, value, at.Line})
+			continue
+		}
 		s := c.symbols[family]
 		if s == nil || !s.point {
 			at.Unknown("a parameter of the model", family, slices.DeleteFunc(keysOf(c.symbols), func(name string) bool { return !c.symbols[name].point }))
@@ -36,10 +44,6 @@ func (c *compiler) freeze() {
 			names := s.names()
 			finders[s], s.frozen = names.Finder(s.Count), map[aspect][]float64{plainValue: slices.Repeat([]float64{math.NaN()}, s.Count*s.Components())}
 		}
-		component, err := reader.Number(1)
-		raise(err)
-		value, err := reader.Number(2)
-		raise(err)
 		if component != math.Trunc(component) || component < 0 || component >= float64(s.Components()) {
 			at.Expect("a component from 0 to "+keyOf(float64(s.Components()-1)), format.Quote(reader.Text(1)), "")
 		}

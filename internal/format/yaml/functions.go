@@ -86,6 +86,9 @@ func init() {
 }
 
 func (b *binder) call(e *expr) value {
+	if n := b.network(e.Name); n != nil {
+		return b.applyNetwork(e, n)
+	}
 	called := signature{e.Name, len(e.Args)}
 	if e.Is("==", "!=") && b.isText(e.Args[0]) && b.isText(e.Args[1]) && slices.ContainsFunc(e.Args, b.prefersText) {
 		return scalarOf(scalarFunctions[called](b.Builder, b.comparable(e.Args[0], e.Args[1])))

@@ -23,6 +23,8 @@ type law struct {
 	moments func() []node
 	// mean and covariance are set for a normal law.
 	mean, covariance value
+	// sd stands in place of covariance under the gradient method, where Normal takes vectors.
+	sd []node
 	// arguments has the numbers that a law of one link takes: Probit, ProbitWithin, Logit or Poisson.
 	arguments []node
 }
@@ -108,6 +110,9 @@ func init() {
 }
 
 func (b *binder) law(e *expr) law {
+	if l, has := b.trainedLaw(e); has {
+		return l
+	}
 	maker, known := laws[e.Name]
 	switch {
 	case e.Is("Energy"):

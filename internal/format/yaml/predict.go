@@ -103,7 +103,7 @@ func (s *statement) gapNames(part int, gaps runs) factornode.Names {
 		outcome = t.A
 	}
 	at := slices.IndexFunc(s.cells, func(c cell) bool { return c.value == outcome })
-	if at < 0 {
+	if at < 0 || s.law.sd != nil && s.law.rows > 0 {
 		name := s.name
 		if len(s.gaps) > 1 {
 			name = fmt.Sprintf("%s.%d", name, part)
@@ -142,7 +142,7 @@ func (s *statement) given(p *piece) []node {
 		return s.law.moments()
 	}
 	l := *s.law
-	if (l.name == "Probit" || l.name == "ProbitWithin") && p.continuous() && s.isLinear(l.arguments[0]) {
+	if (l.name == "Probit" || l.name == "ProbitWithin") && s.training == nil && p.continuous() && s.isLinear(l.arguments[0]) {
 		// Gaussian noise under a probit only widens it.
 		widened := s.Power(s.Shift(1, s.variance(p, l.arguments[0])), -0.5)
 		if x := s.Mul(s.settled(p)(l.arguments[0]), widened); l.name == "Probit" {
@@ -176,6 +176,10 @@ func (s *statement) variance(p *piece, linear node) node {
 }
 
 func (s *statement) addProbes(p *piece, name string, prediction expression.Prediction) {
+	if s.training != nil {
+		s.add(p, name, s.predictionKind(p, prediction))
+		return
+	}
 	if p.continuous() && slices.ContainsFunc(p.channels, func(c *channel) bool { return c.symbol.discrete }) {
 		s.refuse("it reads both discrete and continuous variables, whose joint posterior no method has; predict from one sort")
 	}

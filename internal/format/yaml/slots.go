@@ -104,7 +104,7 @@ func (c *compiler) addParameters() {
 		}
 		var err error
 		s.Posterior = !s.point
-		s.Parameter, err = c.model.Graph.AddParameter(c.family(s), s.Parameter)
+		s.Parameter, err = c.addParameter(s)
 		must(s.Place, err)
 		c.placeTables(s)
 	}

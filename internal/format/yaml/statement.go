@@ -16,6 +16,8 @@ const (
 	factorStatement statementSort = iota
 	observation
 	prediction
+	// inverting is the inversion of a variable.
+	inverting
 )
 
 // statement is an entry under factors, observe or predict. It repeats over the plates that it mentions.
@@ -27,6 +29,9 @@ type statement struct {
 	left, right           *expr
 	where                 *expr
 	weight, scalarisation *expr
+	// anneal is a weight that changes in training. inverter is set for the sort inverting.
+	anneal   *expr
+	inverter *inverter
 
 	bound
 	// pieces share out the rows that were kept, and gaps has, for each part of the left side, the rows where it is empty.
@@ -97,6 +102,8 @@ func (s *statement) bind() {
 		s.bindFactor()
 	case observation:
 		s.bindObservation()
+	case inverting:
+		s.bindInversion()
 	default:
 		if _, isLaw := laws[s.right.Name]; isLaw && s.right.Form == syntax.Call {
 			s.law = new(s.binder.law(s.right))
@@ -112,8 +119,11 @@ func (s *statement) bind() {
 func (s *statement) bindFactor() {
 	switch {
 	case s.left != nil:
-		s.law = new(s.binder.law(s.right))
-		s.bindLeft()
+		if s.law = new(s.binder.law(s.right)); s.law.sd != nil {
+			s.bindIndependent()
+		} else {
+			s.bindLeft()
+		}
 	case s.right.Is("Energy") && len(s.right.Args) == 1:
 		s.outcome = s.value(s.right.Args[0])
 	default:
@@ -123,6 +133,9 @@ func (s *statement) bindFactor() {
 		if s.power = s.argument(s.weight, notNegative); s.Class(s.power)&^data != 0 {
 			s.weight.Fail("a weight may depend only on tables, constants and plates")
 		}
+	}
+	if s.training != nil {
+		return
 	}
 	d := s.density(nil)
 	// No method takes both sorts of variable on one factor, or a product of a

@@ -21,6 +21,8 @@ type symbol struct {
 	typed, start *expr
 	// point tells that it stands under parameters.
 	point bool
+	// inversion is nil unless the variable was given one.
+	inversion *inverter
 
 	plates []*plate
 	// Parameter has its type and count, and for one that is learned, all the rest.

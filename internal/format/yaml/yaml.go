@@ -60,6 +60,8 @@ type compiler struct {
 	// symbolOrder has the variables and parameters as they were declared.
 	symbolOrder []*symbol
 	statements  []*statement
+	// training is nil unless the model is solved by gradients.
+	training *training
 
 	texts texts
 	// views says what each table of the builder that is a view of a parameter shows.
@@ -106,6 +108,7 @@ func (c *compiler) blameSize() {
 
 func (c *compiler) compile(document *syntax.Item) {
 	c.declare(document)
+	c.eachExpr(c.expandColumns)
 	c.loadTables()
 	for _, name := range slices.Sorted(maps.Keys(c.plates)) {
 		c.build(c.plates[name])
@@ -113,14 +116,19 @@ func (c *compiler) compile(document *syntax.Item) {
 	for _, s := range c.symbolOrder {
 		c.shape(s)
 	}
+	c.prepareTraining()
 	c.freeze()
 	c.bindAll()
 	c.addLatents()
 	for _, s := range c.statements {
 		c.scan(s)
 	}
-	c.findConjugates()
-	c.addParameters()
+	if c.training != nil {
+		c.addTrained()
+	} else {
+		c.findConjugates()
+		c.addParameters()
+	}
 	for _, s := range c.statements {
 		c.emit(s)
 	}
