@@ -241,7 +241,9 @@ func (d *driver) Status() factornode.Status {
 	status.Method, status.Exact = method, d.linear && status.Converged
 	switch {
 	case d.factored && (d.linear || d.temperature == belief.Sum):
-		d.search.AddEvidence(&status, &d.totals, d.matrix)
+		if d.search.AddEvidence(&status, &d.totals, d.matrix); d.temperature == belief.Sum {
+			d.search.CheckInverse(&status, &d.totals)
+		}
 	case d.temperature == belief.Sum:
 		status.Notes = append(status.Notes, factornode.Note{Message: "There are no covariances, since no precision was factored at the point that was reached."})
 	}

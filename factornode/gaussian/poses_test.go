@@ -67,6 +67,16 @@ func TestPoorStartsReachTheMinimumThatTheTruthLeadsTo(t *testing.T) {
 	}
 }
 
+func TestLargeResidualsConvergeInAFewDozenSteps(t *testing.T) {
+	text, _ := jobtest.Drive{Poses: 120, Noise: 0.04, FalseShare: 0.3, Seed: 1}.G2o()
+	g := read(t, text, format.Options{})
+	s := solve(t, g, itemised(belief.Sum, 50))
+	checkAgainstDense(t, g, s, belief.Sum, 2e-6)
+	if robust := solve(t, read(t, text, format.Options{Robust: "huber:1"}), itemised(belief.Sum, 0)); max(s.Sweeps, robust.Sweeps) > 80 {
+		t.Errorf("%d sweeps, and %d under Huber's loss", s.Sweeps, robust.Sweeps)
+	}
+}
+
 // A loop that is wound once too often is a minimum at which no edge looks wrong.
 func TestAStartInAWrongMinimumIsLeft(t *testing.T) {
 	const poses = 60
@@ -156,6 +166,21 @@ func TestALimitOfSweepsIsNotConvergence(t *testing.T) {
 		s, err := attempt(g, options)
 		if err != nil || s.Converged || s.Sweeps != sweeps || !s.Has(factornode.Covariances) {
 			t.Errorf("%d sweeps gave %v, %+v", sweeps, err, s.Status)
+		}
+	}
+}
+
+// A straight line without closures bends like a beam, so its condition number grows as the fourth power of its length.
+func TestVariancesThatRoundingSpoilsAreFlagged(t *testing.T) {
+	for _, poses := range []int{300, 30000} {
+		var text strings.Builder
+		for i := 1; i < poses; i++ {
+			fmt.Fprintln(&text, "EDGE_SE2", i-1, i, "1 0 0 400 0 0 400 0 10000")
+		}
+		s := solve(t, read(t, text.String(), format.Options{}), itemised(belief.Sum, 0))
+		miss := math.Abs(s.Variable(factornode.Covariances, factornode.Var(poses-1))[8]/(1e-4*float64(poses-1)) - 1)
+		if flagged := len(s.Notes) > 0; flagged != (poses > 300) || !flagged && miss > 1e-6 {
+			t.Errorf("%d poses: the last angle's variance is off by %v, with the notes %v", poses, miss, s.Notes)
 		}
 	}
 }

@@ -108,6 +108,7 @@ func (a *Accountant) Jacobian(slot factornode.Slot) []float64 {
 func (a *Accountant) chargeEntry(t *Term, factor int, spread, entropy float64) {
 	atPoint := t.entryEnergy(factor, a.problem.points)
 	a.Totals.cost += 2 * atPoint
+	a.Totals.spread += spread
 	a.charge(t.group.ID(factor), atPoint+spread, 0, atPoint+spread, entropy)
 }
 
@@ -208,6 +209,7 @@ func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
 	for channel, defect := range m.defects {
 		a.Output.Entry.ChargeEdge(int32(id), int32(channel), defect, channel == output)
 	}
+	a.Totals.spread += gap
 	a.charge(id, account.Loss, gap, account.Energy+gap, a.entropy(covariance, n))
 	if a.itemised {
 		a.Output.Section(factornode.Defects).Add(int32(id), m.defects...)

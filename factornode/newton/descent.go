@@ -9,6 +9,8 @@ import (
 const (
 	// mostFailures is how many steps in a row may fail before the descent has stalled.
 	mostFailures = 40
+	// mostIdle is how many steps may pass without progress.
+	mostIdle = 100
 	// slowReuse is the contraction past which an old matrix is no longer worth its saving.
 	slowReuse = 0.35
 	// A matrix serves another step if its own missed the predicted gain by less than this share of the cost.
@@ -35,16 +37,21 @@ type descent struct {
 	// ventures counts the steps since the cost rose above baseCost. If they fail, baseDamping comes next.
 	ventures              int
 	baseCost, baseDamping float64
+	// idle counts the steps since the cost fell below lowest, or an undamped decrement below half of shortest.
+	idle             int
+	lowest, shortest float64
 	// reuse tells that the last matrix is good for another step.
 	reuse bool
 	// checking tells that damping is left out once, to measure the error.
 	checking bool
+	// eased tells that damping has just been lowered, which makes the next step longer.
+	eased bool
 }
 
 func (d *descent) code(c *codec.Codec) {
-	codec.Number(c, &d.damping, &d.helped, &d.floor, &d.last, &d.rate, &d.surprise, &d.baseCost, &d.baseDamping)
-	codec.Number(c, &d.failures, &d.ventures)
-	c.Bool(&d.reuse, &d.checking)
+	codec.Number(c, &d.damping, &d.helped, &d.floor, &d.last, &d.rate, &d.surprise, &d.baseCost, &d.baseDamping, &d.lowest, &d.shortest)
+	codec.Number(c, &d.failures, &d.ventures, &d.idle)
+	c.Bool(&d.reuse, &d.checking, &d.eased)
 }
 
 // nextDamping returns the damping of the next step.
@@ -54,6 +61,19 @@ func (d *descent) nextDamping() float64 {
 	}
 	return d.floor + d.damping
 }
+
+// watch counts a step as idle unless it shows progress.
+func (d *descent) watch(task Task, r *Result) {
+	d.idle++
+	if d.shortest == 0 || r.cost < d.lowest-r.noise() {
+		d.idle, d.lowest, d.shortest = 0, r.cost, math.MaxFloat64
+	}
+	if task.Damping <= d.floor && r.Decrement < d.shortest/2 {
+		d.idle, d.shortest = 0, r.Decrement
+	}
+}
+
+func (d *descent) stalled() bool { return d.failures >= mostFailures || d.idle >= mostIdle }
 
 // raiseFloor answers a matrix that could not be factored.
 func (d *descent) raiseFloor(least float64) {
@@ -78,7 +98,7 @@ func (d *descent) gain(task Task, r *Result) float64 {
 	case predicted > r.noise() || !(r.trial <= r.cost+r.noise()):
 		return (r.cost - r.trial) / predicted
 	// Where the cost is too coarse to show progress, shrinking steps show it.
-	case d.last > 0 && r.Decrement > d.last && !d.checking:
+	case d.last > 0 && r.Decrement > d.last && !d.checking && !d.eased:
 		return 0
 	default:
 		return 1
@@ -137,16 +157,17 @@ func (d *descent) succeed(task Task, r *Result, gain float64) {
 	if d.last > 0 && !d.checking {
 		d.rate = min(math.Sqrt(r.Decrement/d.last), 0.999)
 	}
-	d.last, d.failures, d.reuse = r.Decrement, 0, false
+	d.last, d.failures, d.reuse, d.eased = r.Decrement, 0, false, task.Damping > d.floor && gain > 0.5
 	switch {
 	case task.Reuse:
 		d.reuse = d.surprise < slowReuse && d.rate < slowReuse
 	case task.Damping > d.floor:
-		d.helped = d.damping
+		if d.helped = d.damping; r.Decrement <= r.noise() {
+			d.helped /= 16 // On a plateau, only far less damping leads anywhere.
+		}
 		if d.damping *= max(1./5, 1-math.Pow(2*min(gain, 1)-1, 3)); gain > 0.75 && d.damping*r.length < r.Decrement/100 {
 			d.damping = 0
 		}
-		d.last *= 4 // Less damping makes the next step longer.
 	case gain < 0.25:
 		d.damping = r.Decrement / r.length / 2
 	default:

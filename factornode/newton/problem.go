@@ -48,6 +48,7 @@ type Problem struct {
 	linearisedFor Task
 	// scales has the largest diagonal so far of each unknown that the cell owns.
 	scales []float64
+	line   line
 }
 
 // NewProblem returns the problem of a composite of the model's factors. The cell
@@ -88,6 +89,7 @@ func (p *Problem) Code(c *codec.Codec) {
 func (p *Problem) CodeState(c *codec.Codec) {
 	p.Task.Code(c)
 	p.linearisedFor.Code(c)
+	p.line.code(c)
 	codec.Numbers(c, &p.points, &p.trial, &p.aside, &p.base, &p.linearised, &p.scales, &p.Gradient, &p.Diagonal, &p.Solution)
 }
 
@@ -198,6 +200,9 @@ func (p *Problem) Prepare(task Task) {
 	if task.Move.keeps() && !p.traits.Linear {
 		p.points, p.trial = p.trial, p.points
 	}
+	if !task.conjugate {
+		p.line = line{}
+	}
 	if task.Rescale {
 		clear(p.scales)
 	}
@@ -248,6 +253,10 @@ func (p *Problem) Scale(unknown int) float64 {
 func (p *Problem) Try() {
 	switch p.Task.System {
 	case None:
+		if p.Task.along > 0 {
+			p.probe()
+			return
+		}
 		p.measure(p.points)
 		p.countTwisted()
 	case Rotations:
@@ -257,12 +266,15 @@ func (p *Problem) Try() {
 		p.measure(p.trial)
 	case Steps:
 		if p.traits.Linear {
-			p.step(p.points)
+			p.step(p.points, p.Solution)
 			return
 		}
-		p.step(p.trial)
+		p.step(p.trial, p.Solution)
 		if p.measure(p.trial); !p.Task.Reuse {
 			p.measureStep()
+		}
+		if p.Task.conjugate {
+			p.startLine()
 		}
 	}
 }
@@ -271,11 +283,11 @@ func (p *Problem) Try() {
 func (p *Problem) Point(v factornode.Var) []float64 { return p.point(p.points, int(v)) }
 
 // Move follows Solution without a trial, for a method that judges no step.
-func (p *Problem) Move() { p.step(p.points) }
+func (p *Problem) Move() { p.step(p.points, p.Solution) }
 
-func (p *Problem) step(to []float64) {
+func (p *Problem) step(to, steps []float64) {
 	for v, space := range p.composite.Spaces {
-		step := p.Solution[p.Offsets[v]:p.Offsets[v+1]]
+		step := steps[p.Offsets[v]:p.Offsets[v+1]]
 		if at := p.coordinates[v]; len(step) == 1 {
 			to[at] = p.points[at] + step[0]
 		} else if len(step) > 0 {

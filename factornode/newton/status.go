@@ -57,6 +57,18 @@ func (s *Search) AddEvidence(status *factornode.Status, totals *Totals, logDeter
 	}
 }
 
+// CheckInverse says so if rounding has spoilt covariances that should be those of
+// the precision. The trace of their product is then not the number of unknowns.
+func (s *Search) CheckInverse(status *factornode.Status, totals *Totals) {
+	const harmless = 1e-4
+	if miss := math.Abs(2*totals.spread - s.traits.freedoms); !(miss <= harmless) {
+		status.Exact = false
+		status.Notes = append(status.Notes, factornode.Note{Message: fmt.Sprintf(
+			"The precision is too ill-conditioned for float64: the largest variances may be off by a share of %.1g, and so may the evidence. "+
+				"A prior or an observation far from the others would help.", min(miss, 1))})
+	}
+}
+
 func (s *Search) reason() string {
 	switch s.ending {
 	case solved:
@@ -69,7 +81,7 @@ func (s *Search) reason() string {
 	case withinRounding:
 		return "the steps are as small as rounding allows"
 	case stalled:
-		return "no step lowers the cost, however short"
+		return "no step lowers the cost, as at a minimum where the Jacobian loses rank"
 	case outOfSweeps:
 		return fmt.Sprintf("the limit of %d sweeps was reached", s.mostSweeps)
 	case stopped:
@@ -90,9 +102,6 @@ func (s *Search) notes(totals *Totals) (notes []factornode.Note) {
 	if !s.Converged() && s.invalid > 0 {
 		note("Steps were turned back because the residual of {factors} became NaN or infinite: the optimum may be at the edge of its domain.").
 			WithFactors(factornode.FactorID(s.invalid - 1))
-	}
-	if s.descent.floor > 0 && s.temperature == belief.Sum {
-		note("The precision is too ill-conditioned for float64, so the largest variances are too small.")
 	}
 	if s.Converged() && s.traits.relative && !s.traits.robust && s.traits.misfit(totals.chi2) {
 		note("chi2 is %.6g, far above its %.0f degrees of freedom. The worst edges are {factors}. If some measurements may be false, try --robust graduated.",

@@ -15,7 +15,7 @@ type System uint8
 
 // The systems.
 const (
-	// None has nothing to solve: Try measures the fit of the current point.
+	// None has nothing to solve: Try measures the fit of the current point, or of a point on a line.
 	None System = iota
 	// Rotations has the entries of the poses' rotation matrices, free of their constraints.
 	Rotations
@@ -61,6 +61,11 @@ type Task struct {
 	Horizon float64
 	// Slack softens graduated losses.
 	Slack float64
+
+	// conjugate tells that the step is the start of a line, or that the task probes that line.
+	conjugate bool
+	// along, unless 0, is how far along the line a probe goes. Its direction is the step plus momentum times that of the line before.
+	along, momentum float64
 }
 
 // Append adds the task to the values of a command.
@@ -71,20 +76,21 @@ func (t Task) Append(values []float64) []float64 {
 		}
 		return 0
 	}
-	return append(values, float64(t.Move), float64(t.System), flag(t.Reuse), flag(t.Doubt), flag(t.Rescale), t.Damping, t.Horizon, t.Slack)
+	return append(values, float64(t.Move), float64(t.System), flag(t.Reuse), flag(t.Doubt), flag(t.Rescale),
+		t.Damping, t.Horizon, t.Slack, flag(t.conjugate), t.along, t.momentum)
 }
 
 // TaskAt reads what Append added.
 func TaskAt(v []float64) Task {
-	return Task{Move(v[0]), System(v[1]), v[2] != 0, v[3] != 0, v[4] != 0, v[5], v[6], v[7]}
+	return Task{Move(v[0]), System(v[1]), v[2] != 0, v[3] != 0, v[4] != 0, v[5], v[6], v[7], v[8] != 0, v[9], v[10]}
 }
 
 // Code implements codec.Coder.
 func (t *Task) Code(c *codec.Codec) {
 	codec.Number(c, &t.Move)
 	codec.Number(c, &t.System)
-	c.Bool(&t.Reuse, &t.Doubt, &t.Rescale)
-	codec.Number(c, &t.Damping, &t.Horizon, &t.Slack)
+	c.Bool(&t.Reuse, &t.Doubt, &t.Rescale, &t.conjugate)
+	codec.Number(c, &t.Damping, &t.Horizon, &t.Slack, &t.along, &t.momentum)
 }
 
 // Result is what came of a task, in one cell or in all. A cost is twice the
@@ -109,6 +115,8 @@ type Result struct {
 	undecided float64
 	// twisted counts the offsets whose rotation is far from that of the point.
 	twisted float64
+	// overlap and slope are the gradient times the step before, and times the direction of the line.
+	overlap, slope float64
 
 	// worst is the trial's largest ratio of a robust chi2 to its loss's scale.
 	worst float64
@@ -117,14 +125,15 @@ type Result struct {
 }
 
 // ResultLen is the number of values that a result takes in a report.
-const ResultLen = 11
+const ResultLen = 13
 
 // greatest is how many fields, at the end, combine by their maximum.
 const greatest = 2
 
 func (r *Result) fields() [ResultLen]*float64 {
 	return [...]*float64{
-		&r.Decrement, &r.Weak, &r.Spread, &r.cost, &r.trial, &r.length, &r.rounding, &r.undecided, &r.twisted, &r.worst, &r.invalid,
+		&r.Decrement, &r.Weak, &r.Spread, &r.cost, &r.trial, &r.length, &r.rounding,
+		&r.undecided, &r.twisted, &r.overlap, &r.slope, &r.worst, &r.invalid,
 	}
 }
 
