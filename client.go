@@ -28,6 +28,8 @@ type Client struct {
 	*cluster.Client
 	// Warning is a sentence for the user if the credentials are near their end.
 	Warning string
+
+	queried queried
 }
 
 // Dial connects to any node of a cluster. Credentials is the path of a client.pem.
@@ -65,8 +67,14 @@ type about struct {
 
 func (a *about) Code(c *codec.Codec) {
 	a.header.Code(c)
-	c.String((*string)(&a.wanted.Files))
-	c.Strings(&a.wanted.Only)
+	wantedFiles(&a.wanted).Code(c)
+}
+
+func wantedFiles(wanted *WriteOptions) codec.Coder {
+	return codec.Func(func(c *codec.Codec) {
+		c.String((*string)(&wanted.Files))
+		c.Strings(&wanted.Only)
+	})
 }
 
 func readAbout(data []byte) (*about, error) {
@@ -79,12 +87,20 @@ func readAbout(data []byte) (*about, error) {
 
 // Submit uploads a plan, which is then used up. Once it has returned, the job is as durable as the cluster.
 func (c *Client) Submit(ctx context.Context, p *Plan, options SubmitOptions) (JobStatus, error) {
-	program, err := p.take()
+	submission, err := p.submission(options)
 	if err != nil {
 		return JobStatus{}, err
 	}
+	return c.Client.Submit(ctx, submission)
+}
+
+func (p *Plan) submission(options SubmitOptions) (cluster.Submission, error) {
+	program, err := p.take()
+	if err != nil {
+		return cluster.Submission{}, err
+	}
 	spec := state.Spec{
-		Name: options.Name, Model: options.Model, Keep: options.Keep,
+		Name: options.Name, Model: options.Model, Keep: options.Keep, Stay: p.source != nil,
 		Loading: inSeconds(p.header.Seconds.Load), Planning: inSeconds(p.header.Seconds.Plan),
 	}
 	if p.options.Time > 0 {
@@ -93,7 +109,11 @@ func (c *Client) Submit(ctx context.Context, p *Plan, options SubmitOptions) (Jo
 	// Without its times, the same plan has the same bytes.
 	kept := about{header: p.header, wanted: options.Write}
 	kept.header.Seconds = result.Seconds{}
-	return c.Client.Submit(ctx, cluster.Submission{Spec: spec, Program: program, About: codec.Marshal(&kept)})
+	submission := cluster.Submission{Spec: spec, Program: program, About: codec.Marshal(&kept)}
+	if spec.Stay {
+		submission.Source, p.source = codec.Append(p.source, wantedFiles(&options.Write)), nil
+	}
+	return submission, nil
 }
 
 func inSeconds(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
@@ -104,7 +124,7 @@ type JobResult struct {
 	Wanted WriteOptions
 }
 
-// Result downloads the result of a job that has ended. For one that failed, it returns the error that Run would have.
+// Result downloads the result of a job that is live or has ended. For one that failed, it returns the error that Run would have.
 func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
 	began := time.Now()
 	outcome, err := c.Outcome(ctx, job)

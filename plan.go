@@ -7,6 +7,7 @@ import (
 
 	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/result"
 	"github.com/lent-inference/lent/internal/plan"
@@ -22,6 +23,8 @@ type Plan struct {
 	options Options
 	program factornode.Program
 	header  result.Header
+	// source is nil unless the job is to stay.
+	source []byte
 }
 
 // Run plans a model and solves it in this process.
@@ -53,7 +56,11 @@ func NewPlan(model *Model, options Options) (*Plan, error) {
 		})
 	}
 	header.Seconds = result.Seconds{Load: model.loading.Seconds(), Plan: time.Since(began).Seconds()}
-	return &Plan{options: options, program: made.Program, header: header}, nil
+	p := &Plan{options: options, program: made.Program, header: header}
+	if options.Stay {
+		p.source = codec.Marshal(&source{model: model.model, options: options})
+	}
+	return p, nil
 }
 
 // Stages describes each method that was chosen, in the order in which they run.

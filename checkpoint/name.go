@@ -19,10 +19,12 @@ func (m Manifest) Compare(other Manifest) int {
 // Kind is what a blob holds. A pack is a run of cells that is stored and placed as one.
 type Kind string
 
-// The kinds of blob. The first two are stored once, under the zero Manifest.
+// The kinds of blob. The first three are stored once, under the zero Manifest.
 const (
 	// About is what a client needs to name the results.
 	About Kind = "about"
+	// Source is what a client needs to plan a live job again.
+	Source Kind = "source"
 	// Model is what never changes of the cells of a pack.
 	Model Kind = "model"
 	// Position is the driver and its next command.
@@ -35,7 +37,7 @@ const (
 	Output Kind = "output"
 )
 
-var kinds = []Kind{About, Model, Position, State, Verdict, Output}
+var kinds = []Kind{About, Source, Model, Position, State, Verdict, Output}
 
 // blobFormat also stands for the coding of every cell and driver: a change to one needs a new version.
 var blobFormat = Format{Name: "blob", Version: 1}

@@ -46,6 +46,8 @@ func accountsAt(node string) transport.Topic[int64] {
 type jobQuery struct {
 	// Reference is an id or a name.
 	Reference string
+	// Number, if not 0, asks for that record instead, which may be hidden.
+	Number int64
 	// Seen, if set, holds the answer back for a moment while the job stays in that phase.
 	Seen state.Phase
 }
@@ -112,8 +114,10 @@ func (c *controller) job(ctx context.Context, query jobQuery) (jobAnswer, error)
 	defer cancel()
 	var job *state.Job
 	v, _ := c.machine.await(ctx, func(v *view) bool {
-		job = v.Find(query.Reference)
-		return job == nil || job.Phase != query.Seen
+		if job = v.Job(query.Number); query.Number == 0 {
+			job = v.Find(query.Reference)
+		}
+		return job == nil || v.Shown(job) != query.Seen
 	})
 	if job == nil {
 		return jobAnswer{}, state.Unknown(query.Reference)
@@ -128,7 +132,7 @@ func (c *controller) jobs(_ context.Context, after int64) (page jobPage, err err
 	}
 	rows := 0
 	for _, job := range v.Jobs {
-		if job.Number <= after || job.Phase == state.Uploading {
+		if job.Number <= after || job.Phase == state.Uploading || job.Hidden {
 			continue
 		}
 		page.Jobs = append(page.Jobs, describe(v.State, job, c.progress(job), c.ledgers.balance(job)))

@@ -79,7 +79,7 @@ func (c *Client) Status(ctx context.Context, job string) (JobStatus, error) {
 	return answer.Status, err
 }
 
-// Wait returns when a job has ended, in any way. It calls watch, unless that is nil, several times a second.
+// Wait returns when a job is live or has ended, in any way. It calls watch, unless that is nil, several times a second.
 func (c *Client) Wait(ctx context.Context, job string, watch func(JobStatus)) (JobStatus, error) {
 	answer, err := c.inspect(ctx, job)
 	if err != nil {
@@ -96,8 +96,13 @@ func (c *Client) Wait(ctx context.Context, job string, watch func(JobStatus)) (J
 
 // follow returns when a job has ended or satisfies a condition. It sits out an outage.
 func (c *Client) follow(ctx context.Context, last jobAnswer, until func(jobAnswer) bool) (jobAnswer, error) {
-	for !until(last) && !last.Status.State.Final() {
-		query := jobQuery{Reference: last.Status.Job, Seen: last.Status.State}
+	query := jobQuery{Reference: last.Status.Job}
+	if last.Record.Hidden {
+		query.Number = last.Record.Number
+	}
+	// A revision that has replaced its job is done, even if the next is under way.
+	for !until(last) && !last.Status.State.Final() && (query.Number == 0 || last.Record.Hidden) {
+		query.Seen = last.Status.State
 		next, err := call(ctx, c, jobAPI, query)
 		if errors.Is(err, ErrNoLeader) && c.Outage != nil {
 			c.Outage(err)

@@ -25,7 +25,7 @@ type Outcome struct {
 	Result actors.Result
 }
 
-// Outcome downloads the results of a job that has ended.
+// Outcome downloads the results of a job that is live or has ended.
 func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 	found, err := c.inspect(ctx, job)
 	switch {
@@ -33,7 +33,7 @@ func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 		return nil, err
 	case found.Status.State == state.Cancelled:
 		return nil, fmt.Errorf("%s: %w", found.Status.Job, ErrCancelled)
-	case !found.Status.State.Final():
+	case !found.Record.Phase.Final():
 		return nil, badInput("%s is %s, so it has no results yet: `lent-ctl wait %[1]s` returns when it has", found.Status.Job, found.Status.State)
 	}
 	outcome := &Outcome{Record: found.Record}
@@ -42,7 +42,7 @@ func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 		outcome.About, err = c.get(ctx, found, checkpoint.About, 0)
 		return err
 	})
-	if found.Status.State == state.Done {
+	if found.Record.Phase.Solved() {
 		packs, outputs := found.Record.Packs, make([]factornode.Output, found.Status.Cells)
 		outcome.Result.Outputs = outputs
 		group.Go(func() error { return c.read(ctx, found, checkpoint.Verdict, 0, &outcome.Result.Status) })

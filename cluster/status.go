@@ -30,6 +30,8 @@ type JobStatus struct {
 	Seconds float64 `json:"seconds"`
 
 	Epoch int64 `json:"epoch"`
+	// Revision counts the changes that a live job has taken.
+	Revision int64 `json:"revision"`
 	// CheckpointSweep and CheckpointRound are 0 before the first checkpoint. CheckpointError is why the last one failed.
 	CheckpointSweep int64  `json:"checkpoint_sweep"`
 	CheckpointRound int64  `json:"checkpoint_round"`
@@ -67,13 +69,13 @@ type NodeStatus struct {
 
 func describe(s state.State, job *state.Job, progress state.Progress, balance energy.Balance) JobStatus {
 	status := JobStatus{
-		Job: job.ID(), Name: job.Name, Model: job.Model, State: job.Phase,
+		Job: job.ID(), Name: job.Name, Model: job.Model, State: s.Shown(job), Revision: job.Revision,
 		Method: progress.Method, Converged: progress.Converged, Exact: progress.Exact, Sweeps: progress.Sweeps,
 		Residual: progress.Residual, Progress: progress.Share, FreeEnergy: progress.FreeEnergy, Seconds: progress.Elapsed.Seconds(),
 		Epoch: job.Epoch, CheckpointSweep: job.Progress.Sweeps, CheckpointRound: job.Manifest.Round, CheckpointError: job.Trouble,
 		Cells: state.Cells(job.Packs), Placement: []Placement{}, Submitted: job.Submitted, Ended: job.Ended,
 	}
-	if balance.Cells > 0 || job.Phase == state.Done {
+	if balance.Cells > 0 || job.Phase.Solved() {
 		status.TotalDefect = finite(balance.Defect)
 	}
 	if job.Fault != nil && (job.Phase == state.Failed || job.Phase == state.Recovering) {

@@ -25,22 +25,29 @@ type Submission struct {
 	Program factornode.Program
 	// About is kept for whoever fetches the results. No node reads it.
 	About []byte
+	// Source is kept with a job that stays, for whoever changes it. No node reads it.
+	Source []byte
 }
 
 // Submit uploads a job and queues it. When it returns without an error, the job
 // is as durable as the cluster. The same submission under the same name is the same job.
 func (c *Client) Submit(ctx context.Context, s Submission) (JobStatus, error) {
+	answer, err := c.submit(ctx, s)
+	return answer.Status, err
+}
+
+func (c *Client) submit(ctx context.Context, s Submission) (jobAnswer, error) {
 	s.Spec.Packs, s.Spec.Token = pack(s.Program.Costs), rand.Text()
 	err := s.Spec.Check()
 	if err == nil && s.Spec.Name != "" {
 		s.Spec.Token, err = s.digest(ctx)
 	}
 	if err != nil {
-		return JobStatus{}, err
+		return jobAnswer{}, err
 	}
 	reserved, err := call(ctx, c, commandAPI, state.Command{Op: state.Reserve, Spec: &s.Spec})
 	if err != nil || reserved.Status.State != state.Uploading {
-		return reserved.Status, err
+		return reserved, err
 	}
 	number := reserved.Record.Number
 	if err := c.upload(ctx, &s, reserved); err != nil {
@@ -48,13 +55,13 @@ func (c *Client) Submit(ctx context.Context, s Submission) (JobStatus, error) {
 		if s.Spec.Name == "" {
 			_, _ = commandAPI.Call(context.WithoutCancel(ctx), c.conn, time.Second, state.Command{Op: state.Remove, Job: number})
 		}
-		return JobStatus{}, fmt.Errorf("uploading: %w", err)
+		return jobAnswer{}, fmt.Errorf("uploading: %w", err)
 	}
 	queued, err := call(ctx, c, commandAPI, state.Command{Op: state.Submit, Job: number})
 	if err != nil {
-		return JobStatus{}, fmt.Errorf("%s is uploaded, but may not be queued: %w", reserved.Status.Job, err)
+		return jobAnswer{}, fmt.Errorf("%s is uploaded, but may not be queued: %w", reserved.Status.Job, err)
 	}
-	return queued.Status, nil
+	return queued, nil
 }
 
 func (s *Submission) position() []byte {
@@ -68,7 +75,7 @@ func (s *Submission) digest(ctx context.Context) (string, error) {
 		sums[pack][0], sums[pack][1] = sha256.Sum256(codec.Marshal(models(cells))), sha256.Sum256(codec.Marshal(states(cells)))
 		return nil
 	})
-	whole := sha256.Sum256(fmt.Append(nil, sums, sha256.Sum256(s.About), sha256.Sum256(s.position())))
+	whole := sha256.Sum256(fmt.Append(nil, sums, sha256.Sum256(s.About), sha256.Sum256(s.Source), sha256.Sum256(s.position())))
 	return hex.EncodeToString(whole[:]), err
 }
 
@@ -80,6 +87,9 @@ func (c *Client) upload(ctx context.Context, s *Submission, reserved jobAnswer) 
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return put(ctx, checkpoint.About, 0, s.About) })
+	if job.Stay {
+		group.Go(func() error { return put(ctx, checkpoint.Source, 0, s.Source) })
+	}
 	group.Go(func() error { return put(ctx, checkpoint.Position, 0, s.position()) })
 	group.Go(func() error {
 		return eachPack(ctx, job.Packs, 0, len(job.Packs), func(ctx context.Context, pack, first, end int) error {

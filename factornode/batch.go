@@ -66,6 +66,15 @@ type Clamping interface {
 	Value(factor int) []float64
 }
 
+// Adjustable is a kind whose factors each have numbers that a live job lets its users read and set.
+type Adjustable interface {
+	Batch
+	// Settings returns a copy of a factor's numbers.
+	Settings(factor int) []float64
+	// Adjust replaces them by as many finite ones, in a batch that shares no memory. Check follows.
+	Adjust(factor int, settings []float64) error
+}
+
 // Channelled is a kind that names its channels. Those of any other kind are
 // named after their variables, and none of them is an output.
 type Channelled interface {

@@ -108,6 +108,7 @@ func (s State) Apply(c Command) (State, *Job, error) {
 		s.Jobs = slices.Delete(s.Jobs, at, at+1)
 	} else {
 		s.Jobs[at] = job
+		s.revise(job, c)
 	}
 	return s, job, err
 }

@@ -24,8 +24,10 @@ func (s State) Decide(now time.Time) (Command, bool) {
 	for _, job := range s.Jobs {
 		switch {
 		case job.Phase == Uploading && now.Sub(job.Submitted) > UploadTime,
-			job.Phase.Final() && job.Keep > 0 && now.Sub(job.Ended) >= job.Keep:
+			job.expired(now):
 			return Command{Op: Remove, Job: job.Number}, true
+		case job.pending() && s.revised(job) == nil:
+			return Command{Op: Cancel, Job: job.Number}, true
 		case job.waiting() && placed < MaxPlaced:
 			if rooms == nil {
 				rooms = s.rooms(nil)

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -20,13 +21,17 @@ const (
 	Running    Phase = "running"
 	Recovering Phase = "recovering"
 	Paused     Phase = "paused"
+	Live       Phase = "live"
 	Done       Phase = "done"
 	Failed     Phase = "failed"
 	Cancelled  Phase = "cancelled"
 )
 
-// Final tells whether the job has ended.
-func (p Phase) Final() bool { return p == Done || p == Failed || p == Cancelled }
+// Solved tells whether the job has results.
+func (p Phase) Solved() bool { return p == Done || p == Live }
+
+// Final tells whether the job has no work left. Only a live one can be given more.
+func (p Phase) Final() bool { return p.Solved() || p == Failed || p == Cancelled }
 
 // Pack is a run of cells that is stored and placed as one.
 type Pack struct {
@@ -45,6 +50,9 @@ type Spec struct {
 	Keep, Limit time.Duration
 	// Loading and Planning are what the client spent before the upload.
 	Loading, Planning time.Duration
+	// Stay keeps the job live when it is solved. Revises, if not 0, is the number of the live job that it is to replace.
+	Stay    bool
+	Revises int64
 }
 
 // Cells counts the cells of some packs.
@@ -83,6 +91,10 @@ type Job struct {
 	Number int64
 	Spec   `yaml:",inline"`
 	Phase  Phase
+	// Hidden marks a revision that has not replaced its job, and a job that was replaced. One
+	// that has counts the Revision, and is known by the number of its Origin.
+	Hidden           bool
+	Origin, Revision int64
 	// Epoch rises with each placement. Whatever carries an older one is dropped.
 	Epoch int64
 	// Placement is empty unless nodes are at work on the job. Its first share also has the driver.
@@ -122,7 +134,7 @@ type Job struct {
 const idPrefix = "job-"
 
 // ID returns what users call the job.
-func (j *Job) ID() string { return idPrefix + strconv.FormatInt(j.Number, 10) }
+func (j *Job) ID() string { return idPrefix + strconv.FormatInt(cmp.Or(j.Origin, j.Number), 10) }
 
 // Placed tells whether nodes are at work on the job.
 func (j *Job) Placed() bool { return len(j.Placement) > 0 }
@@ -138,7 +150,7 @@ func (j *Job) ShareOf(node string) int {
 // Blob returns the name of one of the job's blobs in its manifest.
 func (j *Job) Blob(kind checkpoint.Kind, pack int) checkpoint.Name {
 	name := checkpoint.Name{Job: j.Number, Kind: kind, Pack: pack}
-	if kind != checkpoint.About && kind != checkpoint.Model {
+	if kind != checkpoint.About && kind != checkpoint.Source && kind != checkpoint.Model {
 		name.Manifest = j.Manifest
 	}
 	return name
@@ -148,8 +160,11 @@ func (j *Job) Blob(kind checkpoint.Kind, pack int) checkpoint.Name {
 func (j *Job) Blobs() []checkpoint.Name {
 	names := []checkpoint.Name{j.Blob(checkpoint.About, 0)}
 	whole, ofEachPack := checkpoint.Position, []checkpoint.Kind{checkpoint.Model, checkpoint.State}
+	if j.Stay && (j.Phase == Live || !j.Phase.Final()) {
+		names = append(names, j.Blob(checkpoint.Source, 0))
+	}
 	switch {
-	case j.Phase == Done:
+	case j.Phase.Solved():
 		whole, ofEachPack = checkpoint.Verdict, []checkpoint.Kind{checkpoint.Output}
 	case j.Phase.Final():
 		return names

@@ -72,9 +72,9 @@ func (j *Job) obey(c Command) error {
 		if j.Placed() {
 			j.Asked++
 		}
-	case c.Op == Cancel && !j.Phase.Final():
+	case c.Op == Cancel && (j.Phase == Live || !j.Phase.Final()):
 		j.end(Cancelled, nil, c.At)
-	case c.Op == Cancel && j.Phase == Cancelled, c.Op == Remove && !active:
+	case c.Op == Cancel && j.Phase == Cancelled, c.Op == Remove && !active && j.Phase != Live:
 	case c.Op == Remove:
 		return refusal("%s is %s: cancel it first", j.ID(), j.Phase)
 	default:
@@ -92,7 +92,9 @@ func (j *Job) hear(c Command) {
 		j.save(c)
 	case Finish:
 		j.commit(c)
-		j.end(Done, nil, c.At)
+		if j.end(Done, nil, c.At); j.Stay {
+			j.Phase = Live
+		}
 	case Setback:
 		j.setback(c.Fault, c.At)
 	default:

@@ -18,6 +18,7 @@ func addClusterCommands(root *cobra.Command) {
 	for _, cmd := range append([]*cobra.Command{
 		initCommand(), submitCommand(), jobsCommand(), statusCommand(), watchCommand(), waitCommand(),
 		resultsCommand(), defectsCommand(), removeCommand(), nodesCommand(), drainCommand(),
+		queryCommand(), observeCommand(), factorCommand(), tapCommand(),
 	}, controlCommands()...) {
 		cmd.GroupID = group
 		root.AddCommand(cmd)

@@ -41,7 +41,7 @@ asked for fresh accounts; if one of its rounds takes more than a second, ask aga
 		}
 		status := ledger.Status
 		return printAs(cmd.OutOrStdout(), asJSON, defects{
-			Job: status.Job, State: status.State, Final: status.State == state.Done, TotalDefect: status.TotalDefect,
+			Job: status.Job, State: status.State, Final: status.State.Solved(), TotalDefect: status.TotalDefect,
 			Cells: status.Cells, Reported: ledger.Cells, FirstSweep: ledger.FirstSweep, LastSweep: ledger.LastSweep, Rankings: ledger.Rankings,
 		}, page.ledger)
 	})
@@ -66,7 +66,7 @@ func explainJob(cmd *cobra.Command, client *lent.Client, job string, asJSON bool
 		return err
 	}
 	status := ledger.Status
-	if ledger.Cells == 0 && status.State != state.Done {
+	if ledger.Cells == 0 && !status.State.Solved() {
 		return fmt.Errorf("%s is %s, and none of its cells has reported its accounts", status.Job, status.State)
 	}
 	return explanation{Converged: status.Converged, FreeEnergy: status.FreeEnergy, TotalDefect: status.TotalDefect, Rankings: ledger.Rankings}.print(cmd.OutOrStdout(), asJSON)

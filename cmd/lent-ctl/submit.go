@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lent-inference/lent"
-	"github.com/lent-inference/lent/cluster/state"
 	"github.com/lent-inference/lent/factornode"
 )
 
@@ -29,6 +28,7 @@ func submitCommand() *cobra.Command {
 	defaults.Budget = factornode.DefaultOptions().Budget
 	flags.add(cmd, defaults)
 	cmd.Flags().BoolVar(&wait, "wait", false, "follow the job and give its result, as run does")
+	cmd.Flags().BoolVar(&flags.options.Stay, "stay", false, "keep the job live when it is solved, for query, observe, factor and tap")
 	cmd.Flags().StringVar(&options.Name, "name", "", "a `NAME` that serves as the job's id, and makes a repeated submit the same job")
 	completeWith(cmd, "name", cobra.NoFileCompletions)
 	addDuration(cmd, &options.Keep, "keep", "remove the job that long after its end (by default it stays until rm)")
@@ -91,7 +91,7 @@ func follow(ctx context.Context, cmd *cobra.Command, client *lent.Client, job st
 // verdict returns the error with which run would have ended.
 func verdict(ctx context.Context, client *lent.Client, job lent.JobStatus) error {
 	switch {
-	case job.State != state.Done:
+	case !job.State.Solved():
 		_, err := client.Result(ctx, job.Job)
 		return err
 	case !job.Converged:
@@ -105,7 +105,7 @@ func waitCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "wait JOB",
-		Short:   "Wait until a job has ended, and exit as run would",
+		Short:   "Wait until a job is live or has ended, and exit as run would",
 		Example: "  lent-ctl wait grid --timeout 10m",
 	}
 	addDuration(cmd, &timeout, "timeout", "give up after that long, with exit 1, and leave the job running")
@@ -133,7 +133,7 @@ func resultsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "results JOB",
 		Short:   "Download the result of a job",
-		Long:    "Download the result of a job that is done. --write and --only default to what the job was submitted with.",
+		Long:    "Download the result of a job that is live or done. --write and --only default to what the job was submitted with.",
 		Example: "  lent-ctl results grid --out result",
 	}
 	output.add(cmd)

@@ -163,3 +163,14 @@ func (b *Batch) Code(c *codec.Codec) {
 	codec.Number(c, &b.Output, &b.Height)
 	codec.Numbers(c, &b.Matrices, &b.Targets, &b.LogNormalisers)
 }
+
+// Settings implements factornode.Adjustable. They are the factor's c.
+func (b *Batch) Settings(factor int) []float64 {
+	return slices.Clone(b.Targets[factor*b.Height:][:b.Height])
+}
+
+// Adjust implements factornode.Adjustable.
+func (b *Batch) Adjust(factor int, settings []float64) error {
+	copy(b.Targets[factor*b.Height:], settings)
+	return nil
+}

@@ -73,3 +73,19 @@ func (b *Batch) Code(c *codec.Codec) {
 	c.Bool(&b.coupled)
 	codec.Numbers(c, &b.entries, &b.linear)
 }
+
+// Settings implements factornode.Adjustable. They are the factor's q, and then its b if the batch has any.
+func (b *Batch) Settings(factor int) []float64 {
+	if b.linear == nil {
+		return []float64{b.entries[factor]}
+	}
+	return []float64{b.entries[factor], b.linear[factor]}
+}
+
+// Adjust implements factornode.Adjustable.
+func (b *Batch) Adjust(factor int, settings []float64) error {
+	if b.entries[factor] = settings[0]; b.linear != nil {
+		b.linear[factor] = settings[1]
+	}
+	return nil
+}
