@@ -57,24 +57,30 @@ func NewTree(part factornode.Part, scopes adjacency.Lists, cliques *order.Clique
 		CliqueTree: *cliques, Factors: adjacency.Group(home, int(nodes)+1),
 		part: part, degrees: degrees, grain: options.Grain, budget: options.Budget.Work,
 	}
-	most := mostInNode
-	if tree.grain > 0 {
-		most = min(most, tree.grain)
-	}
 	crowded := len(tree.Factors.Of(nodes)) > 0
 	for node := range nodes {
-		crowded = crowded || len(tree.Factors.Of(node)) > most
+		crowded = crowded || len(tree.Factors.Of(node)) > tree.room(cliques.Cliques.Of(node))
 	}
 	if crowded {
-		tree.spill(scopes, order.Inverse(cliques.Order), most)
+		tree.spill(scopes, order.Inverse(cliques.Order))
 	} else {
 		tree.Factors.Starts = tree.Factors.Starts[:nodes+1]
 	}
 	return tree
 }
 
+// room returns the most factors that a node with this clique may hold. Spreading
+// them is no gain while the message of each leaf would be larger than its factors.
+func (t *Tree) room(clique []int32) int {
+	most := max(mostInNode, len(clique)*len(clique))
+	if t.grain > 0 {
+		return min(most, t.grain)
+	}
+	return most
+}
+
 // spill leaves each clique its first factors, and moves the others to nodes without pivots.
-func (t *Tree) spill(scopes adjacency.Lists, position []int32, most int) {
+func (t *Tree) spill(scopes adjacency.Lists, position []int32) {
 	old, factors := t.CliqueTree, t.Factors
 	nodes := int32(len(old.Pivots))
 	t.CliqueTree, t.Factors = order.CliqueTree{Order: old.Order}, adjacency.Lists{}
@@ -85,7 +91,7 @@ func (t *Tree) spill(scopes adjacency.Lists, position []int32, most int) {
 		t.Pivots, t.Parent = append(t.Pivots, pivots), append(t.Parent, parent)
 	}
 	var clique []int32
-	addLeaves := func(extra []int32, parent int32) {
+	addLeaves := func(extra []int32, parent int32, most int) {
 		for held := range slices.Chunk(extra, most) {
 			clique = clique[:0]
 			for _, f := range held {
@@ -99,13 +105,13 @@ func (t *Tree) spill(scopes adjacency.Lists, position []int32, most int) {
 	}
 	renumbered := make([]int32, nodes)
 	for node := range nodes {
-		held := factors.Of(node)
+		held, most := factors.Of(node), t.room(old.Cliques.Of(node))
 		kept := min(len(held), most)
-		addLeaves(held[kept:], node)
+		addLeaves(held[kept:], node, most)
 		renumbered[node] = int32(len(t.Pivots))
 		add(old.Cliques.Of(node), held[:kept], old.Pivots[node], old.Parent[node])
 	}
-	addLeaves(factors.Of(nodes), -1)
+	addLeaves(factors.Of(nodes), -1, t.room(nil))
 	for node, parent := range t.Parent {
 		if parent >= 0 {
 			t.Parent[node] = renumbered[parent]

@@ -136,12 +136,15 @@ func TestConjugateGradientsTakeTheStepsOfPoseGraphs(t *testing.T) {
 	}
 }
 
-func TestConjugateGradientsNameWhatNothingHolds(t *testing.T) {
+func TestIterationsNameWhatNothingHolds(t *testing.T) {
 	g := &factornode.Graph{}
 	numbers(t, g, factornode.Named("home", "away", "p", "q", "r"), 5)
 	add(t, g, "anchor", linear.Normal(nil, 1, 0), 0)
 	add(t, g, "step", linear.Normal(list(1), 0.1, 1, 1, 1, 2.1), 0, 1, 2, 3, 3, 4, 2, 4)
 	if got := fault(t, g, starved(belief.Max, 2), factornode.NoAnswer).Message; !strings.HasPrefix(got, "p, q and r can move") {
+		t.Error(got)
+	}
+	if got := fault(t, g, loopy(belief.Sum, 0), factornode.NoAnswer).Message; !strings.Contains(got, "leaves p, q and r without a proper belief") {
 		t.Error(got)
 	}
 	if got := fault(t, field(t, 8, -0.5, false), starved(belief.Max, 0), factornode.NoAnswer).Message; !strings.Contains(got, "not positive definite") {

@@ -25,18 +25,16 @@ func (r *region) factorise(gaussian []float64, size int) bool {
 	return r.eliminate(shape, r.floors)
 }
 
-// solve sets the mean of a belief, or zeros if it is improper, and tells whether it is proper.
-func (r *region) solve(gaussian, mean []float64) bool {
+// solve sets the mean of a belief, or zeros if it is improper.
+func (r *region) solve(gaussian, mean []float64) {
 	switch {
 	case !r.factorise(gaussian, len(mean)):
 		clear(mean)
-		return false
 	case len(mean) == 1:
 		mean[0] = gaussian[0] / gaussian[1]
 	default:
 		dense.Shape{Pivots: len(mean), Sides: 1}.Solve(r.factor, 0, mean)
 	}
-	return true
 }
 
 // invert returns the covariance of the front that was eliminated whole.

@@ -17,9 +17,6 @@ import (
 // Method is the name of the method.
 const Method = "loopy gaussian propagation"
 
-// Improper counts the variables whose belief is not a proper Gaussian, and which thus have no variance.
-const Improper factornode.Figure = "improper_beliefs"
-
 // width counts the numbers of a belief or a message: the shift, and then the precision's lower triangle row by row.
 func width(size int32) int { return int(size * (size + 3) / 2) }
 
@@ -34,12 +31,16 @@ func Plan(part factornode.Part, model *newton.Model, options factornode.Options,
 	}
 	method := iteration.Method{
 		Name: Method, Width: width, Work: work,
-		Figures: []factornode.Figure{factornode.MapLogValue, factornode.FreeEnergy, factornode.LogDeterminant, factornode.Chi2, Improper},
+		Figures: []factornode.Figure{factornode.MapLogValue, factornode.FreeEnergy, factornode.LogDeterminant, factornode.Chi2},
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
 			r := &region{temperature: options.Temperature, residuals: model.Residuals()}
 			cutter.Fill(&r.Piece, composer, share.Factors, share.Variables, share.Copies, share.Border)
 			return r, r.bytes()
 		},
+	}
+	if !model.Linear {
+		// Undamped, relinearising feeds the swing between the two sides of a lattice.
+		method.Damping = 0.2
 	}
 	if options.Temperature == belief.Sum {
 		method.Figures[0] = factornode.LogEvidence

@@ -2,6 +2,9 @@ package gaussianbp
 
 import (
 	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
@@ -13,8 +16,12 @@ import (
 
 func init() { iteration.Regions.Register(func() iteration.Region { return &region{} }) }
 
-// A belief that is improper never counts as settled, and one that turns proper has come a long way.
-const improperStep, properDrift = 1, 1e6
+const (
+	// properDrift is how far a belief has come when it turns proper: too far to be oscillating.
+	properDrift = 1e6
+	// mostTurn is the angle, in radians, by which the point of a pose may turn in one sweep.
+	mostTurn = 0.03
+)
 
 type region struct {
 	newton.Piece
@@ -101,14 +108,13 @@ func (r *region) Settle() (step float64) {
 	copies, lent := newton.Border(&r.Piece, r.sums, r.starts)
 	copy(lent, r.border[copy(copies, r.border):])
 	for v := range r.Free {
-		now, move, change := r.of(r.sums, v), r.move(v), float64(improperStep)
-		if r.solve(now, move) {
-			change = distance(now, r.of(r.beliefs, v), move)
-			recentre(now, move)
-		} else if !(math.Abs(now[0]) <= math.MaxFloat64) {
-			change = math.Inf(1)
+		now, move := r.of(r.sums, v), r.move(v)
+		r.solve(now, move)
+		if step = max(step, distance(now, r.of(r.beliefs, v), move)); !(math.Abs(now[0]) <= math.MaxFloat64) {
+			step = math.Inf(1)
 		}
-		step = max(step, change)
+		restrain(r.Spaces[v], move)
+		recentre(now, move)
 	}
 	for i, x := range r.Problem.Solution {
 		r.travelled[i] += x
@@ -144,10 +150,26 @@ func distance(now, before, move []float64) float64 {
 			square += 2 * now[at] * x * y
 			at++
 		}
-		square, change = square+now[at]*x*x, max(change, math.Abs(1-before[at]/now[at]))
+		if square += now[at] * x * x; now[at] != before[at] {
+			change = max(change, math.Abs(now[at]-before[at])/max(math.Abs(now[at]), math.Abs(before[at])))
+		}
 		at++
 	}
 	return max(math.Sqrt(math.Abs(square)), change)
+}
+
+// restrain shortens the move of a pose that would turn so far that its messages no longer fit. The belief keeps the rest.
+func restrain(space factornode.Space, move []float64) {
+	turn := 0.0
+	switch space.Type {
+	case factornode.SE2Space:
+		turn = math.Abs(move[2])
+	case factornode.SE3Space:
+		turn = floats.Norm(move[3:], 2)
+	}
+	if turn > mostTurn {
+		floats.Scale(mostTurn/turn, move)
+	}
 }
 
 // recentre rewrites a belief or a message for a point that has moved.
@@ -168,25 +190,19 @@ func recentre(gaussian, move []float64) {
 func (r *region) Assess(detail iteration.Detail) (factornode.Output, []float64, error) {
 	r.open()
 	accountant := r.Problem.Accountant(detail == iteration.Itemised, nil)
-	improper := 0.0
-	for v := range r.Owned {
-		if !r.factorise(r.of(r.beliefs, v), len(r.move(v))) {
-			improper++
-		}
-	}
 	r.account(accountant)
 	// A figure that is not a number is left out of the summary.
 	energy, logDeterminant, chi2 := accountant.Output.Entry.FreeEnergy(), math.NaN(), math.NaN()
 	if r.residuals {
 		chi2 = accountant.Totals.Chi2()
 	}
-	if entry := &accountant.Output.Entry; r.temperature == belief.Sum && improper > 0 {
+	if entry := &accountant.Output.Entry; r.temperature == belief.Sum && len(r.improper()) > 0 {
 		energy = math.NaN()
 	} else if r.temperature == belief.Sum {
 		// This is the determinant whose Gaussian has Bethe's entropy.
 		logDeterminant = 2 * (belief.GaussianEntropy(int(r.Problem.Offsets[r.Owned]), 0) - entry.Total.Entropy + entry.VariableEntropy)
 	}
-	return accountant.Output, []float64{0 - energy, energy, logDeterminant, chi2, improper}, nil
+	return accountant.Output, []float64{0 - energy, energy, logDeterminant, chi2}, nil
 }
 
 func (r *region) account(accountant *newton.Accountant) {
@@ -205,4 +221,24 @@ func (r *region) Attend(tally *factornode.Tally) { r.account(r.Problem.Attendant
 func (r *region) Restart() {
 	r.Problem.Restart()
 	r.marked = nil
+}
+
+// improper lists the owned variables whose belief is not proper.
+func (r *region) improper() (variables []factornode.Var) {
+	for v := range r.Owned {
+		if !r.factorise(r.of(r.beliefs, v), len(r.move(v))) {
+			variables = append(variables, r.Variables[v])
+		}
+	}
+	slices.Sort(variables)
+	return variables
+}
+
+// Verify implements iteration.Verifiable.
+func (r *region) Verify() error {
+	if variables := r.improper(); len(variables) > 0 {
+		return factornode.Errorf(factornode.NoAnswer, "loopy propagation leaves {variables} without a proper belief: "+
+			"either nothing holds them, or the method cannot solve this model; leave out --method loopy to learn which").WithVariables(variables...)
+	}
+	return nil
 }

@@ -21,7 +21,8 @@ const (
 	opMix
 	// opDrift reports how far beliefs are from where the last opDrift found them.
 	opDrift
-	// opAssess has a Detail. It posts the accounts, and reports the method's figures.
+	// opAssess has a Detail, and one more value if the job has converged.
+	// It posts the accounts, and reports the method's figures.
 	opAssess
 	// opKeep makes the last assessment the answer.
 	opKeep
@@ -48,6 +49,9 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 	case opAssess:
 		detail := Detail(turn.Command.Values[0])
 		output, figures, err := c.region.Assess(detail)
+		if region, ok := c.region.(Verifiable); ok && err == nil && len(turn.Command.Values) > 1 {
+			err = region.Verify()
+		}
 		if err != nil {
 			return factornode.Outcome{}, err
 		}

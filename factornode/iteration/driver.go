@@ -126,7 +126,11 @@ func (d *driver) orderSweep() {
 
 func (d *driver) end(reason string) {
 	d.status.Reason, d.ending = reason, true
-	d.order(opAssess, float64(d.detail))
+	if d.status.Converged {
+		d.order(opAssess, float64(d.detail), 1)
+	} else {
+		d.order(opAssess, float64(d.detail))
+	}
 }
 
 func (d *driver) read(reports [][]float64) error {

@@ -55,6 +55,13 @@ type Revisable interface {
 	Attend(tally *factornode.Tally)
 }
 
+// Verifiable is a Region whose messages may settle on something that is no answer.
+type Verifiable interface {
+	Region
+	// Verify is called once they have settled.
+	Verify() error
+}
+
 // Regions knows how to read each kind of region.
 var Regions codec.Registry[Region]
 

@@ -219,3 +219,17 @@ func TestAFewLongEdgesDoNotSpoilAMesh(t *testing.T) {
 		t.Fatalf("long edges raise the work from %.3g to %.3g", without, with)
 	}
 }
+
+func TestSatellitesLeaveTheGraphOfWhatTheyJoin(t *testing.T) {
+	// Each of 3,000 points is seen by two cameras of a ring of 30.
+	var pairs []int32
+	for point := range int32(3000) {
+		pairs = append(pairs, 30+point, point%30, 30+point, (point+1)%30)
+	}
+	g := graphOfPairs(3030, pairs)
+	reduced := reduce(g)
+	order := reduced.order(MinimumDegree(reduced.core))
+	if checkPermutation(t, order, 3030); Cliques(g, order, 3) == nil {
+		t.Fatal("a ring got a clique of four")
+	}
+}

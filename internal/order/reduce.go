@@ -1,6 +1,8 @@
 package order
 
 import (
+	"slices"
+
 	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/memory"
 )
@@ -26,6 +28,7 @@ type reduction struct {
 func reduce(g *adjacency.Graph) reduction {
 	q := new(quotient)
 	r := reduction{quotient: q, hubs: q.load(g, int32(g.Len())), eliminated: memory.Make[int32](g.Len())[:0]}
+	r.eliminated = q.dropSatellites(g, r.eliminated)
 	for thin := int32(thinDegree * meanSize(g)); q.left > 0; {
 		pivot := q.lightest()
 		if q.nodes[pivot].degree > thin {
@@ -60,6 +63,40 @@ func reduce(g *adjacency.Graph) reduction {
 	}
 	r.core = adjacency.FromScopes(scopes, sizes)
 	return r
+}
+
+// dropSatellites eliminates, all at once, each vertex whose few neighbours all have many, as a
+// point has among cameras. One at a time, each would cost a pass over those long lists.
+func (q *quotient) dropSatellites(g *adjacency.Graph, eliminated []int32) []int32 {
+	const few, many = 16, 64
+	isSmall := func(v int32) bool { return len(g.Of(v)) < many }
+	before := len(eliminated)
+	for v := range int32(g.Len()) {
+		if node := &q.nodes[v]; node.length > 0 && node.length <= few && !slices.ContainsFunc(g.Of(v), isSmall) {
+			// Its list and its degree are already those of the element that it becomes.
+			q.unlist(v)
+			eliminated, q.widest = q.retire(v, eliminated), max(q.widest, node.degree)
+		}
+	}
+	for v := int32(0); len(eliminated) > before && int(v) < g.Len(); v++ {
+		node := &q.nodes[v]
+		if node.weight == 0 || isSmall(v) {
+			continue
+		}
+		list, degree := q.list(node), 0
+		for i, u := range list {
+			if other := &q.nodes[u]; other.weight == 0 && other.length > 0 {
+				list[i], list[node.elements] = list[node.elements], u
+				node.elements, degree = node.elements+1, degree+int(other.degree-node.weight)
+			} else {
+				degree += int(other.weight)
+			}
+		}
+		q.unlist(v)
+		node.degree = int32(min(degree, int(q.left-node.weight)))
+		q.enlist(v)
+	}
+	return eliminated
 }
 
 func (q *quotient) appendLeft(dst, vertices []int32) []int32 {

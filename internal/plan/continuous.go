@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -82,22 +83,38 @@ func planGaussian(part factornode.Part, options factornode.Options, runner facto
 	case options.Method == factornode.Exact:
 		return nil, tooMuchFill(part, need, options.Budget)
 	}
+	return planOverBudget(part, need, options, runner)
+}
+
+// planOverBudget plans the small components of a part on their own, since they may fit where the whole does not.
+func planOverBudget(part factornode.Part, need factornode.Cost, options factornode.Options, runner factornode.Runner) (stages []staged, err error) {
 	small, large := splitLargest(part)
-	if isEmpty(small) {
-		stage, err := planConjugate(part, model, need, options, runner)
-		return []staged{{stage, part}}, err
-	}
-	stages, err := planGaussian(small, options, runner)
-	if err != nil {
-		return nil, err
-	}
-	for _, stage := range stages {
-		for _, cost := range stage.Costs {
-			options.Budget.Bytes -= cost.Bytes
+	if !isEmpty(small) {
+		if stages, err = planGaussian(small, options, runner); err != nil {
+			return nil, err
+		}
+		var spent factornode.Cost
+		iterates := false
+		for _, stage := range stages {
+			spent.Add(costOf(stage.Stage))
+			iterates = iterates || strings.Contains(stage.Driver.Status().Method, conjugate.LinearMethod)
+		}
+		// Ordering the large ones again takes long, so it is done only if they may fit now.
+		mayFit := iterates || need.Work-spent.Work <= options.Budget.Work && need.Bytes <= options.Budget.Bytes
+		if options.Budget.Bytes -= spent.Bytes; mayFit {
+			more, err := planGaussian(large, options, runner)
+			return append(stages, more...), err
 		}
 	}
-	more, err := planGaussian(large, options, runner)
-	return append(stages, more...), err
+	stage, err := planConjugate(large, need, options, runner)
+	return append(stages, staged{stage, large}), err
+}
+
+func costOf(stage factornode.Stage) (total factornode.Cost) {
+	for _, cost := range stage.Costs {
+		total.Add(cost)
+	}
+	return total
 }
 
 // splitLargest sets apart the components that have at least a quarter of the variables of the largest.
@@ -115,16 +132,16 @@ func splitLargest(part factornode.Part) (small, large factornode.Part) {
 }
 
 // planConjugate is for a part whose elimination would need more than the budget.
-func planConjugate(part factornode.Part, model *newton.Model, need factornode.Cost, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
+func planConjugate(part factornode.Part, need factornode.Cost, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
+	model, err := newton.Describe(part)
+	if err != nil {
+		return factornode.Stage{}, err
+	}
 	stage, err := conjugate.Plan(part, model, options, runner)
 	if err != nil {
 		return stage, err
 	}
-	bytes := 0.0
-	for _, cost := range stage.Costs {
-		bytes += cost.Bytes
-	}
-	if bytes > options.Budget.Bytes {
+	if bytes := costOf(stage).Bytes; bytes > options.Budget.Bytes {
 		return stage, factornode.Errorf(factornode.NoAnswer, "too large for the budget: even conjugate gradients need %s for {variables}, and --memory leaves them %s",
 			humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(max(options.Budget.Bytes, 0)))).WithVariables(part.Variables...)
 	}
