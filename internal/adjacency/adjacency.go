@@ -28,7 +28,7 @@ func (l *Lists) End() {
 func (l *Lists) Transpose(items int) Lists {
 	holders := newBuckets(items)
 	for _, item := range l.Items {
-		holders.reserve(item, 1)
+		holders.reserve(item)
 	}
 	holders.open()
 	for list := range int32(l.Len()) {
@@ -45,7 +45,7 @@ func Group(keyOf []int32, keys int) Lists {
 	groups := newBuckets(keys)
 	for _, key := range keyOf {
 		if key >= 0 {
-			groups.reserve(key, 1)
+			groups.reserve(key)
 		}
 	}
 	groups.open()
@@ -62,7 +62,7 @@ type buckets struct{ ends, items []int32 }
 
 func newBuckets(count int) buckets { return buckets{ends: memory.Make[int32](count + 2)} }
 
-func (b *buckets) reserve(bucket, items int32) { b.ends[bucket+2] += items }
+func (b *buckets) reserve(bucket int32) { b.ends[bucket+2]++ }
 
 func (b *buckets) open() {
 	total := int32(0)
@@ -118,8 +118,8 @@ func fromPairs(scopes Lists, sizes []int32) *Graph {
 		if scope := scopes.Of(i); len(scope) > 2 {
 			return nil
 		} else if len(scope) == 2 {
-			neighbours.reserve(scope[0], 1)
-			neighbours.reserve(scope[1], 1)
+			neighbours.reserve(scope[0])
+			neighbours.reserve(scope[1])
 		}
 	}
 	neighbours.open()

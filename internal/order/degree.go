@@ -52,7 +52,7 @@ const none = -1
 // the Cholesky factorisation in that order is sure to take over mostFlops.
 func (q *quotient) order(g *adjacency.Graph, free int, mostFlops float64, eliminated []int32) []int32 {
 	hubs := q.load(g, int32(free))
-	end := len(eliminated)+free-len(hubs)
+	end := len(eliminated) + free - len(hubs)
 	for flops := 0.0; len(eliminated) < end; {
 		pivot, before := q.lightest(), q.left
 		eliminated = q.eliminate(pivot, eliminated)
@@ -101,7 +101,7 @@ func (q *quotient) load(g *adjacency.Graph, free int32) (hubs []int32) {
 		}
 		q.nodes[v], q.follower[v], q.left = node, v, q.left+node.weight
 	}
-	q.byDegree, q.byHash = filled(q.byDegree, min(int(q.left), 6*n)+1, none), filled(q.byHash, hashBuckets(n), none)
+	q.byDegree, q.byHash = nones(q.byDegree, min(int(q.left), 6*n)+1), nones(q.byHash, hashBuckets(n))
 	for v := range int32(n) {
 		if node := &q.nodes[v]; node.weight > 0 {
 			for _, u := range q.list(node) {
@@ -128,10 +128,11 @@ func weigher(sizes []int32) func(v int32) int32 {
 	return func(v int32) int32 { return max(1, min(sizes[v], most)) }
 }
 
-func filled(scratch []int32, n int, value int32) []int32 {
+// nones returns n times none, in the memory of scratch if they fit.
+func nones(scratch []int32, n int) []int32 {
 	scratch = memory.Resize(scratch, n)
 	for i := range scratch {
-		scratch[i] = value
+		scratch[i] = none
 	}
 	return scratch
 }

@@ -81,7 +81,7 @@ func (s *separator) coarsen(depth int, heaviest int32, random *rand.Rand) bool {
 	}
 	coarse := s.level(depth+1, count, len(fine.arcs))
 	// slots has the index of the latest arc to each coarse vertex.
-	s.slots = filled(s.slots, count, none)
+	s.slots = nones(s.slots, count)
 	arcs, slots := coarse.arcs, s.slots
 	for v, mate := range s.mates {
 		if mate < int32(v) {
@@ -110,7 +110,7 @@ func (s *separator) coarsen(depth int, heaviest int32, random *rand.Rand) bool {
 // match gives each vertex a mate, or itself, and numbers the pairs.
 func (s *separator) match(fine *level, heaviest int32, random *rand.Rand) (pairs int) {
 	n := len(fine.weights)
-	s.mates, s.queue = filled(s.mates, n, none), memory.Resize(s.queue, n)
+	s.mates, s.queue = nones(s.mates, n), memory.Resize(s.queue, n)
 	mates, visits := s.mates, s.queue
 	// Shuffling within a window is random enough, and stays in cache.
 	const window = 1024
@@ -120,7 +120,7 @@ func (s *separator) match(fine *level, heaviest int32, random *rand.Rand) (pairs
 		visits[j] = int32(i)
 	}
 	// lonely waits for another vertex that has no free neighbour and the same first one, as the leaves of a hub do.
-	s.slots = filled(s.slots, n+1, none)
+	s.slots = nones(s.slots, n+1)
 	for _, v := range visits {
 		if mates[v] != none {
 			continue
