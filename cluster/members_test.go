@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -192,12 +193,14 @@ func TestADataFolderOfAnotherClusterIsRefused(t *testing.T) {
 	c.awaitMembers(1, 1)
 }
 
-func TestTheRaftLogHasRoomSetAside(t *testing.T) {
-	c := newCluster(t, 1, nil)
-	c.finish(c.submit(short), short)
-	info := get(os.Stat(filepath.Join(c.configs[0].Data, raftFolder, logFile)))
-	if info.Size() != logRoom {
-		t.Errorf("the log has %d bytes", info.Size())
+func TestTheRaftLogHasRoomSetAsideWithoutHoles(t *testing.T) {
+	dir := t.TempDir()
+	log, solid := filepath.Join(dir, "log"), filepath.Join(dir, "solid")
+	want := append([]byte("entries"), make([]byte, logRoom-len("entries"))...)
+	jobtest.Must(t, errors.Join(os.WriteFile(solid, want, 0o600), os.WriteFile(log, []byte("entries"), 0o600), os.Truncate(log, 1<<20), reserveRoom(log)))
+	blocks := func(path string) int64 { return get(os.Stat(path)).Sys().(*syscall.Stat_t).Blocks }
+	if !bytes.Equal(get(os.ReadFile(log)), want) || blocks(log) < blocks(solid)-64 {
+		t.Errorf("the log has %d blocks, and a solid file %d", blocks(log), blocks(solid))
 	}
 }
 

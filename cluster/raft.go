@@ -83,13 +83,14 @@ func (n *Node) startRaft() error {
 // reserveRoom lengthens the log's file with written zeros, which bbolt then grows into.
 // On a full disk the cluster can thus still say so, and remove jobs.
 func reserveRoom(path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err
 	}
-	info, err := file.Stat()
-	if err == nil {
-		_, err = file.Write(make([]byte, max(logRoom-info.Size(), 0)))
+	// A short file is written again from its start, since bbolt leaves holes in it.
+	content := make([]byte, logRoom)
+	if _, err = file.ReadAt(content, 0); errors.Is(err, io.EOF) {
+		_, err = file.WriteAt(content, 0)
 	}
 	return errors.Join(err, file.Close())
 }

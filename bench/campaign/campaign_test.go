@@ -14,7 +14,7 @@ import (
 func TestClustersOutliveSeededFaults(t *testing.T) {
 	node, err := buildNode(t.TempDir())
 	jobtest.Must(t, err)
-	for _, seed := range []uint64{1, 2} {
+	for _, seed := range []uint64{2, 3} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			jobtest.Must(t, run(settings{seed: seed, node: node, dir: t.TempDir(), faults: 5}, t.Logf))

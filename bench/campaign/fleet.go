@@ -23,7 +23,7 @@ import (
 const (
 	founders = 3
 	machines = 5
-	diskSize = "64m"
+	diskSize = "32m"
 )
 
 // fleet is the machines of a run. One goroutine uses it.
@@ -113,7 +113,7 @@ func (m *machine) start() error {
 	f := m.fleet
 	args := []string{
 		f.node, "--data", m.data(), "--listen", string(m.address), "--credentials", cluster.CredentialsFile(f.dir, transport.Node),
-		"--threads", "1", "--checkpoint-every", "250ms", "--peers", strings.Join(f.addresses(founders), ","),
+		"--threads", "1", "--checkpoint-every", "400ms", "--peers", strings.Join(f.addresses(founders), ","),
 	}
 	if m.index >= founders {
 		args[len(args)-2], args[len(args)-1] = "--join", strings.Join(f.addresses(machines), ",")

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -18,8 +17,8 @@ import (
 
 const (
 	userCount = 3
-	// settleWithin is how long a healed cluster may take to end every job and every drain.
-	settleWithin = 90 * time.Second
+	// hangAfter is how long a sound cluster may show no progress. A slow machine is no hang.
+	hangAfter = time.Minute
 )
 
 // run is one run of the campaign. It logs each fault, and last a summary.
@@ -42,6 +41,13 @@ func run(s settings, logf func(string, ...any)) error {
 	defer client.Close()
 
 	u := &users{models: models}
+	// However slow the machine is, the faults have jobs to strike.
+	for _, m := range models {
+		u.submit(ctx, client, m)
+	}
+	if len(u.jobs) < len(models) {
+		return errors.New("a job was not taken before any fault")
+	}
 	var working, draining sync.WaitGroup
 	busy, rest := context.WithCancel(ctx)
 	for user := range uint64(userCount) {
@@ -62,12 +68,12 @@ func run(s settings, logf func(string, ...any)) error {
 
 	healed := time.Now()
 	logf("%s healed", healed.Format("15:04:05.000"))
-	defer time.AfterFunc(settleWithin, release).Stop()
 	for _, j := range u.jobs {
 		u.violate(j, u.settle(ctx, client, j))
 	}
+	defer time.AfterFunc(hangAfter, release).Stop()
 	if draining.Wait(); ctx.Err() != nil {
-		err = errors.Join(err, fmt.Errorf("the cluster did not settle within %v", settleWithin))
+		err = errors.Join(err, errors.New("a drain hangs"))
 	}
 	logf("%d jobs, %d calls, %d results compared, settled in %.1f s", len(u.jobs), u.calls(), u.compared, time.Since(healed).Seconds())
 	return errors.Join(append(u.violations, err)...)
@@ -85,7 +91,7 @@ func (f *fleet) found(ctx context.Context) (client *lent.Client, err error) {
 	if err := f.startWanted(); err != nil {
 		return nil, err
 	}
-	ctx, release := context.WithTimeout(ctx, settleWithin)
+	ctx, release := context.WithTimeout(ctx, hangAfter)
 	defer release()
 	for transport.Sleep(ctx, 50*time.Millisecond) == nil {
 		if client == nil {

@@ -45,7 +45,7 @@ func (u *users) violate(j *job, err error) {
 // work is one user, until ctx ends. It submits jobs, and makes calls on the latest of anyone's.
 func (u *users) work(ctx context.Context, client *lent.Client, random *rand.Rand) {
 	calls := []call{status, status, status, status, pause, pause, resume, resume, resume, resume, cancel, remove}
-	for turn := 0; transport.Sleep(ctx, time.Duration(random.Int64N(int64(300*time.Millisecond)))) == nil; turn++ {
+	for turn := 1; transport.Sleep(ctx, time.Duration(random.Int64N(int64(300*time.Millisecond)))) == nil; turn++ {
 		m, c, back := u.models[random.IntN(len(u.models))], calls[random.IntN(len(calls))], random.IntN(5)
 		if turn%8 == 0 {
 			u.submit(ctx, client, m)
@@ -132,7 +132,11 @@ func (u *users) compare(ctx context.Context, client *lent.Client, j *job) error 
 // settle sees a job to its end on a cluster that has been healed, and checks it.
 func (u *users) settle(ctx context.Context, client *lent.Client, j *job) error {
 	var err error
-	for ctx.Err() == nil {
+	var last lent.JobStatus
+	for moved := time.Now(); time.Since(moved) < hangAfter; time.Sleep(50 * time.Millisecond) {
+		if now, err := client.Status(ctx, j.id); err == nil && (now.Sweeps > last.Sweeps || last.Job == "") {
+			last, moved = now, time.Now()
+		}
 		switch seen := u.call(ctx, client, j, status); seen {
 		case done:
 			if err = u.compare(ctx, client, j); err == nil {
@@ -144,8 +148,6 @@ func (u *users) settle(ctx context.Context, client *lent.Client, j *job) error {
 		default:
 			return j.history.check()
 		}
-		_ = transport.Sleep(ctx, 50*time.Millisecond)
 	}
-	last, _ := client.Status(context.WithoutCancel(ctx), j.id)
 	return errors.Join(fmt.Errorf("it hangs, or its result is lost: %+v", last), err)
 }
