@@ -25,7 +25,7 @@ func repace(*byte) {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
 	live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
-	headroom := max(leastHeadroom, 2*scanned, live/12)
+	headroom := max(leastHeadroom, 2*scanned, live/32)
 	debug.SetGCPercent(int(min(100*headroom/(live+1), 100)))
 	runtime.AddCleanup(new(*byte), repace, nil)
 }
