@@ -100,7 +100,7 @@ func (g *Group) Weights(factor int, channels []Space) belief.Discrete {
 	return weights
 }
 
-// Blame, when deferred around calls into the kind, turns a panic into a panic
+// Blame is deferred around calls into the kind. It turns a panic into a panic
 // with an *Error that names *factor. Recover turns that into an error.
 func (g *Group) Blame(factor *int) {
 	if cause := recover(); cause != nil {

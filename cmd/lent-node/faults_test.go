@@ -13,7 +13,7 @@ import (
 
 func TestKillingAWorkerChangesNoByte(t *testing.T) {
 	c := newTrio(t, nil)
-	jobs := c.halfway(exactTables, loopyTables, poses)
+	jobs := c.halfway(exactTables, loopyTables, poses, training)
 	c.worker().kill()
 	c.recovered(jobs)
 	c.finish(jobs)

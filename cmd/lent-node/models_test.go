@@ -25,7 +25,24 @@ var (
 	loopyTables = model{name: "loopy tables", file: "grid.uai", text: func() string { return jobtest.GridUAI(30, 30, 1) }, method: factornode.Loopy, grain: 200, sweeps: 300}
 	poses       = model{name: "a pose graph", file: "poses.g2o", text: poseGraph, method: factornode.Auto, grain: 400, sweeps: 40}
 	loopyPoses  = model{name: "a loopy pose graph", file: "poses.g2o", text: poseGraph, method: factornode.Loopy, grain: 400, sweeps: 300}
+	training    = model{name: "training", file: "codes.yaml", text: autoencoder, method: factornode.Auto, grain: 20, sweeps: 100}
 )
+
+// autoencoder has batches, draws, a baseline, Adam's averages, and rows that its grain cuts in two.
+func autoencoder() string {
+	return `
+plates: {i: 40}
+parameters: {encoder: "network(1, 4, 2)"}
+variables:
+  decoder: network(1, 4, 1)
+  code[i]: {type: real, inversion: "amortised(encoder(sin(i)))", coupling: score}
+factors:
+  weights: decoder ~ Normal(0, 1)
+  prior: code[i] ~ Normal(0, 1)
+  emit: sin(i) ~ Normal(decoder(code[i]), 0.3)
+training: {batch: 16, draws: 4}
+`
+}
 
 func (m model) plan(t *testing.T) *lent.Plan {
 	path := filepath.Join(t.TempDir(), m.file)

@@ -229,9 +229,6 @@ func (d *driver) standardError() float64 {
 	for draw, share := range d.byDraw {
 		estimates[draw/d.replicas] += share * float64(len(estimates))
 	}
-	if len(estimates) < 2 {
-		return math.Abs(estimates[0])
-	}
 	return stat.StdErr(stat.StdDev(estimates, nil), float64(len(estimates)))
 }
 

@@ -123,8 +123,8 @@ func (d *driver) settle(f *flow, options factornode.Options) {
 	if t.Rate == (energy.Annealing{}) {
 		t.Rate = energy.Annealing{From: usualRate, Over: 1}
 	}
-	t.Draws = cmp.Or(t.Draws, int(min(max(1e9/stepWork/float64(d.allSlices), 4), 256)))
-	if !d.random {
+	// A standard error needs two draws.
+	if t.Draws = max(2, cmp.Or(t.Draws, int(min(max(1e9/stepWork/float64(d.allSlices), 4), 256)))); !d.random {
 		t.Draws = 1
 	}
 	f.strata = int(max(1, min(float64(min(t.Batch, f.largest())/leastShare), work/leastWork, mostStrata)))

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bufio"
+	_ "embed"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+//go:embed sklearn_mlp.py
+var sklearnMLP []byte
+
+// classifierModel takes the peer's steps: Adam at 0.001 on batches of 200, in float64, with a small penalty on the weights.
+const classifierModel = `data: {train: %q}
+plates: {i: rows(train)}
+parameters:
+  net: network(%d, %s, 10)
+factors:
+  decay: net.weights ~ Normal(0, 30)
+  fit: train.label[i] ~ Categorical(softmax(net(columns(train.p0[i], train.p%d[i]) / %d)))
+training: {batch: 200, rate: 0.001}
+`
+
+func networkRows(b *bench) ([]row, error) {
+	return []row{
+		{name: "digits, 1,348 rows, 64 inputs, 64 hidden units", unit: seconds, prepare: func() ([]contender, error) {
+			table, err := filepath.Abs(filepath.Join(b.shared, "data/learning/digits/train.csv"))
+			if err != nil {
+				return nil, err
+			}
+			return b.classifiers(table, 64, 16, 300, "64")
+		}},
+		{name: "60,000 rows, 784 inputs, two layers of 256", unit: seconds, prepare: func() ([]contender, error) {
+			name := fmt.Sprintf("seed%d-images.csv", b.seed)
+			table, err := b.made(name, func(path string) error { return b.writeImages(path, 60_000, 784) })
+			if err == nil {
+				table, err = filepath.Abs(table)
+			}
+			if err != nil {
+				return nil, err
+			}
+			return b.classifiers(table, 784, 255, 5, "256", "256")
+		}},
+	}, nil
+}
+
+// classifiers gives the time for each epoch. That of lent has its share of planning, and of the last pass that gives the accounts.
+func (b *bench) classifiers(table string, inputs, divisor, epochs int, hidden ...string) ([]contender, error) {
+	model, err := b.modelFile("classifier", fmt.Sprintf(classifierModel, table, inputs, strings.Join(hidden, ", "), inputs-1, divisor))
+	perEpoch := func(r ran) (measurement, error) {
+		if r.Sweeps != int64(epochs) {
+			return measurement{}, fmt.Errorf("it took %d epochs", r.Sweeps)
+		}
+		return measurement{value: r.solving() / float64(epochs)}, nil
+	}
+	driver, count := filepath.Join(b.work, "sklearn_mlp.py"), strconv.Itoa(epochs)
+	return []contender{
+		{"lent", func() (measurement, error) {
+			return b.runLent(b.runs, []string{model, "--sweeps", count, "--tolerance", "0"}, perEpoch)
+		}},
+		b.pythonPeer("scikit-learn", b.python, "sklearn", solveTime, driver, append([]string{table, strconv.Itoa(divisor), count}, hidden...)...),
+	}, errors.Join(err, os.WriteFile(driver, sklearnMLP, 0o666))
+}
+
+// writeImages writes random pixels, a fifth of them lit, each row with the label of the nearest of ten random patterns.
+func (b *bench) writeImages(path string, rows, pixels int) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(uint64(b.seed), 0))
+	patterns := make([]float64, 10*pixels)
+	for i := range patterns {
+		patterns[i] = random.NormFloat64()
+	}
+	for pixel := range pixels {
+		fmt.Fprintf(out, "p%d,", pixel)
+	}
+	fmt.Fprintln(out, "label")
+	var line []byte
+	for range rows {
+		scores := make([]float64, 10)
+		line = line[:0]
+		for pixel := range pixels {
+			value := max(0, random.IntN(5*255)-4*255)
+			floats.AddScaled(scores, float64(value), patterns[10*pixel:][:10])
+			line = append(strconv.AppendInt(line, int64(value), 10), ',')
+		}
+		fmt.Fprintf(out, "%s%d\n", line, floats.MaxIdx(scores))
+	}
+	return errors.Join(out.Flush(), file.Close())
+}

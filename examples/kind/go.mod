@@ -1,0 +1,3 @@
+module example.com/noisyor
+
+go 1.26.0
