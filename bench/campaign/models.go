@@ -76,8 +76,11 @@ func newModels(ctx context.Context, dir string, seed uint64) (models []*model, e
 	return models, nil
 }
 
-func (m *model) plan() (*lent.Plan, error) {
+func (m *model) plan(observations ...string) (*lent.Plan, error) {
 	loaded, err := lent.Load(m.path, lent.LoadOptions{Threads: 1})
+	if err == nil {
+		err = loaded.Observe(observations...)
+	}
 	if err != nil {
 		return nil, err
 	}

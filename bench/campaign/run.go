@@ -40,6 +40,10 @@ func run(s settings, logf func(string, ...any)) error {
 	}
 	defer client.Close()
 
+	live, err := newLiveJob(ctx, client, *models[0])
+	if err != nil {
+		return err
+	}
 	u := &users{models: models}
 	// However slow the machine is, the faults have jobs to strike.
 	for _, m := range models {
@@ -53,6 +57,7 @@ func run(s settings, logf func(string, ...any)) error {
 	for user := range uint64(userCount) {
 		working.Go(func() { u.work(busy, client, rand.New(rand.NewPCG(s.seed, 10+user))) })
 	}
+	working.Go(func() { live.work(busy, client) })
 	n := &nemesis{fleet: f, random: rand.New(rand.NewPCG(s.seed, 0)), flaky: f.machines[s.seed%founders]}
 	var oneDrain sync.Mutex
 	n.drain = func(address lent.Address) {
@@ -71,11 +76,13 @@ func run(s settings, logf func(string, ...any)) error {
 	for _, j := range u.jobs {
 		u.violate(j, u.settle(ctx, client, j))
 	}
+	err = errors.Join(err, live.settle(ctx, client))
 	defer time.AfterFunc(hangAfter, release).Stop()
 	if draining.Wait(); ctx.Err() != nil {
 		err = errors.Join(err, errors.New("a drain hangs"))
 	}
-	logf("%d jobs, %d calls, %d results compared, settled in %.1f s", len(u.jobs), u.calls(), u.compared, time.Since(healed).Seconds())
+	logf("%d jobs, %d calls, %d results compared, %d live changes, settled in %.1f s",
+		len(u.jobs), u.calls(), u.compared, len(live.acknowledged), time.Since(healed).Seconds())
 	return errors.Join(append(u.violations, err)...)
 }
 

@@ -146,7 +146,7 @@ func (j *Job) release(phase Phase) {
 }
 
 func (j *Job) end(phase Phase, fault *factornode.Error, at time.Time) {
-	j.Pausing, j.Fault, j.Ended = false, fault, at
+	j.Pausing, j.Trouble, j.Fault, j.Ended = false, "", fault, at
 	j.release(phase)
 }
 
