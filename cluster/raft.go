@@ -143,13 +143,12 @@ func (s *raftStreams) Dial(target raft.ServerAddress, timeout time.Duration) (ne
 	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
 	id, address := splitRaftAddress(target)
-	dialer := tls.Dialer{Config: s.node.raftTLS(id)}
 	for {
 		// Members that have moved must find each other before a leader can record it.
 		if heard, found := s.node.gossip.peer(id); found {
 			address = heard.Member.Address
 		}
-		conn, err := dialer.DialContext(ctx, "tcp", address.At(transport.RaftPort))
+		conn, err := s.dialOnce(ctx, id, address)
 		if err == nil {
 			return s.bind(conn), nil
 		}
@@ -157,6 +156,19 @@ func (s *raftStreams) Dial(target raft.ServerAddress, timeout time.Duration) (ne
 			return nil, err
 		}
 	}
+}
+
+// dialOnce soon gives up on a host that is silent, since its name may lead elsewhere by now.
+func (s *raftStreams) dialOnce(ctx context.Context, id string, address transport.Address) (net.Conn, error) {
+	plain, err := (&net.Dialer{Timeout: 2 * time.Second}).DialContext(ctx, "tcp", address.At(transport.RaftPort))
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(plain, s.node.raftTLS(id))
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return nil, errors.Join(err, plain.Close())
+	}
+	return conn, nil
 }
 
 // bind has a connection end with the layer, so that a frozen peer cannot hold up a shutdown.
