@@ -1,6 +1,7 @@
 package lent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ var ErrCancelled = cluster.ErrCancelled
 // Remove, Checkpoint and Nodes.
 type Client struct {
 	*cluster.Client
-	// Warning is a sentence for the user if the credentials are near their end.
+	// Warning is a sentence for the user if the credentials are near their end, or the versions may not fit.
 	Warning string
 
 	queried queried
@@ -46,7 +47,7 @@ func Dial(credentials string, servers ...Address) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Client: client, Warning: loaded.Warning(time.Now())}, nil
+	return &Client{Client: client, Warning: cmp.Or(loaded.Warning(time.Now()), client.Doubt())}, nil
 }
 
 // SubmitOptions says how a job is known and kept.

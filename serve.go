@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/lent-inference/lent/cluster"
 	"github.com/lent-inference/lent/transport"
@@ -26,7 +27,7 @@ func Serve(ctx context.Context, credentials string, config NodeConfig) (err erro
 	}
 	config.Data = cmp.Or(config.Data, filepath.Join(home, "data"))
 	// The rest is for the system, and for the copies of states that a checkpoint makes.
-	config.Memory = cmp.Or(config.Memory, machineMemory()*3/4)
+	config.Memory = cmp.Or(config.Memory, min(machineMemory(), float64(debug.SetMemoryLimit(-1)))*3/4)
 	config.Credentials, err = cluster.LoadCredentials(credentials, transport.Node)
 	if errors.Is(err, cluster.ErrNoCredentials) {
 		if len(config.Peers)+len(config.Join) > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/internal/release"
 	"github.com/lent-inference/lent/transport"
 )
 
@@ -42,6 +43,14 @@ func Dial(servers []transport.Address, credentials *transport.Credentials) (*Cli
 		return nil, err
 	}
 	return &Client{conn: conn, replicas: checkpoint.ForClient(conn)}, nil
+}
+
+// Doubt returns a sentence if this program and the node are different builds that are not both releases, and else "".
+func (c *Client) Doubt() string {
+	if fit, versions := c.conn.Versions(); fit == release.Doubtful {
+		return versions + ", which may not work together"
+	}
+	return ""
 }
 
 // Close ends the connection. Jobs go on.

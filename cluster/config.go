@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"os"
 	"slices"
@@ -33,6 +34,8 @@ type Config struct {
 	// Memory is the most bytes that the cells placed here may be counted to need.
 	Memory          float64
 	CheckpointEvery time.Duration
+	// Unwanted, if set, is asked when Serve is told to stop. If it says so, the node first drains itself.
+	Unwanted func(context.Context) bool
 	// Log is silent if nil.
 	Log *slog.Logger
 

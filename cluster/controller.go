@@ -53,6 +53,8 @@ func (c *controller) control(service *transport.Service) {
 		return
 	}
 	c.log.Info("elected leader", "term", c.term)
+	c.controller.Store(c)
+	defer c.controller.Store(nil)
 	service.Go(func() { c.share(ctx) })
 	service.Go(func() { c.mend(ctx) })
 	service.Go(func() { c.relieve(ctx) })
@@ -100,6 +102,9 @@ func (c *controller) propose(command state.Command) (*state.Job, error) {
 	outcome, _ := future.Response().(applied)
 	if outcome.err == nil {
 		c.logCommand(command, outcome.job)
+	}
+	if job := outcome.job; command.Op == state.Place && job != nil && job.Phase == state.Recovering && job.Placed() {
+		c.recoveries.Add(1)
 	}
 	return outcome.job, outcome.err
 }

@@ -17,6 +17,9 @@ import (
 // drainAPI takes a node's id or address. Its answer has the node's id, and is held back for a moment unless the node is gone.
 const drainAPI = transport.Endpoint[string, drainAnswer](transport.APIPrefix + "drain")
 
+// dismissalPatience is how long a node that drains itself waits for a leader.
+const dismissalPatience = 30 * time.Second
+
 type drainAnswer struct {
 	Node NodeStatus
 	Gone bool
@@ -34,6 +37,20 @@ func (c *Client) Drain(ctx context.Context, node string) (NodeStatus, error) {
 			return answer.Node, err
 		}
 	}
+}
+
+// drainIfUnwanted returns once the node is retired, unless it is to stay a member or cannot be drained.
+func (n *Node) drainIfUnwanted() {
+	if n.config.Unwanted == nil || !n.config.Unwanted(n.ctx) {
+		return
+	}
+	n.log.Info("the node is no longer wanted, so it drains")
+	if _, err := (&Client{conn: n.conn, Patience: dismissalPatience}).Drain(n.ctx, n.self.ID); err != nil && !n.retired() {
+		n.log.Error("the node could not be drained, and stays a member", "error", err)
+		return
+	}
+	// The leader dismisses it once raft has taken its seat away.
+	_ = transport.Sleep(n.ctx, dismissalPatience)
 }
 
 func (c *controller) drain(ctx context.Context, reference string) (answer drainAnswer, err error) {

@@ -29,6 +29,9 @@ type Node struct {
 	ticks   atomic.Int64
 	// served tells that this process has been a member, and evacuated that it has handed over its blobs.
 	served, evacuated atomic.Bool
+	// controller is set while the node leads. recoveries counts the jobs that it has placed again.
+	controller atomic.Pointer[controller]
+	recoveries atomic.Int64
 
 	folder   *folder
 	store    *checkpoint.Store
@@ -57,6 +60,7 @@ func Serve(ctx context.Context, config Config) error {
 		}
 		select {
 		case <-ctx.Done():
+			n.drainIfUnwanted()
 			return n.Close()
 		case <-n.ctx.Done():
 		}
@@ -80,7 +84,7 @@ func Start(config Config) (*Node, error) {
 	n := &Node{config: config, log: config.Log, gossip: newGossip()}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.machine, n.worker = newMachine(n.stop), &worker{node: n}
-	for _, step := range []func() error{n.openFolder, n.startRaft, n.serveHTTP, n.startTransport} {
+	for _, step := range []func() error{n.openFolder, n.startRaft, n.startTransport, n.serveHTTP} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}
@@ -136,6 +140,7 @@ func (n *Node) serveHTTP() error {
 		return err
 	}
 	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", n.metricsHandler())
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !n.Ready() {

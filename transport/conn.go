@@ -3,11 +3,13 @@ package transport
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/release"
 )
 
 // Intercept stands between NATS and a receiver, to inject faults. It may call
@@ -18,6 +20,7 @@ type Intercept func(subject string, deliver func())
 type Conn struct {
 	nats      *nats.Conn
 	intercept Intercept
+	resent    atomic.Uint64
 }
 
 // Dial connects a client to one of the servers. When that one fails or freezes,
@@ -36,7 +39,19 @@ func Dial(servers []Address, credentials *Credentials) (*Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach the cluster at %s: %w", list, err)
 	}
-	return &Conn{nats: conn}, nil
+	c := &Conn{nats: conn}
+	if fit, versions := c.Versions(); fit == release.Incompatible {
+		c.Close()
+		return nil, fmt.Errorf("incompatible versions: %s; a client needs the major and minor version of its nodes", versions)
+	}
+	return c, nil
+}
+
+// Versions compares this program with the node that it is connected to, and says what each is.
+// A server's name ends in its version, so that this needs no protocol that the two share.
+func (c *Conn) Versions() (release.Fit, string) {
+	_, theirs, _ := strings.Cut(c.nats.ConnectedServerName(), "@")
+	return release.Compare(theirs, release.Version()), fmt.Sprintf("the node at %s is lent %s, and this client %s", c.nats.ConnectedAddr(), theirs, release.Version())
 }
 
 // stubborn reconnects for ever. Nothing is kept meanwhile, since an old request must not arrive after a newer one.

@@ -150,9 +150,12 @@ func (c *Credentials) Require(role Role, now time.Time) error {
 	return nil
 }
 
+// End returns when the credentials expire.
+func (c *Credentials) End() time.Time { return c.own.Leaf.NotAfter }
+
 // Warning returns a sentence once the credentials are near their end, and else "".
 func (c *Credentials) Warning(now time.Time) string {
-	end := c.own.Leaf.NotAfter
+	end := c.End()
 	if end.Sub(now) > warnBefore {
 		return ""
 	}

@@ -96,6 +96,9 @@ func (e *Exchange) due(frames []frame, probing bool) (_ []frame, outstanding boo
 	defer e.sendMu.Unlock()
 	for party := range e.senders {
 		s := &e.senders[party]
+		if s.resend {
+			e.conn.resent.Add(uint64(s.sent))
+		}
 		frames = s.due(frames)
 		if s.sent > 0 && probing {
 			frames = append(frames, frame{header: s.probe(), subject: e.inboxes[party] + "probe"})

@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/lent-inference/lent/internal/release"
 )
 
 const (
@@ -73,7 +75,7 @@ func (s *Server) Close() {
 func (c ServerConfig) options() *server.Options {
 	host, port := c.Listen.split(ClientPort)
 	options := &server.Options{
-		ServerName: c.Name, Host: host, Port: port, ClientAdvertise: c.Advertise.At(ClientPort),
+		ServerName: c.Name + "@" + release.Version(), Host: host, Port: port, ClientAdvertise: c.Advertise.At(ClientPort),
 		NoSigs: true, NoSystemAccount: true,
 		TLSConfig: c.Credentials.mutualTLS(), TLSVerify: true, TLSTimeout: handshakeTimeout.Seconds(),
 		CustomClientAuthentication: admission{},

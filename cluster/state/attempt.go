@@ -36,5 +36,6 @@ func (s State) recordAttempt(job *Job, c Command) {
 	for _, share := range c.Placement {
 		attempt.Hosts = append(attempt.Hosts, Host{Address: s.Member(share.Node).Address, Cells: Cells(job.Packs[share.First:share.End])})
 	}
+	job.Secured = c.At
 	job.Attempts = slices.Concat(job.Attempts[max(len(job.Attempts)+1-keptAttempts, 0):], []Attempt{attempt})
 }

@@ -33,6 +33,9 @@ func (p Phase) Solved() bool { return p == Done || p == Live }
 // Final tells whether the job has no work left. Only a live one can be given more.
 func (p Phase) Final() bool { return p.Solved() || p == Failed || p == Cancelled }
 
+// Phases lists every phase.
+var Phases = []Phase{Uploading, Queued, Running, Recovering, Paused, Live, Done, Failed, Cancelled}
+
 // Pack is a run of cells that is stored and placed as one.
 type Pack struct {
 	Cells int
@@ -108,6 +111,8 @@ type Job struct {
 	Manifest checkpoint.Manifest
 	Progress Progress
 	Balance  energy.Balance
+	// Secured is when the job last took a checkpoint or started from one, by the leader's clock.
+	Secured time.Time
 	// Tried is the last checkpoint that was tried, and Trouble why it failed, if it did.
 	Tried   checkpoint.Manifest
 	Trouble string
@@ -134,7 +139,10 @@ type Job struct {
 const idPrefix = "job-"
 
 // ID returns what users call the job.
-func (j *Job) ID() string { return idPrefix + strconv.FormatInt(cmp.Or(j.Origin, j.Number), 10) }
+func (j *Job) ID() string { return idPrefix + strconv.FormatInt(j.KnownAs(), 10) }
+
+// KnownAs returns the number in the job's id.
+func (j *Job) KnownAs() int64 { return cmp.Or(j.Origin, j.Number) }
 
 // Placed tells whether nodes are at work on the job.
 func (j *Job) Placed() bool { return len(j.Placement) > 0 }

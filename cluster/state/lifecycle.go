@@ -119,6 +119,7 @@ func (j *Job) save(c Command) {
 
 func (j *Job) commit(c Command) {
 	j.Manifest, j.Trouble, j.Setbacks = c.manifest(), "", 0
+	j.Secured = c.At
 	if c.Progress != nil {
 		j.Progress = *c.Progress
 	}

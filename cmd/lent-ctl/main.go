@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/memory"
+	"github.com/lent-inference/lent/internal/release"
 )
 
 // The exit codes.
@@ -33,9 +33,9 @@ var errNotConverged = errors.New("stopped before converging")
 
 func main() {
 	memory.PaceCollector()
-	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
-	context.AfterFunc(ctx, release)
+	context.AfterFunc(ctx, restore)
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -48,24 +48,17 @@ func rootCommand() *cobra.Command {
 Exit codes: 0 converged, 1 lent or the cluster failed, 2 bad usage or input,
 3 stopped before converging, 4 no answer as asked, 5 cancelled.`,
 		Example:       "  lent-ctl run examples/bicycle.bif --observe ride=wobbly",
-		Version:       version(),
+		Version:       release.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), planCommand(), explainCommand(), reportCommand())
+	root.AddCommand(runCommand(), planCommand(), explainCommand(), reportCommand(), examplesCommand(), versionCommand())
 	root.AddGroup(&cobra.Group{ID: "here", Title: "On this machine:"})
 	for _, cmd := range root.Commands() {
 		cmd.GroupID = "here"
 	}
 	addClusterCommands(root)
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // execute runs a command line and returns its exit code.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -22,15 +21,16 @@ import (
 	"github.com/lent-inference/lent/cluster"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/memory"
+	"github.com/lent-inference/lent/internal/release"
 )
 
 func main() { os.Exit(execute(os.Args[1:], lent.NodeConfig{})) }
 
 // execute runs a node whose flags complete config, and returns the exit code.
 func execute(args []string, config lent.NodeConfig) int {
-	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
-	context.AfterFunc(ctx, release)
+	context.AfterFunc(ctx, restore)
 	flags := nodeFlags{config: config}
 	started := false
 	cmd := &cobra.Command{
@@ -39,12 +39,13 @@ func execute(args []string, config lent.NodeConfig) int {
 		Long: `lent-node runs one node of a cluster, until it is sent SIGTERM or interrupted.
 
 With no flags it is a cluster of one that lent-ctl reaches with no flags. A node takes the
-ports PORT to PORT+3: clients, routes, raft, and HTTP for /healthz and /readyz.
+ports PORT to PORT+3: clients, routes, raft, and HTTP for /metrics, /healthz and /readyz.
 Each flag has a variable, such as LENT_DATA and LENT_CHECKPOINT_EVERY.`,
 		Example: `  lent-ctl init keys
   lent-node --data a --listen 10.0.0.1:4710 --peers 10.0.0.1:4710,10.0.0.2:4710,10.0.0.3:4710 --credentials keys/node.pem
   lent-node --data d --listen 10.0.0.4:4710 --join 10.0.0.1:4710 --credentials keys/node.pem`,
-		Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		Version: release.Version(),
+		Args:    cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := errors.Join(readEnvironment(cmd.Flags()), flags.complete(cmd.ErrOrStderr())); err != nil {
 				return err
@@ -54,9 +55,6 @@ Each flag has a variable, such as LENT_DATA and LENT_CHECKPOINT_EVERY.`,
 			spareProcessors(flags.config.Threads)
 			return lent.Serve(ctx, flags.credentials, flags.config)
 		},
-	}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		cmd.Version = info.Main.Version
 	}
 	flags.add(cmd.Flags())
 	cmd.SetArgs(args)
@@ -75,9 +73,9 @@ Each flag has a variable, such as LENT_DATA and LENT_CHECKPOINT_EVERY.`,
 func spareProcessors(threads int) { runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+1)) }
 
 type nodeFlags struct {
-	config                                   lent.NodeConfig
-	peers, join                              []string
-	credentials, memory, logFormat, logLevel string
+	config                                        lent.NodeConfig
+	peers, join                                   []string
+	credentials, memory, pod, logFormat, logLevel string
 }
 
 func (f *nodeFlags) add(flags *pflag.FlagSet) {
@@ -92,6 +90,7 @@ func (f *nodeFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&c.Threads, "threads", runtime.GOMAXPROCS(0), "run cells on `N` threads")
 	flags.StringVar(&f.memory, "memory", "", "the `SIZE` of the cells that may be placed here (default three quarters of the machine's)")
 	flags.DurationVar(&c.CheckpointEvery, "checkpoint-every", cluster.DefaultCheckpointEvery, "the `DURATION` between a job's checkpoints")
+	flags.StringVar(&f.pod, "pod", "", "the `NAME` of this node's pod in a Kubernetes StatefulSet, so that it drains when that is scaled down")
 	flags.StringVar(&f.logFormat, "log-format", "text", "log as `text|json`")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` that is logged: debug, info, warn or error")
 }
@@ -133,6 +132,9 @@ func (f *nodeFlags) complete(log io.Writer) error {
 		c.Log = slog.New(slog.NewJSONHandler(log, options))
 	default:
 		return fmt.Errorf("--log-format: expected text or json, found %q", f.logFormat)
+	}
+	if f.pod != "" {
+		return drainWhenScaledDown(c, f.pod)
 	}
 	return nil
 }
