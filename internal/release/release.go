@@ -14,7 +14,7 @@ const (
 	unknown = "devel"
 )
 
-// Stamp, if the linker sets it, is the version. Without it the version is that of the module.
+// Stamp is the version if the linker sets it. Without it the version is that of the module.
 var Stamp string
 
 // Version returns a release such as v1.2.3, the pseudo-version of a commit, or "devel".

@@ -145,10 +145,19 @@ func (t *trajectory) chart(title string, w view) chart {
 			y.cover(up)
 		}
 	}
-	x, y = x.padded(0.06), y.padded(0.06)
-	magnified := t.magnification(w, max(x.length(), y.length()))
+	across := max(x.padded(0).length(), y.padded(0).length())
+	magnified := t.magnification(w, across)
+	ellipses := t.apart(w, magnified)
+	// The frame makes room for all but the odd huge ellipse.
+	for _, e := range ellipses {
+		right, up := w.of(e.place)
+		room := min(magnified*w.reach(e), across/8)
+		x.cover(right-room, right+room)
+		y.cover(up-room, up+room)
+	}
+	x, y = x.padded(0.03), y.padded(0.03)
 	height := min(max(fullWidth*vg.Length(y.length()/x.length()), 200), 500)
-	p, ellipses := axes("x", w.upward, x, y), t.apart(w, magnified)
+	p := axes("x", w.upward, x, y)
 	p.Add(painter(func(s surface) {
 		for _, e := range ellipses {
 			paintEllipse(s, w, e, magnified)
@@ -187,8 +196,10 @@ func (t *trajectory) chart(title string, w view) chart {
 }
 
 func (t *trajectory) paint(s surface, w view) {
+	// The more edges there are, the fainter each is.
+	weight := min(0.2+3/math.Sqrt(float64(len(t.rejected))), 1)
 	for _, ends := range t.rejected {
-		s.StrokeLines(stroke(faded(red, min(0.8, 0.15+2.5/math.Sqrt(float64(len(t.rejected))))), 0.7), []vg.Point{s.at(w.of(ends[0])), s.at(w.of(ends[1]))})
+		s.StrokeLines(stroke(faded(red, weight), vg.Length(0.3+weight)), []vg.Point{s.at(w.of(ends[0])), s.at(w.of(ends[1]))})
 	}
 	// A browser draws many short paths much faster than one that crosses itself.
 	const piece = 200

@@ -21,7 +21,7 @@ type fact struct{ Name, Value string }
 // caveat says what keeps an answer that has converged from being exact.
 func caveat(s *result.Summary) string {
 	switch {
-	case strings.Contains(s.Method, "propagation"):
+	case strings.Contains(s.Method, "loopy"):
 		return "Messages that go round loops count some evidence more than once, and the tolerance does not bound that error."
 	case strings.Contains(s.Method, "newton") && s.Task == result.MAP:
 		return "The model is not linear, so the optimum may be a local one."
