@@ -46,7 +46,7 @@ func (r *Reader) Number(column int) (float64, error) {
 	default:
 		style.comma.note(cell, markAt, r.line)
 	}
-	if r.rows > 2 && math.Abs(value-style.sum) <= 1e-9*math.Abs(value) && isTotal(r.fields[0]) {
+	if r.rows > 2 && math.Abs(value-style.sum) < 1e-9*math.Abs(value) && isTotal(r.fields[0]) {
 		r.totalLine = r.line
 	}
 	style.sum += value

@@ -182,13 +182,14 @@ func (c *compiler) load(t *table, names []string) {
 	raise(err)
 
 	var lines runs
+	var keys queue
 	for reader.Next() {
 		if lines.add(reader.Line()); lines.count > maxItems {
 			raise(reader.Errorf("a table has at most %.0f million rows", maxItems/1e6))
 		}
 		for i, col := range columns {
 			if col.asText {
-				col.ids = append(roomy(col.ids), c.texts.id(reader.Bytes(i)))
+				keys.add(&c.texts, col, reader.Bytes(i))
 			}
 			if col.asNumber && col.fault == nil {
 				var x float64
@@ -198,6 +199,7 @@ func (c *compiler) load(t *table, names []string) {
 		}
 	}
 	raise(reader.Err())
+	keys.flush(&c.texts)
 	if t.lines.list != nil && lines.count != t.lines.count {
 		t.Fail("%s had %d rows, and %d when it was read again for the column %s", t.path, t.lines.count, lines.count, strings.Join(names, ", "))
 	}

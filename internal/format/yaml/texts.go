@@ -50,6 +50,44 @@ func (t *texts) id(text []byte) int32 {
 	return found.idPlusOne - 1
 }
 
+// queue holds cells until there are enough to wait for their buckets together.
+type queue struct {
+	text    []byte
+	ends    []int
+	columns []*column
+	// fetched keeps the reads that fetch the buckets from being optimised away.
+	fetched uint8
+}
+
+func (q *queue) add(t *texts, col *column, cell []byte) {
+	q.text = append(q.text, cell...)
+	if q.ends, q.columns = append(q.ends, len(q.text)), append(q.columns, col); len(q.ends) == queued {
+		q.flush(t)
+	}
+}
+
+const queued = 64
+
+// flush appends the id of each cell to its column.
+func (q *queue) flush(t *texts) {
+	if len(t.buckets) > 1<<14 {
+		var places [queued]uint64
+		start := 0
+		for i, end := range q.ends {
+			places[i], start = maphash.Bytes(t.seed, q.text[start:end])&uint64(len(t.buckets)-1), end
+		}
+		for _, place := range &places {
+			q.fetched += t.buckets[place].length
+		}
+	}
+	start := 0
+	for i, end := range q.ends {
+		col := q.columns[i]
+		col.ids, start = append(roomy(col.ids), t.id(q.text[start:end])), end
+	}
+	q.text, q.ends, q.columns = q.text[:0], q.ends[:0], q.columns[:0]
+}
+
 // find returns the bucket that has a text or is free for it, and what it would hold but for the id.
 func (t *texts) find(text []byte) (found *bucket, wanted bucket) {
 	wanted.length = uint8(min(len(text), math.MaxUint8))
