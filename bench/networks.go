@@ -17,7 +17,7 @@ import (
 //go:embed sklearn_mlp.py
 var sklearnMLP []byte
 
-// classifierModel takes the peer's steps: Adam at 0.001 on batches of 200, in float64, with a small penalty on the weights.
+// classifierModel takes the peer's steps: Adam at 0.001 on batches of 200, with a small penalty on the weights.
 const classifierModel = `data: {train: %q}
 plates: {i: rows(train)}
 parameters:
@@ -35,7 +35,7 @@ func networkRows(b *bench) ([]row, error) {
 			if err != nil {
 				return nil, err
 			}
-			return b.classifiers(table, 64, 16, 300, "64")
+			return b.classifiers(table, 64, 16, 1000, "64")
 		}},
 		{name: "60,000 rows, 784 inputs, two layers of 256", unit: seconds, prepare: func() ([]contender, error) {
 			name := fmt.Sprintf("seed%d-images.csv", b.seed)
@@ -46,12 +46,13 @@ func networkRows(b *bench) ([]row, error) {
 			if err != nil {
 				return nil, err
 			}
-			return b.classifiers(table, 784, 255, 5, "256", "256")
+			return b.classifiers(table, 784, 255, 15, "256", "256")
 		}},
 	}, nil
 }
 
-// classifiers gives the time for each epoch. That of lent has its share of planning, and of the last pass that gives the accounts.
+// classifiers gives the time for each epoch. That of lent has its share of planning, and of the last pass that gives the
+// accounts. The peer has neither, so a fifth of the epochs gives its figure.
 func (b *bench) classifiers(table string, inputs, divisor, epochs int, hidden ...string) ([]contender, error) {
 	model, err := b.modelFile("classifier", fmt.Sprintf(classifierModel, table, inputs, strings.Join(hidden, ", "), inputs-1, divisor))
 	perEpoch := func(r ran) (measurement, error) {
@@ -60,12 +61,16 @@ func (b *bench) classifiers(table string, inputs, divisor, epochs int, hidden ..
 		}
 		return measurement{value: r.solving() / float64(epochs)}, nil
 	}
-	driver, count := filepath.Join(b.work, "sklearn_mlp.py"), strconv.Itoa(epochs)
+	driver := filepath.Join(b.work, "sklearn_mlp.py")
+	peer := func(numbers string) contender {
+		args := append([]string{table, numbers, strconv.Itoa(divisor), strconv.Itoa(epochs / 5)}, hidden...)
+		return b.pythonPeer("scikit-learn on "+numbers, b.python, "sklearn", solveTime, driver, args...)
+	}
 	return []contender{
 		{"lent", func() (measurement, error) {
-			return b.runLent(b.runs, []string{model, "--sweeps", count, "--tolerance", "0"}, perEpoch)
+			return b.runLent(b.runs, []string{model, "--sweeps", strconv.Itoa(epochs), "--tolerance", "0"}, perEpoch)
 		}},
-		b.pythonPeer("scikit-learn", b.python, "sklearn", solveTime, driver, append([]string{table, strconv.Itoa(divisor), count}, hidden...)...),
+		peer("float64"), peer("float32"),
 	}, errors.Join(err, os.WriteFile(driver, sklearnMLP, 0o666))
 }
 

@@ -1,6 +1,6 @@
 """Time scikit-learn's MLPClassifier for each epoch, at its best count of threads.
 
-    sklearn_mlp.py TABLE.csv DIVISOR EPOCHS HIDDEN...
+    sklearn_mlp.py TABLE.csv DTYPE DIVISOR EPOCHS HIDDEN...
 
 The last column is the label. Prints one line of JSON.
 """
@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_limits
 
 warnings.simplefilter("ignore")
 table = pandas.read_csv(sys.argv[1]).to_numpy()
-inputs, labels = (table[:, :-1] / float(sys.argv[2])).copy(order="C"), table[:, -1]
-epochs, hidden = int(sys.argv[3]), [int(units) for units in sys.argv[4:]]
+inputs, labels = (table[:, :-1] / float(sys.argv[3])).astype(sys.argv[2], order="C"), table[:, -1]
+epochs, hidden = int(sys.argv[4]), [int(units) for units in sys.argv[5:]]
 
 times = []
 for threads in sorted({1, os.cpu_count()}):

@@ -14,6 +14,8 @@ type Pass struct {
 	Factors []int32
 	// Slots has the graph's parameters. Backward adds to Gradient, which is as long, unless it is nil.
 	Slots, Gradient []float64
+	// Coarse tells that noise hides all but seven digits, so that large products may be taken in float32.
+	Coarse bool
 	// Unsettled counts the factors whose solver stopped early.
 	Unsettled int
 }
@@ -129,12 +131,15 @@ type Training struct {
 	Rate energy.Annealing
 	// Draws is how often whatever is random is drawn for the results.
 	Draws int
+	// Precise keeps Adam's steps from taking the products of large layers in float32.
+	Precise bool
 }
 
 // Code implements codec.Coder.
 func (t *Training) Code(c *codec.Codec) {
 	codec.Number(c, &t.Optimiser)
 	codec.Number(c, &t.Epochs, &t.Batch, &t.Draws)
+	c.Bool(&t.Precise)
 	t.Rate.Code(c)
 }
 

@@ -139,6 +139,12 @@ func (n *Network) layer(slots []float64, layer int) (weights dense.Matrix, biase
 	return dense.ByRows(slots[n.Weights+weightsBefore:], n.Sizes[layer], n.Sizes[layer+1]), slots[n.Weights+all+biasesBefore:][:n.Sizes[layer+1]]
 }
 
+// choosePrecision goes by the size of the layer and not of the pass, which depends on the grain.
+func (t *networkTape) choosePrecision(pass *factornode.Pass, layer int) {
+	const leastWeights = 1 << 14
+	t.multiplier.Coarse = pass.Coarse && t.Sizes[layer]*t.Sizes[layer+1] >= leastWeights
+}
+
 func (t *networkTape) Forward(pass *factornode.Pass, inputs []float64) []float64 {
 	rows, last := len(pass.Factors), len(t.Sizes)-1
 	t.values[0], t.multiplier.Parallel = inputs, pass.Parallel
@@ -148,6 +154,7 @@ func (t *networkTape) Forward(pass *factornode.Pass, inputs []float64) []float64
 		for row := range rows {
 			copy(out[row*len(biases):], biases)
 		}
+		t.choosePrecision(pass, layer)
 		t.multiplier.Add(dense.ByRows(out, rows, len(biases)), dense.ByRows(t.values[layer], rows, weights.Rows), weights)
 		switch t.values[layer+1] = out; {
 		case layer+1 == last:
@@ -164,7 +171,7 @@ func (t *networkTape) Backward(pass *factornode.Pass, seeds, cotangents []float6
 	rows, learns := len(pass.Factors), pass.Gradient != nil && !t.Frozen
 	for layer := len(t.Sizes) - 2; layer >= 0 && (learns || cotangents != nil); layer-- {
 		in, out := dense.ByRows(t.values[layer], rows, t.Sizes[layer]), dense.ByRows(seeds, rows, t.Sizes[layer+1])
-		if learns {
+		if t.choosePrecision(pass, layer); learns {
 			byWeights, byBiases := t.layer(pass.Gradient, layer)
 			t.multiplier.Add(byWeights, in.Transposed(), out)
 			for row := range rows {

@@ -24,7 +24,7 @@ type cell struct {
 	optimiser                factornode.Optimiser
 	temperature              belief.Temperature
 	// uncertain tells that parameters are drawn, and first that this cell gives their rows.
-	itemised, uncertain, first bool
+	itemised, precise, uncertain, first bool
 
 	rows []row
 	// rowStarts has the first entry of each row, and then their count.
@@ -190,7 +190,7 @@ func (c *cell) begin(command factornode.Command) {
 	}
 	c.report = memory.Resize(c.report, head+length)
 	clear(c.report)
-	c.pass = factornode.Pass{Slots: c.slotsAt, Gradient: c.report[head:]}
+	c.pass = factornode.Pass{Slots: c.slotsAt, Gradient: c.report[head:], Coarse: c.op == opLearn && !c.precise}
 	if c.op == opBend {
 		c.pass.Slots = c.slotsAhead
 	}
@@ -302,7 +302,7 @@ func (c *cell) Code(coder *codec.Codec) {
 	codec.Number(coder, &c.seed)
 	codec.Number(coder, &c.optimiser)
 	codec.Number(coder, &c.temperature)
-	coder.Bool(&c.itemised, &c.uncertain, &c.first)
+	coder.Bool(&c.itemised, &c.precise, &c.uncertain, &c.first)
 	codec.Slice(coder, &c.rows, func(r *row, coder *codec.Codec) { codec.Number(coder, &r.class, &r.rank) })
 	codec.Numbers(coder, &c.rowStarts)
 	codec.Slice(coder, &c.entries, func(e *entry, coder *codec.Codec) {

@@ -203,7 +203,8 @@ func (f *flow) cut(d *driver, options factornode.Options) (cells []factornode.Ce
 	for i, share := range shares {
 		made[i] = &cell{
 			shape: f.shape, classes: f.classes, strata: f.strata, slots: d.chart.Slots(), baselines: len(f.baselines), seed: options.Seed,
-			optimiser: d.training.Optimiser, temperature: options.Temperature, itemised: options.Accounts, uncertain: len(d.beliefs) > 0, first: i == 0,
+			optimiser: d.training.Optimiser, precise: d.training.Precise, temperature: options.Temperature,
+			itemised: options.Accounts, uncertain: len(d.beliefs) > 0, first: i == 0,
 		}
 		cells, costs = append(cells, made[i]), append(costs, f.fill(made[i], share, composer, d))
 	}

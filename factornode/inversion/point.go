@@ -58,7 +58,7 @@ type searcher struct {
 	residual, start factornode.Tape
 	// n counts the unknowns of a row.
 	n int
-	// quiet is the pass without a gradient.
+	// quiet is the pass without a gradient, and in full precision.
 	quiet                       factornode.Pass
 	inputs, cotangents, outputs []float64
 }
@@ -74,7 +74,7 @@ func (s *Search) searcher() searcher {
 // begin takes the inputs of a pass, and returns the starts.
 func (t *searcher) begin(pass *factornode.Pass, inputs []float64) []float64 {
 	t.quiet, t.inputs, t.cotangents = *pass, append(t.inputs[:0], inputs...), memory.Resize(t.cotangents, len(inputs))
-	if t.quiet.Gradient = nil; t.start != nil {
+	if t.quiet.Gradient, t.quiet.Coarse = nil, false; t.start != nil {
 		return slices.Clone(t.start.Forward(&t.quiet, inputs))
 	}
 	return make([]float64, len(pass.Factors)*t.n)

@@ -158,12 +158,14 @@ func (t *solverTape) Backward(pass *factornode.Pass, seeds, cotangents []float64
 		}
 	}
 	clear(cotangents)
+	precise := t.quiet
+	precise.Gradient = pass.Gradient
 	for _, side := range []float64{1, -1} {
 		residuals := slices.Clone(t.residuals(moved(side)))
 		for row, scale := range scales {
 			floats.Scale(-side*scale/2, residuals[row*height:][:height])
 		}
-		if t.residual.Backward(pass, residuals, t.cotangents); cotangents != nil {
+		if t.residual.Backward(&precise, residuals, t.cotangents); cotangents != nil {
 			floats.Add(cotangents, t.cotangents)
 		}
 	}

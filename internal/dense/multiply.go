@@ -1,6 +1,8 @@
 package dense
 
 import (
+	"unsafe"
+
 	"github.com/lent-inference/lent/internal/kernel/isa"
 	"github.com/lent-inference/lent/internal/memory"
 )
@@ -26,95 +28,130 @@ func (m Matrix) Transposed() Matrix {
 // The kernel keeps the sums of a few rows of one panel in registers. A panel is two vectors wide.
 const (
 	panelHeight = 6
-	widestPanel = 16
-	// packedDepth and packedWidth keep a block of the right operand in the second-level cache.
-	packedDepth, packedWidth = 128, 256
+	// panelWidth counts the columns of a panel of float64, under AVX2 or in Go.
+	panelWidth = 8
+	// A block of the right operand has packedWidth columns of packedBytes, so that it stays in the second-level cache.
+	packedBytes, packedWidth = 1024, 256
 	// sharedOperations is the least work that is worth another thread.
-	sharedOperations = 1 << 25
+	sharedOperations = 1 << 22
 )
-
-func panelWidth() int {
-	if isa.Active() == isa.AVX512 {
-		return widestPanel
-	}
-	return widestPanel / 2
-}
 
 // Multiplier is the scratch of general products. It is for one goroutine. The zero Multiplier is ready to use.
 type Multiplier struct {
 	// Parallel, if not nil, lends threads for large products.
 	Parallel func(tiles int, do func(tile int))
-	packed   []float64
+	// Coarse multiplies in float32, which vector kernels do twice as fast. Operands
+	// below 2e-19 then count as 0, and the target still adds up in float64.
+	Coarse bool
+
+	packed             []float64
+	coarsePacked, left []float32
 }
 
-// Add adds left * right to target, which is not transposed. Only the right operand is copied.
+// Add adds left * right to target, which is not transposed.
 func (m *Multiplier) Add(target, left, right Matrix) {
 	if target.Rows != left.Rows || target.Columns != right.Columns || left.Columns != right.Rows || target.across != 1 {
 		panic("dense: the shapes of a product do not fit")
 	}
-	depth, width := blockLen(right.Rows, packedDepth), panelWidth()
-	for column := 0; column < target.Columns; column += packedWidth {
-		columns := min(packedWidth, target.Columns-column)
-		for first := 0; first < right.Rows; first += depth {
-			b := block{target: target, left: left, column: column, columns: columns, first: first, depth: min(depth, right.Rows-first), width: width}
-			m.packed = memory.Resize(m.packed, b.depth*(columns+width))
-			b.pack(m.packed, right)
-			tiles := min(target.Rows*columns*b.depth/(sharedOperations/8), target.Rows/panelHeight)
-			if m.Parallel == nil || tiles < 4 {
-				b.rows(m.packed, 0, target.Rows)
+	width := panelWidth
+	if isa.Active() == isa.AVX512 {
+		width *= 2
+	}
+	if !m.Coarse {
+		b := block[float64]{target: target, left: left, weights: left.Values, width: width, packPanels: packPanels, addPanels: addPanels}
+		b.multiply(&m.packed, right, packedBytes/8, m.Parallel)
+		return
+	}
+	m.left = memory.Resize(m.left, len(left.Values))
+	coarsen(m.left, left.Values)
+	b := block[float32]{target: target, left: left, weights: m.left, width: 2 * width, packPanels: packCoarsePanels, addPanels: addCoarsePanels}
+	b.multiply(&m.coarsePacked, right, packedBytes/4, m.Parallel)
+}
+
+// block is the share of a product that has some columns of the target and some rows of the right operand.
+type block[T float32 | float64] struct {
+	target, left Matrix
+	// weights has the values of left, and packed those of the right operand's block.
+	weights, packed                      []T
+	column, columns, first, depth, width int
+
+	packPanels func(packed *T, from *float64, stride, depth, panels int)
+	addPanels  func(height int, target *float64, stride int, left *T, down, across int, packed *T, depth, panels int)
+}
+
+func (b *block[T]) multiply(scratch *[]T, right Matrix, mostDepth int, parallel func(int, func(int))) {
+	depth, height := blockLen(right.Rows, mostDepth), b.target.Rows
+	for b.column = 0; b.column < right.Columns; b.column += packedWidth {
+		for b.first = 0; b.first < right.Rows; b.first += depth {
+			b.columns, b.depth = min(packedWidth, right.Columns-b.column), min(depth, right.Rows-b.first)
+			*scratch = memory.Resize(*scratch, b.depth*(b.columns+b.width))
+			b.packed = *scratch
+			b.pack(right)
+			tiles := min(height*b.columns*b.depth/sharedOperations, height/panelHeight)
+			if parallel == nil || tiles < 4 {
+				b.rows(0, height)
 				continue
 			}
-			shared, rows := b, (target.Rows/panelHeight/tiles+1)*panelHeight
-			m.Parallel(tiles, func(tile int) { shared.rows(m.packed, tile*rows, min((tile+1)*rows, target.Rows)) })
+			rows := (height/panelHeight/tiles + 1) * panelHeight
+			parallel(tiles, func(tile int) { b.rows(tile*rows, min((tile+1)*rows, height)) })
 		}
 	}
 }
 
-// block is the share of a product that has some columns of the target and some rows of the right operand.
-type block struct {
-	target, left                         Matrix
-	column, columns, first, depth, width int
-}
-
 // pack copies the block of the right operand panel after panel, and fills the last one up with zeros.
-func (b *block) pack(packed []float64, right Matrix) {
+func (b *block[T]) pack(right Matrix) {
 	from, panels := right.Values[b.first*right.down+b.column*right.across:], b.columns/b.width
 	if right.across != 1 {
 		panels = 0
 	} else if panels > 0 {
-		packPanels(&packed[0], &from[0], right.down, b.depth, panels)
+		b.packPanels(&b.packed[0], &from[0], right.down, b.depth, panels)
+	}
+	flush := 0.0
+	if unsafe.Sizeof(b.packed[0]) == 4 {
+		flush = flusher
 	}
 	for column := panels * b.width; column < b.columns; column += b.width {
-		panel := packed[column*b.depth:][:b.width*b.depth]
-		if b.columns-column < b.width {
+		panel, width := b.packed[column*b.depth:][:b.width*b.depth], b.width
+		if b.columns-column < width {
 			clear(panel)
 		}
-		for lane := range min(b.width, b.columns-column) {
-			at := (column + lane) * right.across
-			for to := lane; to < len(panel); to, at = to+b.width, at+right.down {
-				panel[to] = from[at]
+		for lane := range min(width, b.columns-column) {
+			for to, at := lane, (column+lane)*right.across; to < len(panel); to, at = to+width, at+right.down {
+				panel[to] = T(from[at] + flush - flush)
 			}
 		}
 	}
 }
 
-func (b *block) rows(packed []float64, first, end int) {
+func (b *block[T]) rows(first, end int) {
 	panels, stride := b.columns/b.width, b.target.down
-	var edge [panelHeight * widestPanel]float64
+	var edge []float64
+	if panels*b.width < b.columns {
+		edge = make([]float64, panelHeight*b.width)
+	}
 	for row := first; row < end; row += panelHeight {
-		height, left := min(panelHeight, end-row), &b.left.Values[row*b.left.down+b.first*b.left.across]
+		height, left := min(panelHeight, end-row), &b.weights[row*b.left.down+b.first*b.left.across]
 		target := b.target.Values[row*stride+b.column:]
 		if panels > 0 {
-			addPanels(height, &target[0], stride, left, b.left.down, b.left.across, &packed[0], b.depth, panels)
+			b.addPanels(height, &target[0], stride, left, b.left.down, b.left.across, &b.packed[0], b.depth, panels)
 		}
-		if done := panels * b.width; done < b.columns {
+		if done := panels * b.width; edge != nil {
 			for i := range height {
 				copy(edge[i*b.width:], target[i*stride:][done:b.columns])
 			}
-			addPanels(height, &edge[0], b.width, left, b.left.down, b.left.across, &packed[done*b.depth], b.depth, 1)
+			b.addPanels(height, &edge[0], b.width, left, b.left.down, b.left.across, &b.packed[done*b.depth], b.depth, 1)
 			for i := range height {
 				copy(target[i*stride:][done:b.columns], edge[i*b.width:])
 			}
 		}
+	}
+}
+
+// flusher, added and taken off, rounds tiny numbers to 0. Their products would be subnormal in float32, which is slow.
+const flusher = 0x1p-9
+
+func coarsenPortable(dst []float32, from []float64) {
+	for i, x := range from {
+		dst[i] = float32(x + flusher - flusher)
 	}
 }

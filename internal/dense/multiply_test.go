@@ -33,9 +33,9 @@ func TestProductsAgreeWithGonum(t *testing.T) {
 				do(tile)
 			}
 		}}
-		shapes := [][3]int{{700, 130, 300}, {1, 1, 1}}
+		shapes := [][3]int{{700, 130, 300}, {1, 1, 1}, {7, 300, 40}, {13, 9, 70}, {500, 290, 300}}
 		for range 60 {
-			shapes = append(shapes, [3]int{1 + random.IntN(20), 1 + random.IntN(20), 1 + random.IntN(40)})
+			shapes = append(shapes, [3]int{1 + random.IntN(20), 1 + random.IntN(20), 1 + random.IntN(70)})
 		}
 		for i, shape := range shapes {
 			target, before := operand(random, shape[0], shape[2], false)
@@ -44,7 +44,8 @@ func TestProductsAgreeWithGonum(t *testing.T) {
 			var want mat.Dense
 			want.Mul(a, b)
 			want.Add(&want, before)
-			if m.Add(target, left, right); !floats.EqualApprox(target.Values, want.RawMatrix().Data, 1e-12) {
+			m.Coarse = i&4 == 4
+			if m.Add(target, left, right); !floats.EqualApprox(target.Values, want.RawMatrix().Data, map[bool]float64{false: 1e-12, true: 1e-4}[m.Coarse]) {
 				t.Fatalf("%v: product %d, of the shape %v, is wrong", level, i, shape)
 			}
 		}

@@ -116,7 +116,7 @@ func transposeTile(to, from *tile, flip int) {
 
 // packPanelsPortable copies depth rows, stride apart, into so many panels.
 func packPanelsPortable(packed, from *float64, stride, depth, panels int) {
-	const width = widestPanel / 2
+	const width = panelWidth
 	to, rows := unsafe.Slice(packed, width*depth*panels), unsafe.Slice(from, (depth-1)*stride+width*panels)
 	for row := range depth {
 		for panel := range panels {
@@ -127,18 +127,49 @@ func packPanelsPortable(packed, from *float64, stride, depth, panels int) {
 
 // addPanelsPortable adds to so many rows of target the product of as many of left with packed panels.
 func addPanelsPortable(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
-	const width = widestPanel / 2
+	const width = panelWidth
 	sums, weights := unsafe.Slice(target, (height-1)*stride+width*panels), unsafe.Slice(left, (height-1)*down+(depth-1)*across+1)
 	right := unsafe.Slice((*[width]float64)(unsafe.Pointer(packed)), depth*panels)
 	for panel := range panels {
 		for row := range height {
-			s := (*[width]float64)(sums[row*stride+panel*width:])
-			s0, s1, s2, s3, s4, s5, s6, s7 := s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
-			for k := range depth {
-				w, r := weights[row*down+k*across], &right[panel*depth+k]
-				s0, s1, s2, s3, s4, s5, s6, s7 = s0+w*r[0], s1+w*r[1], s2+w*r[2], s3+w*r[3], s4+w*r[4], s5+w*r[5], s6+w*r[6], s7+w*r[7]
+			for i, sum := range panelRow(weights[row*down:], across, right[panel*depth:], 1, depth) {
+				sums[row*stride+panel*width+i] += sum
 			}
-			*s = [width]float64{s0, s1, s2, s3, s4, s5, s6, s7}
 		}
 	}
+}
+
+// packCoarsePanelsPortable is packPanels into panels of float32, which are twice as wide.
+func packCoarsePanelsPortable(packed *float32, from *float64, stride, depth, panels int) {
+	const width = 2 * panelWidth
+	to, rows := unsafe.Slice(packed, width*depth*panels), unsafe.Slice(from, (depth-1)*stride+width*panels)
+	for row := range depth {
+		for panel := range panels {
+			coarsenPortable(to[(panel*depth+row)*width:], rows[row*stride+panel*width:][:width])
+		}
+	}
+}
+
+// addCoarsePanelsPortable is addPanels for those panels.
+func addCoarsePanelsPortable(height int, target *float64, stride int, left *float32, down, across int, packed *float32, depth, panels int) {
+	const width = 2 * panelWidth
+	sums, weights := unsafe.Slice(target, (height-1)*stride+width*panels), unsafe.Slice(left, (height-1)*down+(depth-1)*across+1)
+	right := unsafe.Slice((*[width / 2]float32)(unsafe.Pointer(packed)), 2*depth*panels)
+	for half := range 2 * panels {
+		for row := range height {
+			for i, sum := range panelRow(weights[row*down:], across, right[half/2*2*depth+half%2:], 2, depth) {
+				sums[row*stride+half*width/2+i] += float64(sum)
+			}
+		}
+	}
+}
+
+// panelRow multiplies depth weights, which are across apart, by as many rows of a panel, which are step apart.
+func panelRow[T float32 | float64](weights []T, across int, rows [][panelWidth]T, step, depth int) [panelWidth]T {
+	var s0, s1, s2, s3, s4, s5, s6, s7 T
+	for k := range depth {
+		w, r := weights[k*across], &rows[k*step]
+		s0, s1, s2, s3, s4, s5, s6, s7 = s0+w*r[0], s1+w*r[1], s2+w*r[2], s3+w*r[3], s4+w*r[4], s5+w*r[5], s6+w*r[6], s7+w*r[7]
+	}
+	return [panelWidth]T{s0, s1, s2, s3, s4, s5, s6, s7}
 }

@@ -5,6 +5,91 @@ package dense
 import "github.com/lent-inference/lent/internal/kernel/isa"
 
 //go:noescape
+func packPanelsAVX2(packed *float64, from *float64, stride, depth, panels int)
+
+//go:noescape
+func packPanelsAVX512(packed *float64, from *float64, stride, depth, panels int)
+
+func packPanels(packed *float64, from *float64, stride, depth, panels int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		packPanelsAVX512(packed, from, stride, depth, panels)
+	case isa.AVX2:
+		packPanelsAVX2(packed, from, stride, depth, panels)
+	default:
+		packPanelsPortable(packed, from, stride, depth, panels)
+	}
+}
+
+//go:noescape
+func addPanelsAVX2(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int)
+
+//go:noescape
+func addPanelsAVX512(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int)
+
+func addPanels(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addPanelsAVX512(height, target, stride, left, down, across, packed, depth, panels)
+	case isa.AVX2:
+		addPanelsAVX2(height, target, stride, left, down, across, packed, depth, panels)
+	default:
+		addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
+	}
+}
+
+//go:noescape
+func packCoarsePanelsAVX2(packed *float32, from *float64, stride, depth, panels int)
+
+//go:noescape
+func packCoarsePanelsAVX512(packed *float32, from *float64, stride, depth, panels int)
+
+func packCoarsePanels(packed *float32, from *float64, stride, depth, panels int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		packCoarsePanelsAVX512(packed, from, stride, depth, panels)
+	case isa.AVX2:
+		packCoarsePanelsAVX2(packed, from, stride, depth, panels)
+	default:
+		packCoarsePanelsPortable(packed, from, stride, depth, panels)
+	}
+}
+
+//go:noescape
+func addCoarsePanelsAVX2(height int, target *float64, stride int, left *float32, down, across int, packed *float32, depth, panels int)
+
+//go:noescape
+func addCoarsePanelsAVX512(height int, target *float64, stride int, left *float32, down, across int, packed *float32, depth, panels int)
+
+func addCoarsePanels(height int, target *float64, stride int, left *float32, down, across int, packed *float32, depth, panels int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addCoarsePanelsAVX512(height, target, stride, left, down, across, packed, depth, panels)
+	case isa.AVX2:
+		addCoarsePanelsAVX2(height, target, stride, left, down, across, packed, depth, panels)
+	default:
+		addCoarsePanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
+	}
+}
+
+//go:noescape
+func coarsenAVX2(dst []float32, from []float64)
+
+//go:noescape
+func coarsenAVX512(dst []float32, from []float64)
+
+func coarsen(dst []float32, from []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		coarsenAVX512(dst, from)
+	case isa.AVX2:
+		coarsenAVX2(dst, from)
+	default:
+		coarsenPortable(dst, from)
+	}
+}
+
+//go:noescape
 func subtractStripAVX2(height int, target, source, left, right view, depth, width int)
 
 //go:noescape
@@ -52,40 +137,6 @@ func subtractTriangle(target, source *float64, stride int, columns *float64, cou
 		subtractTriangleAVX2(target, source, stride, columns, count, depth)
 	default:
 		subtractTrianglePortable(target, source, stride, columns, count, depth)
-	}
-}
-
-//go:noescape
-func packPanelsAVX2(packed, from *float64, stride, depth, panels int)
-
-//go:noescape
-func packPanelsAVX512(packed, from *float64, stride, depth, panels int)
-
-func packPanels(packed, from *float64, stride, depth, panels int) {
-	switch isa.Active() {
-	case isa.AVX512:
-		packPanelsAVX512(packed, from, stride, depth, panels)
-	case isa.AVX2:
-		packPanelsAVX2(packed, from, stride, depth, panels)
-	default:
-		packPanelsPortable(packed, from, stride, depth, panels)
-	}
-}
-
-//go:noescape
-func addPanelsAVX2(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int)
-
-//go:noescape
-func addPanelsAVX512(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int)
-
-func addPanels(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
-	switch isa.Active() {
-	case isa.AVX512:
-		addPanelsAVX512(height, target, stride, left, down, across, packed, depth, panels)
-	case isa.AVX2:
-		addPanelsAVX2(height, target, stride, left, down, across, packed, depth, panels)
-	default:
-		addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
 	}
 }
 

@@ -2,6 +2,2755 @@
 
 #include "textflag.h"
 
+// func packPanelsAVX2(packed *float64, from *float64, stride int, depth int, panels int)
+// Requires: AVX
+TEXT ·packPanelsAVX2(SB), NOSPLIT, $0-40
+	VBROADCASTSD x3f60000000000000<>+0(SB), Y0
+	MOVQ         packed+0(FP), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         stride+16(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         panels+32(FP), BX
+	MOVQ         depth+24(FP), SI
+	IMUL3Q       $0x00000040, SI, SI
+	MOVQ         depth+24(FP), DI
+
+repeat1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ BX, R10
+
+repeat2:
+	VMOVUPD (R9), Y0
+	VMOVUPD Y0, (R8)
+	VMOVUPD 32(R9), Y0
+	VMOVUPD Y0, 32(R8)
+	ADDQ    SI, R8
+	ADDQ    $0x00000040, R9
+	DECQ    R10
+	JG      repeat2
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, CX
+	DECQ    DI
+	JG      repeat1
+	VZEROUPPER
+	RET
+
+DATA x3f60000000000000<>+0(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+8(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+16(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+24(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+32(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+40(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+48(SB)/8, $0x3f60000000000000
+DATA x3f60000000000000<>+56(SB)/8, $0x3f60000000000000
+GLOBL x3f60000000000000<>(SB), RODATA|NOPTR, $64
+
+// func packPanelsAVX512(packed *float64, from *float64, stride int, depth int, panels int)
+// Requires: AVX, AVX512F
+TEXT ·packPanelsAVX512(SB), NOSPLIT, $0-40
+	VBROADCASTSD x3f60000000000000<>+0(SB), Z0
+	MOVQ         packed+0(FP), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         stride+16(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         panels+32(FP), BX
+	MOVQ         depth+24(FP), SI
+	IMUL3Q       $0x00000080, SI, SI
+	MOVQ         depth+24(FP), DI
+
+repeat3:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ BX, R10
+
+repeat4:
+	VMOVUPD (R9), Z0
+	VMOVUPD Z0, (R8)
+	VMOVUPD 64(R9), Z0
+	VMOVUPD Z0, 64(R8)
+	ADDQ    SI, R8
+	ADDQ    $0x00000080, R9
+	DECQ    R10
+	JG      repeat4
+	ADDQ    $0x00000080, AX
+	ADDQ    DX, CX
+	DECQ    DI
+	JG      repeat3
+	VZEROUPPER
+	RET
+
+// func addPanelsAVX2(height int, target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addPanelsAVX2(SB), NOSPLIT, $0-72
+	MOVQ   height+0(FP), AX
+	CMPQ   AX, $0x06
+	JNE    below6
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat5:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	PREFETCHT0 (DX)
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	PREFETCHT0 (DX)(CX*1)
+	VXORPD     Y10, Y10, Y10
+	VXORPD     Y11, Y11, Y11
+	PREFETCHT0 (DX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat6:
+	VMOVUPD      (BX), Y12
+	VMOVUPD      32(BX), Y13
+	VBROADCASTSD (R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD (R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD (R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD (R10), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD (R10)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD (R10)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat6
+	VMOVUPD      (AX), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      32(AX), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      (AX)(CX*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VMOVUPD      32(AX)(CX*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VMOVUPD      32(AX)(CX*2), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VMOVUPD      (DX), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPD      Y0, (DX)
+	VMOVUPD      32(DX), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPD      Y0, 32(DX)
+	VMOVUPD      (DX)(CX*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPD      Y0, (DX)(CX*1)
+	VMOVUPD      32(DX)(CX*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPD      Y0, 32(DX)(CX*1)
+	VMOVUPD      (DX)(CX*2), Y0
+	VADDPD       Y0, Y10, Y0
+	VMOVUPD      Y0, (DX)(CX*2)
+	VMOVUPD      32(DX)(CX*2), Y0
+	VADDPD       Y0, Y11, Y0
+	VMOVUPD      Y0, 32(DX)(CX*2)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat5
+	JMP          done
+
+below6:
+	CMPQ   AX, $0x05
+	JNE    below5
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat7:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	PREFETCHT0 (DX)
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	PREFETCHT0 (DX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat8:
+	VMOVUPD      (BX), Y10
+	VMOVUPD      32(BX), Y11
+	VBROADCASTSD (R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD (R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD (R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD (R10), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD (R10)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat8
+	VMOVUPD      (AX), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      32(AX), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      (AX)(CX*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VMOVUPD      32(AX)(CX*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VMOVUPD      32(AX)(CX*2), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VMOVUPD      (DX), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPD      Y0, (DX)
+	VMOVUPD      32(DX), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPD      Y0, 32(DX)
+	VMOVUPD      (DX)(CX*1), Y0
+	VADDPD       Y0, Y8, Y0
+	VMOVUPD      Y0, (DX)(CX*1)
+	VMOVUPD      32(DX)(CX*1), Y0
+	VADDPD       Y0, Y9, Y0
+	VMOVUPD      Y0, 32(DX)(CX*1)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat7
+	JMP          done
+
+below5:
+	CMPQ   AX, $0x04
+	JNE    below4
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat9:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	PREFETCHT0 (DX)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat10:
+	VMOVUPD      (BX), Y8
+	VMOVUPD      32(BX), Y9
+	VBROADCASTSD (R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD (R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD (R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD (R10), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat10
+	VMOVUPD      (AX), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      32(AX), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      (AX)(CX*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VMOVUPD      32(AX)(CX*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VMOVUPD      32(AX)(CX*2), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VMOVUPD      (DX), Y0
+	VADDPD       Y0, Y6, Y0
+	VMOVUPD      Y0, (DX)
+	VMOVUPD      32(DX), Y0
+	VADDPD       Y0, Y7, Y0
+	VMOVUPD      Y0, 32(DX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat9
+	JMP          done
+
+below4:
+	CMPQ   AX, $0x03
+	JNE    below3
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat11:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat12:
+	VMOVUPD      (BX), Y6
+	VMOVUPD      32(BX), Y7
+	VBROADCASTSD (R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD (R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD (R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat12
+	VMOVUPD      (AX), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      32(AX), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      (AX)(CX*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VMOVUPD      32(AX)(CX*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Y0
+	VADDPD       Y0, Y4, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VMOVUPD      32(AX)(CX*2), Y0
+	VADDPD       Y0, Y5, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat11
+	JMP          done
+
+below3:
+	CMPQ   AX, $0x02
+	JNE    below2
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat13:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat14:
+	VMOVUPD      (BX), Y4
+	VMOVUPD      32(BX), Y5
+	VBROADCASTSD (R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD (R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat14
+	VMOVUPD      (AX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      32(AX), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      (AX)(CX*1), Y0
+	VADDPD       Y0, Y2, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VMOVUPD      32(AX)(CX*1), Y0
+	VADDPD       Y0, Y3, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         R8
+	JG           repeat13
+	JMP          done
+
+below2:
+	CMPQ   AX, $0x01
+	JNE    below1
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), CX
+	MOVQ   down+32(FP), BX
+	IMUL3Q $0x00000008, BX, BX
+	MOVQ   across+40(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   panels+64(FP), DI
+
+repeat15:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	MOVQ       left+24(FP), R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	MOVQ       depth+56(FP), R10
+
+repeat16:
+	VMOVUPD      (CX), Y2
+	VMOVUPD      32(CX), Y3
+	VBROADCASTSD (R8), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	ADDQ         $0x00000040, CX
+	ADDQ         SI, R8
+	ADDQ         SI, R9
+	DECQ         R10
+	JG           repeat16
+	VMOVUPD      (AX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPD      Y0, (AX)
+	VMOVUPD      32(AX), Y0
+	VADDPD       Y0, Y1, Y0
+	VMOVUPD      Y0, 32(AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, DX
+	DECQ         DI
+	JG           repeat15
+	JMP          done
+
+below1:
+done:
+	VZEROUPPER
+	RET
+
+// func addPanelsAVX512(height int, target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, panels int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addPanelsAVX512(SB), NOSPLIT, $0-72
+	MOVQ   height+0(FP), AX
+	CMPQ   AX, $0x06
+	JNE    below6
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat17:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	PREFETCHT0 (DX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	PREFETCHT0 (DX)(CX*2)
+	PREFETCHT0 64(DX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat18:
+	VMOVUPD      (BX), Z12
+	VMOVUPD      64(BX), Z13
+	VBROADCASTSD (R9), Z14
+	VFMADD231PD  Z14, Z12, Z0
+	VFMADD231PD  Z14, Z13, Z1
+	VBROADCASTSD (R9)(SI*1), Z14
+	VFMADD231PD  Z14, Z12, Z2
+	VFMADD231PD  Z14, Z13, Z3
+	VBROADCASTSD (R9)(SI*2), Z14
+	VFMADD231PD  Z14, Z12, Z4
+	VFMADD231PD  Z14, Z13, Z5
+	VBROADCASTSD (R10), Z14
+	VFMADD231PD  Z14, Z12, Z6
+	VFMADD231PD  Z14, Z13, Z7
+	VBROADCASTSD (R10)(SI*1), Z14
+	VFMADD231PD  Z14, Z12, Z8
+	VFMADD231PD  Z14, Z13, Z9
+	VBROADCASTSD (R10)(SI*2), Z14
+	VFMADD231PD  Z14, Z12, Z10
+	VFMADD231PD  Z14, Z13, Z11
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat18
+	VMOVUPD      (AX), Z12
+	VADDPD       Z12, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      64(AX), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      (AX)(CX*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPD      Z0, (AX)(CX*1)
+	VMOVUPD      64(AX)(CX*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPD      Z0, 64(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPD      Z0, (AX)(CX*2)
+	VMOVUPD      64(AX)(CX*2), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPD      Z0, 64(AX)(CX*2)
+	VMOVUPD      (DX), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPD      Z0, (DX)
+	VMOVUPD      64(DX), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPD      Z0, 64(DX)
+	VMOVUPD      (DX)(CX*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPD      Z0, (DX)(CX*1)
+	VMOVUPD      64(DX)(CX*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPD      Z0, 64(DX)(CX*1)
+	VMOVUPD      (DX)(CX*2), Z0
+	VADDPD       Z0, Z10, Z0
+	VMOVUPD      Z0, (DX)(CX*2)
+	VMOVUPD      64(DX)(CX*2), Z0
+	VADDPD       Z0, Z11, Z0
+	VMOVUPD      Z0, 64(DX)(CX*2)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat17
+	JMP          done
+
+below6:
+	CMPQ   AX, $0x05
+	JNE    below5
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat19:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	PREFETCHT0 (DX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat20:
+	VMOVUPD      (BX), Z10
+	VMOVUPD      64(BX), Z11
+	VBROADCASTSD (R9), Z12
+	VFMADD231PD  Z12, Z10, Z0
+	VFMADD231PD  Z12, Z11, Z1
+	VBROADCASTSD (R9)(SI*1), Z12
+	VFMADD231PD  Z12, Z10, Z2
+	VFMADD231PD  Z12, Z11, Z3
+	VBROADCASTSD (R9)(SI*2), Z12
+	VFMADD231PD  Z12, Z10, Z4
+	VFMADD231PD  Z12, Z11, Z5
+	VBROADCASTSD (R10), Z12
+	VFMADD231PD  Z12, Z10, Z6
+	VFMADD231PD  Z12, Z11, Z7
+	VBROADCASTSD (R10)(SI*1), Z12
+	VFMADD231PD  Z12, Z10, Z8
+	VFMADD231PD  Z12, Z11, Z9
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat20
+	VMOVUPD      (AX), Z10
+	VADDPD       Z10, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      64(AX), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      (AX)(CX*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPD      Z0, (AX)(CX*1)
+	VMOVUPD      64(AX)(CX*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPD      Z0, 64(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPD      Z0, (AX)(CX*2)
+	VMOVUPD      64(AX)(CX*2), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPD      Z0, 64(AX)(CX*2)
+	VMOVUPD      (DX), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPD      Z0, (DX)
+	VMOVUPD      64(DX), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPD      Z0, 64(DX)
+	VMOVUPD      (DX)(CX*1), Z0
+	VADDPD       Z0, Z8, Z0
+	VMOVUPD      Z0, (DX)(CX*1)
+	VMOVUPD      64(DX)(CX*1), Z0
+	VADDPD       Z0, Z9, Z0
+	VMOVUPD      Z0, 64(DX)(CX*1)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat19
+	JMP          done
+
+below5:
+	CMPQ   AX, $0x04
+	JNE    below4
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat21:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat22:
+	VMOVUPD      (BX), Z8
+	VMOVUPD      64(BX), Z9
+	VBROADCASTSD (R9), Z10
+	VFMADD231PD  Z10, Z8, Z0
+	VFMADD231PD  Z10, Z9, Z1
+	VBROADCASTSD (R9)(SI*1), Z10
+	VFMADD231PD  Z10, Z8, Z2
+	VFMADD231PD  Z10, Z9, Z3
+	VBROADCASTSD (R9)(SI*2), Z10
+	VFMADD231PD  Z10, Z8, Z4
+	VFMADD231PD  Z10, Z9, Z5
+	VBROADCASTSD (R10), Z10
+	VFMADD231PD  Z10, Z8, Z6
+	VFMADD231PD  Z10, Z9, Z7
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat22
+	VMOVUPD      (AX), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      64(AX), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      (AX)(CX*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPD      Z0, (AX)(CX*1)
+	VMOVUPD      64(AX)(CX*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPD      Z0, 64(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPD      Z0, (AX)(CX*2)
+	VMOVUPD      64(AX)(CX*2), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPD      Z0, 64(AX)(CX*2)
+	VMOVUPD      (DX), Z0
+	VADDPD       Z0, Z6, Z0
+	VMOVUPD      Z0, (DX)
+	VMOVUPD      64(DX), Z0
+	VADDPD       Z0, Z7, Z0
+	VMOVUPD      Z0, 64(DX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat21
+	JMP          done
+
+below4:
+	CMPQ   AX, $0x03
+	JNE    below3
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat23:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat24:
+	VMOVUPD      (BX), Z6
+	VMOVUPD      64(BX), Z7
+	VBROADCASTSD (R9), Z8
+	VFMADD231PD  Z8, Z6, Z0
+	VFMADD231PD  Z8, Z7, Z1
+	VBROADCASTSD (R9)(SI*1), Z8
+	VFMADD231PD  Z8, Z6, Z2
+	VFMADD231PD  Z8, Z7, Z3
+	VBROADCASTSD (R9)(SI*2), Z8
+	VFMADD231PD  Z8, Z6, Z4
+	VFMADD231PD  Z8, Z7, Z5
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat24
+	VMOVUPD      (AX), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      64(AX), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      (AX)(CX*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPD      Z0, (AX)(CX*1)
+	VMOVUPD      64(AX)(CX*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPD      Z0, 64(AX)(CX*1)
+	VMOVUPD      (AX)(CX*2), Z0
+	VADDPD       Z0, Z4, Z0
+	VMOVUPD      Z0, (AX)(CX*2)
+	VMOVUPD      64(AX)(CX*2), Z0
+	VADDPD       Z0, Z5, Z0
+	VMOVUPD      Z0, 64(AX)(CX*2)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat23
+	JMP          done
+
+below3:
+	CMPQ   AX, $0x02
+	JNE    below2
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat25:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat26:
+	VMOVUPD      (BX), Z4
+	VMOVUPD      64(BX), Z5
+	VBROADCASTSD (R9), Z6
+	VFMADD231PD  Z6, Z4, Z0
+	VFMADD231PD  Z6, Z5, Z1
+	VBROADCASTSD (R9)(SI*1), Z6
+	VFMADD231PD  Z6, Z4, Z2
+	VFMADD231PD  Z6, Z5, Z3
+	ADDQ         $0x00000080, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat26
+	VMOVUPD      (AX), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      64(AX), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      (AX)(CX*1), Z0
+	VADDPD       Z0, Z2, Z0
+	VMOVUPD      Z0, (AX)(CX*1)
+	VMOVUPD      64(AX)(CX*1), Z0
+	VADDPD       Z0, Z3, Z0
+	VMOVUPD      Z0, 64(AX)(CX*1)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat25
+	JMP          done
+
+below2:
+	CMPQ   AX, $0x01
+	JNE    below1
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), CX
+	MOVQ   down+32(FP), BX
+	IMUL3Q $0x00000008, BX, BX
+	MOVQ   across+40(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   panels+64(FP), DI
+
+repeat27:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	MOVQ       left+24(FP), R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	MOVQ       depth+56(FP), R10
+
+repeat28:
+	VMOVUPD      (CX), Z2
+	VMOVUPD      64(CX), Z3
+	VBROADCASTSD (R8), Z4
+	VFMADD231PD  Z4, Z2, Z0
+	VFMADD231PD  Z4, Z3, Z1
+	ADDQ         $0x00000080, CX
+	ADDQ         SI, R8
+	ADDQ         SI, R9
+	DECQ         R10
+	JG           repeat28
+	VMOVUPD      (AX), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPD      Z0, (AX)
+	VMOVUPD      64(AX), Z0
+	VADDPD       Z0, Z1, Z0
+	VMOVUPD      Z0, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         DI
+	JG           repeat27
+	JMP          done
+
+below1:
+done:
+	VZEROUPPER
+	RET
+
+// func packCoarsePanelsAVX2(packed *float32, from *float64, stride int, depth int, panels int)
+// Requires: AVX
+TEXT ·packCoarsePanelsAVX2(SB), NOSPLIT, $0-40
+	VBROADCASTSD x3f60000000000000<>+0(SB), Y0
+	MOVQ         packed+0(FP), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         stride+16(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         panels+32(FP), BX
+	MOVQ         depth+24(FP), SI
+	IMUL3Q       $0x00000040, SI, SI
+	MOVQ         depth+24(FP), DI
+
+repeat29:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ BX, R10
+
+repeat30:
+	VMOVUPD    (R9), Y1
+	VADDPD     Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (R8)
+	VMOVUPD    32(R9), Y1
+	VADDPD     Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 16(R8)
+	VMOVUPD    64(R9), Y1
+	VADDPD     Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 32(R8)
+	VMOVUPD    96(R9), Y1
+	VADDPD     Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 48(R8)
+	ADDQ       SI, R8
+	ADDQ       $0x00000080, R9
+	DECQ       R10
+	JG         repeat30
+	ADDQ       $0x00000040, AX
+	ADDQ       DX, CX
+	DECQ       DI
+	JG         repeat29
+	VZEROUPPER
+	RET
+
+// func packCoarsePanelsAVX512(packed *float32, from *float64, stride int, depth int, panels int)
+// Requires: AVX, AVX512F
+TEXT ·packCoarsePanelsAVX512(SB), NOSPLIT, $0-40
+	VBROADCASTSD x3f60000000000000<>+0(SB), Z0
+	MOVQ         packed+0(FP), AX
+	MOVQ         from+8(FP), CX
+	MOVQ         stride+16(FP), DX
+	IMUL3Q       $0x00000008, DX, DX
+	MOVQ         panels+32(FP), BX
+	MOVQ         depth+24(FP), SI
+	IMUL3Q       $0x00000080, SI, SI
+	MOVQ         depth+24(FP), DI
+
+repeat31:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ BX, R10
+
+repeat32:
+	VMOVUPD   (R9), Z1
+	VADDPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, (R8)
+	VMOVUPD   64(R9), Z1
+	VADDPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, 32(R8)
+	VMOVUPD   128(R9), Z1
+	VADDPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, 64(R8)
+	VMOVUPD   192(R9), Z1
+	VADDPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, 96(R8)
+	ADDQ      SI, R8
+	ADDQ      $0x00000100, R9
+	DECQ      R10
+	JG        repeat32
+	ADDQ      $0x00000080, AX
+	ADDQ      DX, CX
+	DECQ      DI
+	JG        repeat31
+	VZEROUPPER
+	RET
+
+// func addCoarsePanelsAVX2(height int, target *float64, stride int, left *float32, down int, across int, packed *float32, depth int, panels int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addCoarsePanelsAVX2(SB), NOSPLIT, $0-72
+	MOVQ   height+0(FP), AX
+	CMPQ   AX, $0x06
+	JNE    below6
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat33:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	PREFETCHT0 (DX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
+	VXORPD     Y10, Y10, Y10
+	VXORPD     Y11, Y11, Y11
+	PREFETCHT0 (DX)(CX*2)
+	PREFETCHT0 64(DX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat34:
+	VMOVUPD      (BX), Y12
+	VMOVUPD      32(BX), Y13
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R10)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R10)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat34
+	VCVTPS2PD    X0, Y12
+	VMOVUPD      (AX), Y13
+	VADDPD       Y13, Y12, Y12
+	VMOVUPD      Y12, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	VCVTPS2PD    X2, Y0
+	VMOVUPD      (AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VCVTPS2PD    X3, Y0
+	VMOVUPD      64(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*1)
+	VCVTPS2PD    X4, Y0
+	VMOVUPD      (AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VCVTPS2PD    X5, Y0
+	VMOVUPD      64(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*2)
+	VCVTPS2PD    X6, Y0
+	VMOVUPD      (DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)
+	VEXTRACTF128 $0x01, Y6, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(DX)
+	VCVTPS2PD    X7, Y0
+	VMOVUPD      64(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(DX)
+	VEXTRACTF128 $0x01, Y7, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(DX)
+	VCVTPS2PD    X8, Y0
+	VMOVUPD      (DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)(CX*1)
+	VEXTRACTF128 $0x01, Y8, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(DX)(CX*1)
+	VCVTPS2PD    X9, Y0
+	VMOVUPD      64(DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(DX)(CX*1)
+	VEXTRACTF128 $0x01, Y9, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(DX)(CX*1)
+	VCVTPS2PD    X10, Y0
+	VMOVUPD      (DX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)(CX*2)
+	VEXTRACTF128 $0x01, Y10, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(DX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(DX)(CX*2)
+	VCVTPS2PD    X11, Y0
+	VMOVUPD      64(DX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(DX)(CX*2)
+	VEXTRACTF128 $0x01, Y11, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(DX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(DX)(CX*2)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat33
+	JMP          done
+
+below6:
+	CMPQ   AX, $0x05
+	JNE    below5
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat35:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	VXORPD     Y8, Y8, Y8
+	VXORPD     Y9, Y9, Y9
+	PREFETCHT0 (DX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat36:
+	VMOVUPD      (BX), Y10
+	VMOVUPD      32(BX), Y11
+	VBROADCASTSS (R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS (R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS (R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS (R10)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat36
+	VCVTPS2PD    X0, Y10
+	VMOVUPD      (AX), Y11
+	VADDPD       Y11, Y10, Y10
+	VMOVUPD      Y10, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	VCVTPS2PD    X2, Y0
+	VMOVUPD      (AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VCVTPS2PD    X3, Y0
+	VMOVUPD      64(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*1)
+	VCVTPS2PD    X4, Y0
+	VMOVUPD      (AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VCVTPS2PD    X5, Y0
+	VMOVUPD      64(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*2)
+	VCVTPS2PD    X6, Y0
+	VMOVUPD      (DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)
+	VEXTRACTF128 $0x01, Y6, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(DX)
+	VCVTPS2PD    X7, Y0
+	VMOVUPD      64(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(DX)
+	VEXTRACTF128 $0x01, Y7, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(DX)
+	VCVTPS2PD    X8, Y0
+	VMOVUPD      (DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)(CX*1)
+	VEXTRACTF128 $0x01, Y8, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(DX)(CX*1)
+	VCVTPS2PD    X9, Y0
+	VMOVUPD      64(DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(DX)(CX*1)
+	VEXTRACTF128 $0x01, Y9, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(DX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(DX)(CX*1)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat35
+	JMP          done
+
+below5:
+	CMPQ   AX, $0x04
+	JNE    below4
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat37:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat38:
+	VMOVUPD      (BX), Y8
+	VMOVUPD      32(BX), Y9
+	VBROADCASTSS (R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R10), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat38
+	VCVTPS2PD    X0, Y8
+	VMOVUPD      (AX), Y9
+	VADDPD       Y9, Y8, Y8
+	VMOVUPD      Y8, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	VCVTPS2PD    X2, Y0
+	VMOVUPD      (AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VCVTPS2PD    X3, Y0
+	VMOVUPD      64(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*1)
+	VCVTPS2PD    X4, Y0
+	VMOVUPD      (AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VCVTPS2PD    X5, Y0
+	VMOVUPD      64(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*2)
+	VCVTPS2PD    X6, Y0
+	VMOVUPD      (DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (DX)
+	VEXTRACTF128 $0x01, Y6, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(DX)
+	VCVTPS2PD    X7, Y0
+	VMOVUPD      64(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(DX)
+	VEXTRACTF128 $0x01, Y7, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(DX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(DX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat37
+	JMP          done
+
+below4:
+	CMPQ   AX, $0x03
+	JNE    below3
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat39:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat40:
+	VMOVUPD      (BX), Y6
+	VMOVUPD      32(BX), Y7
+	VBROADCASTSS (R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat40
+	VCVTPS2PD    X0, Y6
+	VMOVUPD      (AX), Y7
+	VADDPD       Y7, Y6, Y6
+	VMOVUPD      Y6, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	VCVTPS2PD    X2, Y0
+	VMOVUPD      (AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VCVTPS2PD    X3, Y0
+	VMOVUPD      64(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*1)
+	VCVTPS2PD    X4, Y0
+	VMOVUPD      (AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*2)
+	VEXTRACTF128 $0x01, Y4, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*2)
+	VCVTPS2PD    X5, Y0
+	VMOVUPD      64(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*2)
+	VEXTRACTF128 $0x01, Y5, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*2), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*2)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat39
+	JMP          done
+
+below3:
+	CMPQ   AX, $0x02
+	JNE    below2
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat41:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat42:
+	VMOVUPD      (BX), Y4
+	VMOVUPD      32(BX), Y5
+	VBROADCASTSS (R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $0x00000040, BX
+	ADDQ         DI, R9
+	ADDQ         DI, R10
+	DECQ         R11
+	JG           repeat42
+	VCVTPS2PD    X0, Y4
+	VMOVUPD      (AX), Y5
+	VADDPD       Y5, Y4, Y4
+	VMOVUPD      Y4, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	VCVTPS2PD    X2, Y0
+	VMOVUPD      (AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, (AX)(CX*1)
+	VEXTRACTF128 $0x01, Y2, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 32(AX)(CX*1)
+	VCVTPS2PD    X3, Y0
+	VMOVUPD      64(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 64(AX)(CX*1)
+	VEXTRACTF128 $0x01, Y3, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX)(CX*1), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)(CX*1)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         R8
+	JG           repeat41
+	JMP          done
+
+below2:
+	CMPQ   AX, $0x01
+	JNE    below1
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), CX
+	MOVQ   down+32(FP), BX
+	IMUL3Q $0x00000004, BX, BX
+	MOVQ   across+40(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   panels+64(FP), DI
+
+repeat43:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	MOVQ       left+24(FP), R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	MOVQ       depth+56(FP), R10
+
+repeat44:
+	VMOVUPD      (CX), Y2
+	VMOVUPD      32(CX), Y3
+	VBROADCASTSS (R8), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	ADDQ         $0x00000040, CX
+	ADDQ         SI, R8
+	ADDQ         SI, R9
+	DECQ         R10
+	JG           repeat44
+	VCVTPS2PD    X0, Y2
+	VMOVUPD      (AX), Y3
+	VADDPD       Y3, Y2, Y2
+	VMOVUPD      Y2, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000080, DX
+	DECQ         DI
+	JG           repeat43
+	JMP          done
+
+below1:
+done:
+	VZEROUPPER
+	RET
+
+// func addCoarsePanelsAVX512(height int, target *float64, stride int, left *float32, down int, across int, packed *float32, depth int, panels int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addCoarsePanelsAVX512(SB), NOSPLIT, $0-72
+	MOVQ   height+0(FP), AX
+	CMPQ   AX, $0x06
+	JNE    below6
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat45:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 192(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	PREFETCHT0 128(AX)(CX*2)
+	PREFETCHT0 192(AX)(CX*2)
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	PREFETCHT0 (DX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
+	VXORPD     Z10, Z10, Z10
+	VXORPD     Z11, Z11, Z11
+	PREFETCHT0 (DX)(CX*2)
+	PREFETCHT0 64(DX)(CX*2)
+	PREFETCHT0 128(DX)(CX*2)
+	PREFETCHT0 192(DX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat46:
+	VMOVUPD       (BX), Z12
+	VMOVUPD       64(BX), Z13
+	VBROADCASTSS  (R9), Z14
+	VFMADD231PS   Z14, Z12, Z0
+	VFMADD231PS   Z14, Z13, Z1
+	VBROADCASTSS  (R9)(SI*1), Z14
+	VFMADD231PS   Z14, Z12, Z2
+	VFMADD231PS   Z14, Z13, Z3
+	VBROADCASTSS  (R9)(SI*2), Z14
+	VFMADD231PS   Z14, Z12, Z4
+	VFMADD231PS   Z14, Z13, Z5
+	VBROADCASTSS  (R10), Z14
+	VFMADD231PS   Z14, Z12, Z6
+	VFMADD231PS   Z14, Z13, Z7
+	VBROADCASTSS  (R10)(SI*1), Z14
+	VFMADD231PS   Z14, Z12, Z8
+	VFMADD231PS   Z14, Z13, Z9
+	VBROADCASTSS  (R10)(SI*2), Z14
+	VFMADD231PS   Z14, Z12, Z10
+	VFMADD231PS   Z14, Z13, Z11
+	ADDQ          $0x00000080, BX
+	ADDQ          DI, R9
+	ADDQ          DI, R10
+	DECQ          R11
+	JG            repeat46
+	VCVTPS2PD     Y0, Z12
+	VMOVUPD       (AX), Z13
+	VADDPD        Z13, Z12, Z12
+	VMOVUPD       Z12, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z12
+	VADDPD        Z12, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z12
+	VADDPD        Z12, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	VCVTPS2PD     Y2, Z0
+	VMOVUPD       (AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*1)
+	VCVTPS2PD     Y3, Z0
+	VMOVUPD       128(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*1)
+	VCVTPS2PD     Y4, Z0
+	VMOVUPD       (AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*2)
+	VCVTPS2PD     Y5, Z0
+	VMOVUPD       128(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*2)
+	VCVTPS2PD     Y6, Z0
+	VMOVUPD       (DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (DX)
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(DX)
+	VCVTPS2PD     Y7, Z0
+	VMOVUPD       128(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(DX)
+	VEXTRACTF64X4 $0x01, Z7, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(DX)
+	VCVTPS2PD     Y8, Z0
+	VMOVUPD       (DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (DX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z8, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(DX)(CX*1)
+	VCVTPS2PD     Y9, Z0
+	VMOVUPD       128(DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(DX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z9, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(DX)(CX*1)
+	VCVTPS2PD     Y10, Z0
+	VMOVUPD       (DX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (DX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z10, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(DX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(DX)(CX*2)
+	VCVTPS2PD     Y11, Z0
+	VMOVUPD       128(DX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(DX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z11, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(DX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(DX)(CX*2)
+	ADDQ          $0x00000100, AX
+	ADDQ          $0x00000100, DX
+	DECQ          R8
+	JG            repeat45
+	JMP           done
+
+below6:
+	CMPQ   AX, $0x05
+	JNE    below5
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat47:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 192(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	PREFETCHT0 128(AX)(CX*2)
+	PREFETCHT0 192(AX)(CX*2)
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	VXORPD     Z8, Z8, Z8
+	VXORPD     Z9, Z9, Z9
+	PREFETCHT0 (DX)(CX*1)
+	PREFETCHT0 64(DX)(CX*1)
+	PREFETCHT0 128(DX)(CX*1)
+	PREFETCHT0 192(DX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat48:
+	VMOVUPD       (BX), Z10
+	VMOVUPD       64(BX), Z11
+	VBROADCASTSS  (R9), Z12
+	VFMADD231PS   Z12, Z10, Z0
+	VFMADD231PS   Z12, Z11, Z1
+	VBROADCASTSS  (R9)(SI*1), Z12
+	VFMADD231PS   Z12, Z10, Z2
+	VFMADD231PS   Z12, Z11, Z3
+	VBROADCASTSS  (R9)(SI*2), Z12
+	VFMADD231PS   Z12, Z10, Z4
+	VFMADD231PS   Z12, Z11, Z5
+	VBROADCASTSS  (R10), Z12
+	VFMADD231PS   Z12, Z10, Z6
+	VFMADD231PS   Z12, Z11, Z7
+	VBROADCASTSS  (R10)(SI*1), Z12
+	VFMADD231PS   Z12, Z10, Z8
+	VFMADD231PS   Z12, Z11, Z9
+	ADDQ          $0x00000080, BX
+	ADDQ          DI, R9
+	ADDQ          DI, R10
+	DECQ          R11
+	JG            repeat48
+	VCVTPS2PD     Y0, Z10
+	VMOVUPD       (AX), Z11
+	VADDPD        Z11, Z10, Z10
+	VMOVUPD       Z10, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z10
+	VADDPD        Z10, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z10
+	VADDPD        Z10, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	VCVTPS2PD     Y2, Z0
+	VMOVUPD       (AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*1)
+	VCVTPS2PD     Y3, Z0
+	VMOVUPD       128(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*1)
+	VCVTPS2PD     Y4, Z0
+	VMOVUPD       (AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*2)
+	VCVTPS2PD     Y5, Z0
+	VMOVUPD       128(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*2)
+	VCVTPS2PD     Y6, Z0
+	VMOVUPD       (DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (DX)
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(DX)
+	VCVTPS2PD     Y7, Z0
+	VMOVUPD       128(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(DX)
+	VEXTRACTF64X4 $0x01, Z7, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(DX)
+	VCVTPS2PD     Y8, Z0
+	VMOVUPD       (DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (DX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z8, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(DX)(CX*1)
+	VCVTPS2PD     Y9, Z0
+	VMOVUPD       128(DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(DX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z9, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(DX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(DX)(CX*1)
+	ADDQ          $0x00000100, AX
+	ADDQ          $0x00000100, DX
+	DECQ          R8
+	JG            repeat47
+	JMP           done
+
+below5:
+	CMPQ   AX, $0x04
+	JNE    below4
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat49:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 192(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	PREFETCHT0 128(AX)(CX*2)
+	PREFETCHT0 192(AX)(CX*2)
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat50:
+	VMOVUPD       (BX), Z8
+	VMOVUPD       64(BX), Z9
+	VBROADCASTSS  (R9), Z10
+	VFMADD231PS   Z10, Z8, Z0
+	VFMADD231PS   Z10, Z9, Z1
+	VBROADCASTSS  (R9)(SI*1), Z10
+	VFMADD231PS   Z10, Z8, Z2
+	VFMADD231PS   Z10, Z9, Z3
+	VBROADCASTSS  (R9)(SI*2), Z10
+	VFMADD231PS   Z10, Z8, Z4
+	VFMADD231PS   Z10, Z9, Z5
+	VBROADCASTSS  (R10), Z10
+	VFMADD231PS   Z10, Z8, Z6
+	VFMADD231PS   Z10, Z9, Z7
+	ADDQ          $0x00000080, BX
+	ADDQ          DI, R9
+	ADDQ          DI, R10
+	DECQ          R11
+	JG            repeat50
+	VCVTPS2PD     Y0, Z8
+	VMOVUPD       (AX), Z9
+	VADDPD        Z9, Z8, Z8
+	VMOVUPD       Z8, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z8
+	VADDPD        Z8, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z8
+	VADDPD        Z8, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	VCVTPS2PD     Y2, Z0
+	VMOVUPD       (AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*1)
+	VCVTPS2PD     Y3, Z0
+	VMOVUPD       128(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*1)
+	VCVTPS2PD     Y4, Z0
+	VMOVUPD       (AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*2)
+	VCVTPS2PD     Y5, Z0
+	VMOVUPD       128(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*2)
+	VCVTPS2PD     Y6, Z0
+	VMOVUPD       (DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (DX)
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(DX)
+	VCVTPS2PD     Y7, Z0
+	VMOVUPD       128(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(DX)
+	VEXTRACTF64X4 $0x01, Z7, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(DX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(DX)
+	ADDQ          $0x00000100, AX
+	ADDQ          $0x00000100, DX
+	DECQ          R8
+	JG            repeat49
+	JMP           done
+
+below4:
+	CMPQ   AX, $0x03
+	JNE    below3
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat51:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 192(AX)(CX*1)
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	PREFETCHT0 (AX)(CX*2)
+	PREFETCHT0 64(AX)(CX*2)
+	PREFETCHT0 128(AX)(CX*2)
+	PREFETCHT0 192(AX)(CX*2)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat52:
+	VMOVUPD       (BX), Z6
+	VMOVUPD       64(BX), Z7
+	VBROADCASTSS  (R9), Z8
+	VFMADD231PS   Z8, Z6, Z0
+	VFMADD231PS   Z8, Z7, Z1
+	VBROADCASTSS  (R9)(SI*1), Z8
+	VFMADD231PS   Z8, Z6, Z2
+	VFMADD231PS   Z8, Z7, Z3
+	VBROADCASTSS  (R9)(SI*2), Z8
+	VFMADD231PS   Z8, Z6, Z4
+	VFMADD231PS   Z8, Z7, Z5
+	ADDQ          $0x00000080, BX
+	ADDQ          DI, R9
+	ADDQ          DI, R10
+	DECQ          R11
+	JG            repeat52
+	VCVTPS2PD     Y0, Z6
+	VMOVUPD       (AX), Z7
+	VADDPD        Z7, Z6, Z6
+	VMOVUPD       Z6, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z6
+	VADDPD        Z6, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z6
+	VADDPD        Z6, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	VCVTPS2PD     Y2, Z0
+	VMOVUPD       (AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*1)
+	VCVTPS2PD     Y3, Z0
+	VMOVUPD       128(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*1)
+	VCVTPS2PD     Y4, Z0
+	VMOVUPD       (AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*2)
+	VCVTPS2PD     Y5, Z0
+	VMOVUPD       128(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*2)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*2), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*2)
+	ADDQ          $0x00000100, AX
+	ADDQ          $0x00000100, DX
+	DECQ          R8
+	JG            repeat51
+	JMP           done
+
+below3:
+	CMPQ   AX, $0x02
+	JNE    below2
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), BX
+	MOVQ   down+32(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   across+40(FP), DI
+	IMUL3Q $0x00000004, DI, DI
+	MOVQ   panels+64(FP), R8
+
+repeat53:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	PREFETCHT0 (AX)(CX*1)
+	PREFETCHT0 64(AX)(CX*1)
+	PREFETCHT0 128(AX)(CX*1)
+	PREFETCHT0 192(AX)(CX*1)
+	MOVQ       left+24(FP), R9
+	LEAQ       (R9)(SI*2), R10
+	ADDQ       SI, R10
+	MOVQ       depth+56(FP), R11
+
+repeat54:
+	VMOVUPD       (BX), Z4
+	VMOVUPD       64(BX), Z5
+	VBROADCASTSS  (R9), Z6
+	VFMADD231PS   Z6, Z4, Z0
+	VFMADD231PS   Z6, Z5, Z1
+	VBROADCASTSS  (R9)(SI*1), Z6
+	VFMADD231PS   Z6, Z4, Z2
+	VFMADD231PS   Z6, Z5, Z3
+	ADDQ          $0x00000080, BX
+	ADDQ          DI, R9
+	ADDQ          DI, R10
+	DECQ          R11
+	JG            repeat54
+	VCVTPS2PD     Y0, Z4
+	VMOVUPD       (AX), Z5
+	VADDPD        Z5, Z4, Z4
+	VMOVUPD       Z4, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z4
+	VADDPD        Z4, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z4
+	VADDPD        Z4, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	VCVTPS2PD     Y2, Z0
+	VMOVUPD       (AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, (AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 64(AX)(CX*1)
+	VCVTPS2PD     Y3, Z0
+	VMOVUPD       128(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 128(AX)(CX*1)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX)(CX*1), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)(CX*1)
+	ADDQ          $0x00000100, AX
+	ADDQ          $0x00000100, DX
+	DECQ          R8
+	JG            repeat53
+	JMP           done
+
+below2:
+	CMPQ   AX, $0x01
+	JNE    below1
+	MOVQ   target+8(FP), AX
+	MOVQ   stride+16(FP), CX
+	IMUL3Q $0x00000008, CX, CX
+	LEAQ   (AX)(CX*2), DX
+	ADDQ   CX, DX
+	MOVQ   packed+48(FP), CX
+	MOVQ   down+32(FP), BX
+	IMUL3Q $0x00000004, BX, BX
+	MOVQ   across+40(FP), SI
+	IMUL3Q $0x00000004, SI, SI
+	MOVQ   panels+64(FP), DI
+
+repeat55:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	MOVQ       left+24(FP), R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	MOVQ       depth+56(FP), R10
+
+repeat56:
+	VMOVUPD       (CX), Z2
+	VMOVUPD       64(CX), Z3
+	VBROADCASTSS  (R8), Z4
+	VFMADD231PS   Z4, Z2, Z0
+	VFMADD231PS   Z4, Z3, Z1
+	ADDQ          $0x00000080, CX
+	ADDQ          SI, R8
+	ADDQ          SI, R9
+	DECQ          R10
+	JG            repeat56
+	VCVTPS2PD     Y0, Z2
+	VMOVUPD       (AX), Z3
+	VADDPD        Z3, Z2, Z2
+	VMOVUPD       Z2, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z2
+	VADDPD        Z2, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z2
+	VADDPD        Z2, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	ADDQ          $0x00000100, AX
+	ADDQ          $0x00000100, DX
+	DECQ          DI
+	JG            repeat55
+	JMP           done
+
+below1:
+done:
+	VZEROUPPER
+	RET
+
+// func coarsenAVX2(dst []float32, from []float64)
+// Requires: AVX
+TEXT ·coarsenAVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         from_base+24(FP), CX
+	MOVQ         from_len+32(FP), DX
+	VBROADCASTSD x3f60000000000000<>+0(SB), Y0
+	MOVQ         DX, SI
+	XORQ         BX, BX
+	SUBQ         $0x03, SI
+	CMPQ         BX, SI
+	JGE          done58
+
+loop57:
+	VMOVUPD    (CX)(BX*8), Y1
+	VADDPD     Y0, Y1, Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (AX)(BX*4)
+	ADDQ       $+4, BX
+	CMPQ       BX, SI
+	JLT        loop57
+
+done58:
+	CMPQ BX, DX
+	JGE  done60
+
+loop59:
+	VBROADCASTSD (CX)(BX*8), Y1
+	VADDPD       Y0, Y1, Y1
+	VSUBPD       Y0, Y1, Y1
+	VCVTPD2PSY   Y1, X1
+	VMOVSS       X1, (AX)(BX*4)
+	ADDQ         $+1, BX
+	CMPQ         BX, DX
+	JLT          loop59
+
+done60:
+	VZEROUPPER
+	RET
+
+// func coarsenAVX512(dst []float32, from []float64)
+// Requires: AVX, AVX512F
+TEXT ·coarsenAVX512(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         from_base+24(FP), CX
+	MOVQ         from_len+32(FP), DX
+	VBROADCASTSD x3f60000000000000<>+0(SB), Z0
+	MOVQ         DX, SI
+	XORQ         BX, BX
+	SUBQ         $0x07, SI
+	CMPQ         BX, SI
+	JGE          done62
+
+loop61:
+	VMOVUPD   (CX)(BX*8), Z1
+	VADDPD    Z0, Z1, Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, (AX)(BX*4)
+	ADDQ      $+8, BX
+	CMPQ      BX, SI
+	JLT       loop61
+
+done62:
+	CMPQ BX, DX
+	JGE  done64
+
+loop63:
+	VBROADCASTSD (CX)(BX*8), Z1
+	VADDPD       Z0, Z1, Z1
+	VSUBPD       Z0, Z1, Z1
+	VCVTPD2PS    Z1, Y1
+	VMOVSS       X1, (AX)(BX*4)
+	ADDQ         $+1, BX
+	CMPQ         BX, DX
+	JLT          loop63
+
+done64:
+	VZEROUPPER
+	RET
+
 // func subtractStripAVX2(height int, target view, source view, left view, right view, depth int, width int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·subtractStripAVX2(SB), NOSPLIT, $192-120
@@ -2509,844 +5258,6 @@ summed1:
 	ADDQ    $0x10, DX
 	CMPQ    DI, (SP)
 	JL      band
-	VZEROUPPER
-	RET
-
-// func packPanelsAVX2(packed *float64, from *float64, stride int, depth int, panels int)
-// Requires: AVX
-TEXT ·packPanelsAVX2(SB), NOSPLIT, $0-40
-	MOVQ   packed+0(FP), AX
-	MOVQ   from+8(FP), CX
-	MOVQ   stride+16(FP), DX
-	IMUL3Q $0x00000008, DX, DX
-	MOVQ   panels+32(FP), BX
-	MOVQ   depth+24(FP), SI
-	IMUL3Q $0x00000040, SI, SI
-	MOVQ   depth+24(FP), DI
-
-repeat1:
-	MOVQ AX, R8
-	MOVQ CX, R9
-	MOVQ BX, R10
-
-repeat2:
-	VMOVUPD (R9), Y0
-	VMOVUPD Y0, (R8)
-	VMOVUPD 32(R9), Y0
-	VMOVUPD Y0, 32(R8)
-	ADDQ    SI, R8
-	ADDQ    $0x00000040, R9
-	DECQ    R10
-	JG      repeat2
-	ADDQ    $0x00000040, AX
-	ADDQ    DX, CX
-	DECQ    DI
-	JG      repeat1
-	VZEROUPPER
-	RET
-
-// func packPanelsAVX512(packed *float64, from *float64, stride int, depth int, panels int)
-// Requires: AVX, AVX512F
-TEXT ·packPanelsAVX512(SB), NOSPLIT, $0-40
-	MOVQ   packed+0(FP), AX
-	MOVQ   from+8(FP), CX
-	MOVQ   stride+16(FP), DX
-	IMUL3Q $0x00000008, DX, DX
-	MOVQ   panels+32(FP), BX
-	MOVQ   depth+24(FP), SI
-	IMUL3Q $0x00000080, SI, SI
-	MOVQ   depth+24(FP), DI
-
-repeat3:
-	MOVQ AX, R8
-	MOVQ CX, R9
-	MOVQ BX, R10
-
-repeat4:
-	VMOVUPD (R9), Z0
-	VMOVUPD Z0, (R8)
-	VMOVUPD 64(R9), Z0
-	VMOVUPD Z0, 64(R8)
-	ADDQ    SI, R8
-	ADDQ    $0x00000080, R9
-	DECQ    R10
-	JG      repeat4
-	ADDQ    $0x00000080, AX
-	ADDQ    DX, CX
-	DECQ    DI
-	JG      repeat3
-	VZEROUPPER
-	RET
-
-// func addPanelsAVX2(height int, target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, panels int)
-// Requires: AVX, FMA3, MMX+
-TEXT ·addPanelsAVX2(SB), NOSPLIT, $0-72
-	MOVQ   height+0(FP), AX
-	CMPQ   AX, $0x06
-	JNE    below6
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat5:
-	VMOVUPD    (AX), Y0
-	VMOVUPD    32(AX), Y1
-	PREFETCHT0 64(AX)
-	VMOVUPD    (AX)(CX*1), Y2
-	VMOVUPD    32(AX)(CX*1), Y3
-	PREFETCHT0 64(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Y4
-	VMOVUPD    32(AX)(CX*2), Y5
-	PREFETCHT0 64(AX)(CX*2)
-	VMOVUPD    (DX), Y6
-	VMOVUPD    32(DX), Y7
-	PREFETCHT0 64(DX)
-	VMOVUPD    (DX)(CX*1), Y8
-	VMOVUPD    32(DX)(CX*1), Y9
-	PREFETCHT0 64(DX)(CX*1)
-	VMOVUPD    (DX)(CX*2), Y10
-	VMOVUPD    32(DX)(CX*2), Y11
-	PREFETCHT0 64(DX)(CX*2)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat6:
-	VMOVUPD      (BX), Y12
-	VMOVUPD      32(BX), Y13
-	VBROADCASTSD (R9), Y14
-	VFMADD231PD  Y12, Y14, Y0
-	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (R9)(SI*1), Y14
-	VFMADD231PD  Y12, Y14, Y2
-	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (R9)(SI*2), Y14
-	VFMADD231PD  Y12, Y14, Y4
-	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (R10), Y14
-	VFMADD231PD  Y12, Y14, Y6
-	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (R10)(SI*1), Y14
-	VFMADD231PD  Y12, Y14, Y8
-	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R10)(SI*2), Y14
-	VFMADD231PD  Y12, Y14, Y10
-	VFMADD231PD  Y13, Y14, Y11
-	ADDQ         $0x00000040, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat6
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	VMOVUPD      Y2, (AX)(CX*1)
-	VMOVUPD      Y3, 32(AX)(CX*1)
-	VMOVUPD      Y4, (AX)(CX*2)
-	VMOVUPD      Y5, 32(AX)(CX*2)
-	VMOVUPD      Y6, (DX)
-	VMOVUPD      Y7, 32(DX)
-	VMOVUPD      Y8, (DX)(CX*1)
-	VMOVUPD      Y9, 32(DX)(CX*1)
-	VMOVUPD      Y10, (DX)(CX*2)
-	VMOVUPD      Y11, 32(DX)(CX*2)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, DX
-	DECQ         R8
-	JG           repeat5
-	JMP          done
-
-below6:
-	CMPQ   AX, $0x05
-	JNE    below5
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat7:
-	VMOVUPD    (AX), Y0
-	VMOVUPD    32(AX), Y1
-	PREFETCHT0 64(AX)
-	VMOVUPD    (AX)(CX*1), Y2
-	VMOVUPD    32(AX)(CX*1), Y3
-	PREFETCHT0 64(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Y4
-	VMOVUPD    32(AX)(CX*2), Y5
-	PREFETCHT0 64(AX)(CX*2)
-	VMOVUPD    (DX), Y6
-	VMOVUPD    32(DX), Y7
-	PREFETCHT0 64(DX)
-	VMOVUPD    (DX)(CX*1), Y8
-	VMOVUPD    32(DX)(CX*1), Y9
-	PREFETCHT0 64(DX)(CX*1)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat8:
-	VMOVUPD      (BX), Y10
-	VMOVUPD      32(BX), Y11
-	VBROADCASTSD (R9), Y12
-	VFMADD231PD  Y10, Y12, Y0
-	VFMADD231PD  Y11, Y12, Y1
-	VBROADCASTSD (R9)(SI*1), Y12
-	VFMADD231PD  Y10, Y12, Y2
-	VFMADD231PD  Y11, Y12, Y3
-	VBROADCASTSD (R9)(SI*2), Y12
-	VFMADD231PD  Y10, Y12, Y4
-	VFMADD231PD  Y11, Y12, Y5
-	VBROADCASTSD (R10), Y12
-	VFMADD231PD  Y10, Y12, Y6
-	VFMADD231PD  Y11, Y12, Y7
-	VBROADCASTSD (R10)(SI*1), Y12
-	VFMADD231PD  Y10, Y12, Y8
-	VFMADD231PD  Y11, Y12, Y9
-	ADDQ         $0x00000040, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat8
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	VMOVUPD      Y2, (AX)(CX*1)
-	VMOVUPD      Y3, 32(AX)(CX*1)
-	VMOVUPD      Y4, (AX)(CX*2)
-	VMOVUPD      Y5, 32(AX)(CX*2)
-	VMOVUPD      Y6, (DX)
-	VMOVUPD      Y7, 32(DX)
-	VMOVUPD      Y8, (DX)(CX*1)
-	VMOVUPD      Y9, 32(DX)(CX*1)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, DX
-	DECQ         R8
-	JG           repeat7
-	JMP          done
-
-below5:
-	CMPQ   AX, $0x04
-	JNE    below4
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat9:
-	VMOVUPD    (AX), Y0
-	VMOVUPD    32(AX), Y1
-	PREFETCHT0 64(AX)
-	VMOVUPD    (AX)(CX*1), Y2
-	VMOVUPD    32(AX)(CX*1), Y3
-	PREFETCHT0 64(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Y4
-	VMOVUPD    32(AX)(CX*2), Y5
-	PREFETCHT0 64(AX)(CX*2)
-	VMOVUPD    (DX), Y6
-	VMOVUPD    32(DX), Y7
-	PREFETCHT0 64(DX)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat10:
-	VMOVUPD      (BX), Y8
-	VMOVUPD      32(BX), Y9
-	VBROADCASTSD (R9), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y1
-	VBROADCASTSD (R9)(SI*1), Y10
-	VFMADD231PD  Y8, Y10, Y2
-	VFMADD231PD  Y9, Y10, Y3
-	VBROADCASTSD (R9)(SI*2), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y5
-	VBROADCASTSD (R10), Y10
-	VFMADD231PD  Y8, Y10, Y6
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         $0x00000040, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat10
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	VMOVUPD      Y2, (AX)(CX*1)
-	VMOVUPD      Y3, 32(AX)(CX*1)
-	VMOVUPD      Y4, (AX)(CX*2)
-	VMOVUPD      Y5, 32(AX)(CX*2)
-	VMOVUPD      Y6, (DX)
-	VMOVUPD      Y7, 32(DX)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, DX
-	DECQ         R8
-	JG           repeat9
-	JMP          done
-
-below4:
-	CMPQ   AX, $0x03
-	JNE    below3
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat11:
-	VMOVUPD    (AX), Y0
-	VMOVUPD    32(AX), Y1
-	PREFETCHT0 64(AX)
-	VMOVUPD    (AX)(CX*1), Y2
-	VMOVUPD    32(AX)(CX*1), Y3
-	PREFETCHT0 64(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Y4
-	VMOVUPD    32(AX)(CX*2), Y5
-	PREFETCHT0 64(AX)(CX*2)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat12:
-	VMOVUPD      (BX), Y6
-	VMOVUPD      32(BX), Y7
-	VBROADCASTSD (R9), Y8
-	VFMADD231PD  Y6, Y8, Y0
-	VFMADD231PD  Y7, Y8, Y1
-	VBROADCASTSD (R9)(SI*1), Y8
-	VFMADD231PD  Y6, Y8, Y2
-	VFMADD231PD  Y7, Y8, Y3
-	VBROADCASTSD (R9)(SI*2), Y8
-	VFMADD231PD  Y6, Y8, Y4
-	VFMADD231PD  Y7, Y8, Y5
-	ADDQ         $0x00000040, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat12
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	VMOVUPD      Y2, (AX)(CX*1)
-	VMOVUPD      Y3, 32(AX)(CX*1)
-	VMOVUPD      Y4, (AX)(CX*2)
-	VMOVUPD      Y5, 32(AX)(CX*2)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, DX
-	DECQ         R8
-	JG           repeat11
-	JMP          done
-
-below3:
-	CMPQ   AX, $0x02
-	JNE    below2
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat13:
-	VMOVUPD    (AX), Y0
-	VMOVUPD    32(AX), Y1
-	PREFETCHT0 64(AX)
-	VMOVUPD    (AX)(CX*1), Y2
-	VMOVUPD    32(AX)(CX*1), Y3
-	PREFETCHT0 64(AX)(CX*1)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat14:
-	VMOVUPD      (BX), Y4
-	VMOVUPD      32(BX), Y5
-	VBROADCASTSD (R9), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y1
-	VBROADCASTSD (R9)(SI*1), Y6
-	VFMADD231PD  Y4, Y6, Y2
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         $0x00000040, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat14
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	VMOVUPD      Y2, (AX)(CX*1)
-	VMOVUPD      Y3, 32(AX)(CX*1)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, DX
-	DECQ         R8
-	JG           repeat13
-	JMP          done
-
-below2:
-	CMPQ   AX, $0x01
-	JNE    below1
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), CX
-	MOVQ   down+32(FP), BX
-	IMUL3Q $0x00000008, BX, BX
-	MOVQ   across+40(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   panels+64(FP), DI
-
-repeat15:
-	VMOVUPD    (AX), Y0
-	VMOVUPD    32(AX), Y1
-	PREFETCHT0 64(AX)
-	MOVQ       left+24(FP), R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
-	MOVQ       depth+56(FP), R10
-
-repeat16:
-	VMOVUPD      (CX), Y2
-	VMOVUPD      32(CX), Y3
-	VBROADCASTSD (R8), Y4
-	VFMADD231PD  Y2, Y4, Y0
-	VFMADD231PD  Y3, Y4, Y1
-	ADDQ         $0x00000040, CX
-	ADDQ         SI, R8
-	ADDQ         SI, R9
-	DECQ         R10
-	JG           repeat16
-	VMOVUPD      Y0, (AX)
-	VMOVUPD      Y1, 32(AX)
-	ADDQ         $0x00000040, AX
-	ADDQ         $0x00000040, DX
-	DECQ         DI
-	JG           repeat15
-	JMP          done
-
-below1:
-done:
-	VZEROUPPER
-	RET
-
-// func addPanelsAVX512(height int, target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, panels int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·addPanelsAVX512(SB), NOSPLIT, $0-72
-	MOVQ   height+0(FP), AX
-	CMPQ   AX, $0x06
-	JNE    below6
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat17:
-	VMOVUPD    (AX), Z0
-	VMOVUPD    64(AX), Z1
-	PREFETCHT0 128(AX)
-	VMOVUPD    (AX)(CX*1), Z2
-	VMOVUPD    64(AX)(CX*1), Z3
-	PREFETCHT0 128(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Z4
-	VMOVUPD    64(AX)(CX*2), Z5
-	PREFETCHT0 128(AX)(CX*2)
-	VMOVUPD    (DX), Z6
-	VMOVUPD    64(DX), Z7
-	PREFETCHT0 128(DX)
-	VMOVUPD    (DX)(CX*1), Z8
-	VMOVUPD    64(DX)(CX*1), Z9
-	PREFETCHT0 128(DX)(CX*1)
-	VMOVUPD    (DX)(CX*2), Z10
-	VMOVUPD    64(DX)(CX*2), Z11
-	PREFETCHT0 128(DX)(CX*2)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat18:
-	VMOVUPD      (BX), Z12
-	VMOVUPD      64(BX), Z13
-	VBROADCASTSD (R9), Z14
-	VFMADD231PD  Z12, Z14, Z0
-	VFMADD231PD  Z13, Z14, Z1
-	VBROADCASTSD (R9)(SI*1), Z14
-	VFMADD231PD  Z12, Z14, Z2
-	VFMADD231PD  Z13, Z14, Z3
-	VBROADCASTSD (R9)(SI*2), Z14
-	VFMADD231PD  Z12, Z14, Z4
-	VFMADD231PD  Z13, Z14, Z5
-	VBROADCASTSD (R10), Z14
-	VFMADD231PD  Z12, Z14, Z6
-	VFMADD231PD  Z13, Z14, Z7
-	VBROADCASTSD (R10)(SI*1), Z14
-	VFMADD231PD  Z12, Z14, Z8
-	VFMADD231PD  Z13, Z14, Z9
-	VBROADCASTSD (R10)(SI*2), Z14
-	VFMADD231PD  Z12, Z14, Z10
-	VFMADD231PD  Z13, Z14, Z11
-	ADDQ         $0x00000080, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat18
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z1, 64(AX)
-	VMOVUPD      Z2, (AX)(CX*1)
-	VMOVUPD      Z3, 64(AX)(CX*1)
-	VMOVUPD      Z4, (AX)(CX*2)
-	VMOVUPD      Z5, 64(AX)(CX*2)
-	VMOVUPD      Z6, (DX)
-	VMOVUPD      Z7, 64(DX)
-	VMOVUPD      Z8, (DX)(CX*1)
-	VMOVUPD      Z9, 64(DX)(CX*1)
-	VMOVUPD      Z10, (DX)(CX*2)
-	VMOVUPD      Z11, 64(DX)(CX*2)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	DECQ         R8
-	JG           repeat17
-	JMP          done
-
-below6:
-	CMPQ   AX, $0x05
-	JNE    below5
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat19:
-	VMOVUPD    (AX), Z0
-	VMOVUPD    64(AX), Z1
-	PREFETCHT0 128(AX)
-	VMOVUPD    (AX)(CX*1), Z2
-	VMOVUPD    64(AX)(CX*1), Z3
-	PREFETCHT0 128(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Z4
-	VMOVUPD    64(AX)(CX*2), Z5
-	PREFETCHT0 128(AX)(CX*2)
-	VMOVUPD    (DX), Z6
-	VMOVUPD    64(DX), Z7
-	PREFETCHT0 128(DX)
-	VMOVUPD    (DX)(CX*1), Z8
-	VMOVUPD    64(DX)(CX*1), Z9
-	PREFETCHT0 128(DX)(CX*1)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat20:
-	VMOVUPD      (BX), Z10
-	VMOVUPD      64(BX), Z11
-	VBROADCASTSD (R9), Z12
-	VFMADD231PD  Z10, Z12, Z0
-	VFMADD231PD  Z11, Z12, Z1
-	VBROADCASTSD (R9)(SI*1), Z12
-	VFMADD231PD  Z10, Z12, Z2
-	VFMADD231PD  Z11, Z12, Z3
-	VBROADCASTSD (R9)(SI*2), Z12
-	VFMADD231PD  Z10, Z12, Z4
-	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (R10), Z12
-	VFMADD231PD  Z10, Z12, Z6
-	VFMADD231PD  Z11, Z12, Z7
-	VBROADCASTSD (R10)(SI*1), Z12
-	VFMADD231PD  Z10, Z12, Z8
-	VFMADD231PD  Z11, Z12, Z9
-	ADDQ         $0x00000080, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat20
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z1, 64(AX)
-	VMOVUPD      Z2, (AX)(CX*1)
-	VMOVUPD      Z3, 64(AX)(CX*1)
-	VMOVUPD      Z4, (AX)(CX*2)
-	VMOVUPD      Z5, 64(AX)(CX*2)
-	VMOVUPD      Z6, (DX)
-	VMOVUPD      Z7, 64(DX)
-	VMOVUPD      Z8, (DX)(CX*1)
-	VMOVUPD      Z9, 64(DX)(CX*1)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	DECQ         R8
-	JG           repeat19
-	JMP          done
-
-below5:
-	CMPQ   AX, $0x04
-	JNE    below4
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat21:
-	VMOVUPD    (AX), Z0
-	VMOVUPD    64(AX), Z1
-	PREFETCHT0 128(AX)
-	VMOVUPD    (AX)(CX*1), Z2
-	VMOVUPD    64(AX)(CX*1), Z3
-	PREFETCHT0 128(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Z4
-	VMOVUPD    64(AX)(CX*2), Z5
-	PREFETCHT0 128(AX)(CX*2)
-	VMOVUPD    (DX), Z6
-	VMOVUPD    64(DX), Z7
-	PREFETCHT0 128(DX)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat22:
-	VMOVUPD      (BX), Z8
-	VMOVUPD      64(BX), Z9
-	VBROADCASTSD (R9), Z10
-	VFMADD231PD  Z8, Z10, Z0
-	VFMADD231PD  Z9, Z10, Z1
-	VBROADCASTSD (R9)(SI*1), Z10
-	VFMADD231PD  Z8, Z10, Z2
-	VFMADD231PD  Z9, Z10, Z3
-	VBROADCASTSD (R9)(SI*2), Z10
-	VFMADD231PD  Z8, Z10, Z4
-	VFMADD231PD  Z9, Z10, Z5
-	VBROADCASTSD (R10), Z10
-	VFMADD231PD  Z8, Z10, Z6
-	VFMADD231PD  Z9, Z10, Z7
-	ADDQ         $0x00000080, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat22
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z1, 64(AX)
-	VMOVUPD      Z2, (AX)(CX*1)
-	VMOVUPD      Z3, 64(AX)(CX*1)
-	VMOVUPD      Z4, (AX)(CX*2)
-	VMOVUPD      Z5, 64(AX)(CX*2)
-	VMOVUPD      Z6, (DX)
-	VMOVUPD      Z7, 64(DX)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	DECQ         R8
-	JG           repeat21
-	JMP          done
-
-below4:
-	CMPQ   AX, $0x03
-	JNE    below3
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat23:
-	VMOVUPD    (AX), Z0
-	VMOVUPD    64(AX), Z1
-	PREFETCHT0 128(AX)
-	VMOVUPD    (AX)(CX*1), Z2
-	VMOVUPD    64(AX)(CX*1), Z3
-	PREFETCHT0 128(AX)(CX*1)
-	VMOVUPD    (AX)(CX*2), Z4
-	VMOVUPD    64(AX)(CX*2), Z5
-	PREFETCHT0 128(AX)(CX*2)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat24:
-	VMOVUPD      (BX), Z6
-	VMOVUPD      64(BX), Z7
-	VBROADCASTSD (R9), Z8
-	VFMADD231PD  Z6, Z8, Z0
-	VFMADD231PD  Z7, Z8, Z1
-	VBROADCASTSD (R9)(SI*1), Z8
-	VFMADD231PD  Z6, Z8, Z2
-	VFMADD231PD  Z7, Z8, Z3
-	VBROADCASTSD (R9)(SI*2), Z8
-	VFMADD231PD  Z6, Z8, Z4
-	VFMADD231PD  Z7, Z8, Z5
-	ADDQ         $0x00000080, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat24
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z1, 64(AX)
-	VMOVUPD      Z2, (AX)(CX*1)
-	VMOVUPD      Z3, 64(AX)(CX*1)
-	VMOVUPD      Z4, (AX)(CX*2)
-	VMOVUPD      Z5, 64(AX)(CX*2)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	DECQ         R8
-	JG           repeat23
-	JMP          done
-
-below3:
-	CMPQ   AX, $0x02
-	JNE    below2
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), BX
-	MOVQ   down+32(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   across+40(FP), DI
-	IMUL3Q $0x00000008, DI, DI
-	MOVQ   panels+64(FP), R8
-
-repeat25:
-	VMOVUPD    (AX), Z0
-	VMOVUPD    64(AX), Z1
-	PREFETCHT0 128(AX)
-	VMOVUPD    (AX)(CX*1), Z2
-	VMOVUPD    64(AX)(CX*1), Z3
-	PREFETCHT0 128(AX)(CX*1)
-	MOVQ       left+24(FP), R9
-	LEAQ       (R9)(SI*2), R10
-	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
-
-repeat26:
-	VMOVUPD      (BX), Z4
-	VMOVUPD      64(BX), Z5
-	VBROADCASTSD (R9), Z6
-	VFMADD231PD  Z4, Z6, Z0
-	VFMADD231PD  Z5, Z6, Z1
-	VBROADCASTSD (R9)(SI*1), Z6
-	VFMADD231PD  Z4, Z6, Z2
-	VFMADD231PD  Z5, Z6, Z3
-	ADDQ         $0x00000080, BX
-	ADDQ         DI, R9
-	ADDQ         DI, R10
-	DECQ         R11
-	JG           repeat26
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z1, 64(AX)
-	VMOVUPD      Z2, (AX)(CX*1)
-	VMOVUPD      Z3, 64(AX)(CX*1)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	DECQ         R8
-	JG           repeat25
-	JMP          done
-
-below2:
-	CMPQ   AX, $0x01
-	JNE    below1
-	MOVQ   target+8(FP), AX
-	MOVQ   stride+16(FP), CX
-	IMUL3Q $0x00000008, CX, CX
-	LEAQ   (AX)(CX*2), DX
-	ADDQ   CX, DX
-	MOVQ   packed+48(FP), CX
-	MOVQ   down+32(FP), BX
-	IMUL3Q $0x00000008, BX, BX
-	MOVQ   across+40(FP), SI
-	IMUL3Q $0x00000008, SI, SI
-	MOVQ   panels+64(FP), DI
-
-repeat27:
-	VMOVUPD    (AX), Z0
-	VMOVUPD    64(AX), Z1
-	PREFETCHT0 128(AX)
-	MOVQ       left+24(FP), R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
-	MOVQ       depth+56(FP), R10
-
-repeat28:
-	VMOVUPD      (CX), Z2
-	VMOVUPD      64(CX), Z3
-	VBROADCASTSD (R8), Z4
-	VFMADD231PD  Z2, Z4, Z0
-	VFMADD231PD  Z3, Z4, Z1
-	ADDQ         $0x00000080, CX
-	ADDQ         SI, R8
-	ADDQ         SI, R9
-	DECQ         R10
-	JG           repeat28
-	VMOVUPD      Z0, (AX)
-	VMOVUPD      Z1, 64(AX)
-	ADDQ         $0x00000080, AX
-	ADDQ         $0x00000080, DX
-	DECQ         DI
-	JG           repeat27
-	JMP          done
-
-below1:
-done:
 	VZEROUPPER
 	RET
 

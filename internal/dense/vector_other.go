@@ -4,6 +4,24 @@
 
 package dense
 
+func packPanels(packed *float64, from *float64, stride, depth, panels int) {
+	packPanelsPortable(packed, from, stride, depth, panels)
+}
+
+func addPanels(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
+	addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
+}
+
+func packCoarsePanels(packed *float32, from *float64, stride, depth, panels int) {
+	packCoarsePanelsPortable(packed, from, stride, depth, panels)
+}
+
+func addCoarsePanels(height int, target *float64, stride int, left *float32, down, across int, packed *float32, depth, panels int) {
+	addCoarsePanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
+}
+
+func coarsen(dst []float32, from []float64) { coarsenPortable(dst, from) }
+
 func subtractStrip(height int, target, source, left, right view, depth, width int) {
 	subtractStripPortable(height, target, source, left, right, depth, width)
 }
@@ -14,14 +32,6 @@ func solveStrip(height int, x, source, l view, known, width int) {
 
 func subtractTriangle(target, source *float64, stride int, columns *float64, count, depth int) {
 	subtractTrianglePortable(target, source, stride, columns, count, depth)
-}
-
-func packPanels(packed, from *float64, stride, depth, panels int) {
-	packPanelsPortable(packed, from, stride, depth, panels)
-}
-
-func addPanels(height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int) {
-	addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
 }
 
 func transposeTiles(target view, band *float64, count int) {

@@ -22,12 +22,11 @@ const (
 
 func main() {
 	build.Package("github.com/lent-inference/lent/internal/dense")
-	err := simd.Generate("dense",
+	err := simd.Generate("dense", append(productKernels(),
 		simd.Kernel{Name: "subtractStrip", Params: "height int, target, source, left, right view, depth, width int", Body: eachHeight(strip.subtract)},
 		simd.Kernel{Name: "solveStrip", Params: "height int, x, source, l view, known, width int", Body: eachHeight(strip.solve)},
 		simd.Kernel{Name: "subtractTriangle", Params: "target, source *float64, stride int, columns *float64, count, depth int", Body: subtractTriangle},
-		packPanels, addPanels,
-		transpose("transposeTiles", false, false), transpose("reverseColumns", true, false), transpose("reverseBoth", true, true))
+		transpose("transposeTiles", false, false), transpose("reverseColumns", true, false), transpose("reverseBoth", true, true))...)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -10,14 +10,52 @@ import (
 	"github.com/lent-inference/lent/internal/kernel/simd"
 )
 
-// The kernels of general products.
-var (
-	packPanels = simd.Kernel{Name: "packPanels", Params: "packed, from *float64, stride, depth, panels int", Body: emitPackPanels}
-	addPanels  = simd.Kernel{
-		Name: "addPanels", Body: emitAddPanels,
-		Params: "height int, target *float64, stride int, left *float64, down, across int, packed *float64, depth, panels int",
+// precision is the bytes of the numbers that a product multiplies.
+type precision int
+
+// productKernels returns the kernels of general products.
+func productKernels() (kernels []simd.Kernel) {
+	for _, p := range []precision{8, 4} {
+		name, number := map[precision]string{8: "Panels", 4: "CoarsePanels"}[p], fmt.Sprint("*float", 8*p)
+		kernels = append(kernels,
+			simd.Kernel{Name: "pack" + name, Params: "packed " + number + ", from *float64, stride, depth, panels int", Body: p.pack},
+			simd.Kernel{
+				Name: "add" + name, Body: p.add,
+				Params: "height int, target *float64, stride int, left " + number + ", down, across int, packed " + number + ", depth, panels int",
+			})
 	}
-)
+	return append(kernels, simd.Kernel{Name: "coarsen", Params: "dst []float32, from []float64", Body: coarsen})
+}
+
+// half returns the lower half of a vector.
+func half(m simd.Machine, v simd.V) reg.Register {
+	if m.Lanes == 8 {
+		return v.AsY()
+	}
+	return v.AsX()
+}
+
+// narrowed returns half a vector with the float32 of each number, or 0 for a tiny one. See flusher.
+func narrowed(m simd.Machine, v, flusher simd.V) simd.V {
+	narrow := m.Vec()
+	if v = m.Sub(m.Add(v, flusher), flusher); m.Lanes == 8 {
+		build.VCVTPD2PS(v, narrow.AsY())
+	} else {
+		build.VCVTPD2PSY(v, narrow.AsX())
+	}
+	return narrow
+}
+
+const flusher = 0x1p-9
+
+func coarsen(m simd.Machine) {
+	dst, from, count, index, flush := simd.Base("dst"), simd.Base("from"), simd.Len("from"), build.GP64(), m.Const(flusher)
+	whole, to, at := copyOf(count), operand.Mem{Base: dst, Index: index, Scale: 4}, operand.Mem{Base: from, Index: index, Scale: 8}
+	build.XORQ(index, index)
+	build.SUBQ(operand.U8(m.Lanes-1), whole)
+	simd.While(index, whole, m.Lanes, func() { build.VMOVUPS(half(m, narrowed(m, m.Load(at), flush)), to) })
+	simd.While(index, count, 1, func() { build.VMOVSS(narrowed(m, m.Broadcast(at), flush).AsX(), to) })
+}
 
 // scaled returns an int parameter times a count of bytes.
 func scaled(name string, bytes int) reg.Register {
@@ -41,31 +79,38 @@ func repeat(count reg.Register, body func()) {
 	build.JG(operand.LabelRef(top))
 }
 
-func emitPackPanels(m simd.Machine) {
-	vector := 8 * m.Lanes
+func (p precision) pack(m simd.Machine) {
+	vector, flush := 8*m.Lanes, m.Const(flusher)
 	packed, from, stride, panels := simd.Int("packed"), simd.Int("from"), scaled("stride", 8), simd.Int("panels")
 	panelBytes := scaled("depth", 2*vector)
 	repeat(simd.Int("depth"), func() {
 		to, at := copyOf(packed), copyOf(from)
 		repeat(copyOf(panels), func() {
-			for half := range 2 {
-				m.Store(operand.Mem{Base: to, Disp: half * vector}, m.Load(operand.Mem{Base: at, Disp: half * vector}))
+			for i := range p.vectors() {
+				if v := m.Load(operand.Mem{Base: at, Disp: i * vector}); p == 8 {
+					m.Store(operand.Mem{Base: to, Disp: i * vector}, v)
+				} else {
+					build.VMOVUPS(half(m, narrowed(m, v, flush)), operand.Mem{Base: to, Disp: i * vector / 2})
+				}
 			}
 			build.ADDQ(panelBytes, to)
-			build.ADDQ(operand.U32(2*vector), at)
+			build.ADDQ(operand.U32(p.vectors()*vector), at)
 		})
 		build.ADDQ(operand.U32(2*vector), packed)
 		build.ADDQ(stride, from)
 	})
 }
 
-func emitAddPanels(m simd.Machine) {
+// vectors counts those of float64 that a panel is wide.
+func (p precision) vectors() int { return 16 / int(p) }
+
+func (p precision) add(m simd.Machine) {
 	height := simd.Int("height")
 	for rows := 6; rows > 0; rows-- {
 		lower := fmt.Sprint("below", rows)
 		build.CMPQ(height, operand.U8(rows))
 		build.JNE(operand.LabelRef(lower))
-		emitPanelRows(m, rows)
+		p.addRows(m, rows)
 		build.JMP(operand.LabelRef("done"))
 		build.Label(lower)
 	}
@@ -90,33 +135,58 @@ func (r sixRows) at(row, offset int) operand.Mem {
 	return place
 }
 
-func emitPanelRows(m simd.Machine, rows int) {
-	vector := 8 * m.Lanes
+func (p precision) addRows(m simd.Machine, rows int) {
+	vector, broadcast, accumulate := 8*m.Lanes, build.VBROADCASTSD, build.VFMADD231PD
+	if p == 4 {
+		broadcast, accumulate = build.VBROADCASTSS, build.VFMADD231PS
+	}
 	target, packed := rowsAt(simd.Int("target"), scaled("stride", 8)), simd.Int("packed")
-	down, across := scaled("down", 8), scaled("across", 8)
+	down, across := scaled("down", int(p)), scaled("across", int(p))
 	repeat(simd.Int("panels"), func() {
 		sums := make([][2]simd.V, rows)
 		for row := range sums {
-			sums[row] = [2]simd.V{m.Load(target.at(row, 0)), m.Load(target.at(row, vector))}
-			build.PREFETCHT0(target.at(row, 2*vector))
+			sums[row] = [2]simd.V{m.Zero(), m.Zero()}
+			for line := 0; line < p.vectors()*vector; line += lineBytes {
+				build.PREFETCHT0(target.at(row, line))
+			}
 		}
 		left := rowsAt(simd.Int("left"), down)
 		repeat(simd.Int("depth"), func() {
 			right := [2]simd.V{m.Load(operand.Mem{Base: packed}), m.Load(operand.Mem{Base: packed, Disp: vector})}
 			for row := range sums {
-				weight := m.Broadcast(left.at(row, 0))
-				m.Accumulate(sums[row][0], weight, right[0])
-				m.Accumulate(sums[row][1], weight, right[1])
+				weight := m.Vec()
+				broadcast(left.at(row, 0), weight)
+				accumulate(weight, right[0], sums[row][0])
+				accumulate(weight, right[1], sums[row][1])
 			}
 			build.ADDQ(operand.U32(2*vector), packed)
 			build.ADDQ(across, left.first)
 			build.ADDQ(across, left.fourth)
 		})
 		for row := range sums {
-			m.Store(target.at(row, 0), sums[row][0])
-			m.Store(target.at(row, vector), sums[row][1])
+			for i := range p.vectors() {
+				at := target.at(row, i*vector)
+				m.Store(at, m.Add(p.widened(m, sums[row], i), m.Load(at)))
+			}
 		}
-		build.ADDQ(operand.U32(2*vector), target.first)
-		build.ADDQ(operand.U32(2*vector), target.fourth)
+		build.ADDQ(operand.U32(p.vectors()*vector), target.first)
+		build.ADDQ(operand.U32(p.vectors()*vector), target.fourth)
 	})
+}
+
+// widened returns the i-th vector of float64 in a row of sums.
+func (p precision) widened(m simd.Machine, sums [2]simd.V, i int) simd.V {
+	if p == 8 {
+		return sums[i]
+	}
+	source, wide := sums[i/2], m.Vec()
+	if i%2 == 1 {
+		if source = m.Vec(); m.Lanes == 8 {
+			build.VEXTRACTF64X4(operand.U8(1), sums[i/2], source.AsY())
+		} else {
+			build.VEXTRACTF128(operand.U8(1), sums[i/2], source.AsX())
+		}
+	}
+	build.VCVTPS2PD(half(m, source), wide)
+	return wide
 }

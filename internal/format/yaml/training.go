@@ -32,7 +32,7 @@ func (c *compiler) gradients() *training {
 }
 
 func (c *compiler) declareSetting(key, value *syntax.Item) {
-	choose(key, "a setting of training", []string{"optimiser", "epochs", "batch", "rate", "draws"})
+	choose(key, "a setting of training", []string{"optimiser", "epochs", "batch", "rate", "draws", "precision"})
 	c.gradients().settings[key.Text] = value
 }
 
@@ -56,6 +56,7 @@ func (c *compiler) prepareTraining() {
 	t, settings := c.model.Graph.Training(), c.training.settings
 	t.Optimiser = factornode.Optimiser(choose(settings["optimiser"], "an optimiser", factornode.Optimisers[:]))
 	t.Epochs, t.Batch, t.Draws = c.countOr(settings["epochs"], 0), c.countOr(settings["batch"], 0), c.countOr(settings["draws"], 0)
+	t.Precise = choose(settings["precision"], "a precision", []string{"mixed", "double"}) == 1
 	t.Rate = c.annealing(settings["rate"].Expr())
 }
 
