@@ -50,6 +50,18 @@ func millionRows(b *bench) ([]row, error) {
 	}, nil
 }
 
+// longRows has drives with few closures, which are mostly chains.
+func longRows(b *bench) ([]row, error) {
+	var rows []row
+	for _, poses := range []string{"5000", "50000"} {
+		rows = append(rows, row{name: poses + " poses", unit: seconds, prepare: func() ([]contender, error) {
+			path, err := b.generated("long-"+poses+".g2o", "make_posegraph.py", poses, output, "--closures", "0.02")
+			return []contender{b.lentOnPoses(path, false), b.ceres(path, false)}, err
+		}})
+	}
+	return rows, nil
+}
+
 func chi2(x float64) string { return fmt.Sprintf("chi2 %.6g", x) }
 
 func (b *bench) lentOnPoses(path string, covariances bool) contender {

@@ -37,6 +37,7 @@ var suites = []suite{
 	{"live", "Live jobs on three nodes", liveRows},
 	{"optimum", "The optimum of a pose graph", optimumRows},
 	{"covariances", "The optimum of a pose graph and all covariances", covarianceRows},
+	{"long", "The optimum of a long drive with few closures", longRows},
 	{"million", "A million poses", millionRows},
 	{"lattice", "Gaussian lattices", latticeRows},
 	{"cases", "Every marginal of many cases, for each case", casesRows},

@@ -60,7 +60,7 @@ func (p *Passes) takeBack(done bool) {
 			p.Messages[root] = nil
 		}
 		for _, joined := range p.received {
-			if cap(joined) >= leastRecycled {
+			if cap(joined) >= leastRecycled && cap(joined) <= mostRecycled {
 				kept := joined
 				spent[sizeClass(cap(kept)+1)-1].Put(&kept)
 			}
@@ -70,9 +70,9 @@ func (p *Passes) takeBack(done bool) {
 	p.received = p.received[:0]
 }
 
-// Large bundles are made in the memory of those that have been used, since fresh
-// memory costs more to touch than a message does to add up.
-const leastRecycled = 1 << 9
+// Bundles of middling size are made in the memory of those that have been used, since
+// fresh memory costs more to touch than a message does to add up. Larger ones would pile up.
+const leastRecycled, mostRecycled = 1 << 9, 1 << 18
 
 // spent has a pool for each size class, of slices with at least that class's capacity.
 var spent [2 * bits.UintSize]sync.Pool
@@ -91,8 +91,8 @@ func sizeClass(n int) int {
 
 // newBundle returns n numbers with any values.
 func newBundle(n int) []float64 {
-	if n < leastRecycled {
-		return make([]float64, n)
+	if n < leastRecycled || n > mostRecycled {
+		return memory.Make[float64](n)
 	}
 	class := sizeClass(n)
 	for larger := range 3 {

@@ -92,20 +92,19 @@ func (s *Search) reason() string {
 }
 
 func (s *Search) notes(totals *Totals) (notes []factornode.Note) {
-	note := func(format string, args ...any) *factornode.Note {
-		notes = append(notes, factornode.Note{Message: fmt.Sprintf(format, args...)})
-		return &notes[len(notes)-1]
+	note := func(message string, factors ...factornode.FactorID) {
+		notes = append(notes, factornode.Note{Message: message, Factors: factors})
 	}
 	if s.ownStart {
 		note("The given start was poor, so the search began from rotations and positions found by linear least squares.")
 	}
 	if !s.Converged() && s.invalid > 0 {
-		note("Steps were turned back because the residual of {factors} became NaN or infinite: the optimum may be at the edge of its domain.").
-			WithFactors(factornode.FactorID(s.invalid - 1))
+		note("Steps were turned back because the residual of {factors} became NaN or infinite: the optimum may be at the edge of its domain.",
+			factornode.FactorID(s.invalid-1))
 	}
 	if s.Converged() && s.traits.relative && !s.traits.robust && s.traits.misfit(totals.chi2) {
-		note("chi2 is %.6g, far above its %.0f degrees of freedom. The worst edges are {factors}. If some measurements may be false, try --robust graduated.",
-			totals.chi2, max(s.traits.rows-s.traits.freedoms, 0)).WithFactors(factorsOf(totals.worst)...)
+		note(fmt.Sprintf("chi2 is %.6g, far above its %.0f degrees of freedom. The worst edges are {factors}. If some measurements may be false, try --robust graduated.",
+			totals.chi2, max(s.traits.rows-s.traits.freedoms, 0)), factorsOf(totals.worst)...)
 	}
 	return notes
 }

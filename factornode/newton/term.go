@@ -26,6 +26,8 @@ type Term struct {
 
 	problem   *Problem
 	group     *factornode.Group
+	vars      []factornode.Var
+	arity     int
 	kind      factornode.Residual
 	signature factornode.Signature
 	loss      energy.Robust
@@ -41,7 +43,7 @@ type Term struct {
 
 func (t *Term) open(p *Problem, g int) {
 	t.problem, t.group = p, &p.composite.Groups[g]
-	t.count = t.group.Batch.Len()
+	t.count, t.vars, t.arity = t.group.Batch.Len(), t.group.Scopes.Vars, t.group.Scopes.Arity
 	if p.loops != nil {
 		t.loops = p.loops[g]
 	}
@@ -76,8 +78,8 @@ func (t *Term) layOut(system System) {
 
 // Scope returns the variables of a factor.
 func (t *Term) Scope(factor int32) []factornode.Var {
-	scopes := &t.group.Scopes
-	return scopes.Vars[int(factor)*scopes.Arity:][:scopes.Arity]
+	first := int(factor) * t.arity
+	return t.vars[first : first+t.arity]
 }
 
 // Jacobian returns that of a factor, weighted, row by row. The caller may change it. See Problem.Start.

@@ -4,7 +4,6 @@ package g2o
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/clamp"
@@ -29,7 +28,7 @@ func read(in *format.Input, options format.Options) (*format.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	model := &format.Model{Graph: &factornode.Graph{}, Extra: f.kept}
+	model := &format.Model{Graph: &factornode.Graph{}, Extra: f.packed}
 	if f.indefinite > 0 {
 		what := fmt.Sprintf("%d of the file's information matrices", f.indefinite)
 		if !options.RepairInformation {
@@ -145,29 +144,4 @@ func (g *poseGraph) addClamps(graph *factornode.Graph, anchors []factornode.Var)
 		}
 	}
 	return nil
-}
-
-// solution writes the solved vertices, and then the FIX and edge lines of the input.
-func solution(solved format.Solved) []format.File {
-	graph := solved.Model.Graph
-	vertex := func(dst []byte, item int) []byte {
-		v := factornode.Var(item)
-		family, i := graph.Family(v)
-		dst = strconv.AppendInt(append(append(dst, sortOf(graph.Spaces()[v]).vertexTag...), ' '), family.Names.Numbers[i], 10)
-		return append(appendNumbers(dst, solved.Answer.Variable(factornode.Values, v)), '\n')
-	}
-	return []format.File{{Name: "solution.g2o", Write: func(w *format.Writer) error {
-		if err := w.Rows(len(graph.Spaces()), vertex); err != nil {
-			return err
-		}
-		_, err := w.Write(solved.Model.Extra)
-		return err
-	}}}
-}
-
-func appendNumbers(dst []byte, numbers []float64) []byte {
-	for _, x := range numbers {
-		dst = format.AppendFloat(append(dst, ' '), x)
-	}
-	return dst
 }

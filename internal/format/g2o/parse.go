@@ -83,8 +83,8 @@ type contents struct {
 	values   [len(sorts)][]float64
 	edges    [len(sorts)]listedEdges
 	fixed    []mention
-	// kept has the lines that the solution repeats.
-	kept                                 []byte
+	// kept has the lines that the solution repeats, and packed the same as a block of Model.Extra.
+	kept, packed                         []byte
 	ignored, indefinite, firstIndefinite int
 	// fault is an error that the scanner has no words for.
 	fault error
@@ -106,7 +106,7 @@ func parse(in *format.Input) (*contents, error) {
 		whole.firstIndefinite = cmp.Or(chunk.firstIndefinite, whole.firstIndefinite)
 	}
 	whole.fixed = join(chunks, func(c *contents) []mention { return c.fixed })
-	whole.kept = join(chunks, func(c *contents) []byte { return c.kept })
+	whole.packed = join(chunks, func(c *contents) []byte { return c.packed })
 	for s := range sorts {
 		whole.vertices[s] = join(chunks, func(c *contents) []mention { return c.vertices[s] })
 		whole.values[s] = join(chunks, func(c *contents) []float64 { return c.values[s] })
@@ -134,7 +134,7 @@ func join[T any](chunks []contents, column func(*contents) []T) []T {
 // clone copies a chunk out of the memory in which the next is parsed.
 func (c *contents) clone() contents {
 	copied := *c
-	copied.fixed, copied.kept = slices.Clone(c.fixed), slices.Clone(c.kept)
+	copied.fixed, copied.kept, copied.packed = slices.Clone(c.fixed), nil, slices.Clone(c.packed)
 	for s, edges := range c.edges {
 		copied.vertices[s], copied.values[s] = slices.Clone(c.vertices[s]), slices.Clone(c.values[s])
 		copied.edges[s] = listedEdges{*pose.Join(&edges.batch), slices.Clone(edges.ends), slices.Clone(edges.lines)}
@@ -143,7 +143,7 @@ func (c *contents) clone() contents {
 }
 
 func (c *contents) reset() {
-	*c = contents{vertices: c.vertices, values: c.values, edges: c.edges, fixed: c.fixed[:0], kept: c.kept[:0]}
+	*c = contents{vertices: c.vertices, values: c.values, edges: c.edges, fixed: c.fixed[:0], kept: c.kept[:0], packed: c.packed[:0]}
 	for s := range sorts {
 		edges := &c.edges[s]
 		c.vertices[s], c.values[s], edges.ends, edges.lines = c.vertices[s][:0], c.values[s][:0], edges.ends[:0], edges.lines[:0]
@@ -178,6 +178,7 @@ func parseLines(lines *format.Scanner, into *contents) {
 			into.ignored++
 		}
 	}
+	into.packed = pack(into.packed, into.kept)
 }
 
 // readFields reads the rest of a line, which must have exactly these fields.
