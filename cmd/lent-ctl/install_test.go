@@ -15,6 +15,10 @@ func TestEveryExampleIsWrittenOutAndNoChangeIsLost(t *testing.T) {
 	dir := t.TempDir()
 	written := decoded[writtenExamples](t, ctl(t, "examples", dir, "--json").want(t, exitDone)).Written
 	jobtest.Must(t, fs.WalkDir(os.DirFS("../../examples"), ".", func(name string, entry fs.DirEntry, err error) error {
+		// That is a Go module, and no model.
+		if name == "kind" {
+			return fs.SkipDir
+		}
 		if err == nil && !entry.IsDir() && filepath.Ext(name) != ".go" && !slices.Contains(written, filepath.Join(dir, name)) {
 			t.Errorf("%s is not embedded", name)
 		}

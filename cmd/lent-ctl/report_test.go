@@ -121,6 +121,16 @@ func TestAReportGoesWithItsResult(t *testing.T) {
 	ctl(t, "report", s.dir).want(t, exitBadInput, "probabilities.csv")
 }
 
+func TestAJobIsReportedWithItsPlacement(t *testing.T) {
+	serve(t)
+	ctl(t, "submit", bicycle, "--observe", "ride=wobbly", "--name", "bicycle", "--wait").want(t, exitDone)
+	t.Chdir(t.TempDir())
+	drawn := ctl(t, "report", "bicycle").want(t, exitDone, "report.html")
+	drawn.stdout = wordsOf(solved{dir: "."}.text(t, "report.html"))
+	drawn.want(t, exitDone, "yes 34.7%", "Cells on each node "+os.Getenv("LENT_SERVER"))
+	ctl(t, "report", "job-9").want(t, exitBadInput, "there is no job")
+}
+
 // browse opens a result's report in headless Chromium, and returns what that prints.
 func (s solved) browse(t *testing.T, flags ...string) string {
 	s.report(t)
