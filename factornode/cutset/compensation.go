@@ -26,7 +26,7 @@ type compensation struct {
 }
 
 func newCompensation(s splits, options factornode.Options, work float64) *compensation {
-	method := iteration.Method{Name: "join-graph propagation", Damping: 0.2}
+	method := iteration.Method{Name: "join-graph propagation", Damping: 0.2, Acceleration: iteration.OnMessages}
 	region := &equalities{splits: s, biases: make([]float64, s.slots()), settled: make([]float64, s.slots())}
 	return &compensation{solo: *iteration.NewSolo(method, options, work, region), logMass: math.Inf(-1)}
 }
@@ -163,7 +163,9 @@ func (*equalities) Assess(iteration.Detail) (factornode.Output, []float64, error
 	return factornode.Output{}, []float64{0}, nil
 }
 
-func (e *equalities) Messages() []float64 { return e.biases }
+func (e *equalities) State(dst []float64) []float64 { return append(dst, e.biases...) }
+
+func (e *equalities) Jump(state []float64) { copy(e.biases, state) }
 
 func (e *equalities) Numbers() int { return len(e.biases) }
 

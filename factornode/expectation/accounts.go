@@ -30,11 +30,11 @@ func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figu
 		t := &r.terms[i]
 		for first := 0; first < t.count; first += t.lanes {
 			w.load(t, first, min(t.lanes, t.count-first))
-			r.cavities(w, t, t.messagesOf(r.messages, first, w.count))
+			r.cavities(w, t.messagesOf(r.messages, first, w.count))
 			w.sites(t, r.at, true)
 			if r.at == belief.Max {
-				clear(w.beliefs)
-				clear(w.cavities)
+				clear(w.beliefs.variances)
+				clear(w.cavities.variances)
 			}
 			if t.link != nil {
 				a.chargeLinks(t)
@@ -99,14 +99,17 @@ type accountant struct {
 	defects   []float64
 }
 
-// divergence returns the sum, over some edges, of that of the belief from the cavity.
+// divergence returns the sum, over the edges of some rows, of that of the belief from the cavity.
 func (a *accountant) divergence(from, to int) float64 {
 	sum, ratios := 0.0, 1.0
-	for edge := from; edge < to; edge++ {
-		if b, cavity := a.beliefs[edge], a.cavities[edge]; b.variance > 0 {
-			sum += (b.variance+(b.mean-cavity.mean)*(b.mean-cavity.mean))/cavity.variance - 1
-			if ratios *= b.variance / cavity.variance; ratios < 1e-200 {
-				sum, ratios = sum-math.Log(ratios), 1
+	for row := from; row < to; row++ {
+		for edge := row; edge < len(a.beliefs.means); edge += a.rows {
+			if variance, wider := a.beliefs.variances[edge], a.cavities.variances[edge]; variance > 0 {
+				apart := a.beliefs.means[edge] - a.cavities.means[edge]
+				sum += (variance+apart*apart)/wider - 1
+				if ratios *= variance / wider; ratios < 1e-200 {
+					sum, ratios = sum-math.Log(ratios), 1
+				}
 			}
 		}
 	}
@@ -115,8 +118,7 @@ func (a *accountant) divergence(from, to int) float64 {
 
 // charge completes an account that has its energy, from the factor's log mass.
 func (a *accountant) charge(t *term, lane int, account energy.Account, logMass float64) {
-	edges := t.rows * len(t.sizes)
-	account.Entropy = account.Energy + logMass + a.divergence(lane*edges, (lane+1)*edges)
+	account.Entropy = account.Energy + logMass + a.divergence(lane*t.rows, (lane+1)*t.rows)
 	for _, v := range t.Scopes.Of(a.first + lane) {
 		account.Entropy += a.entropies[v]
 	}
@@ -160,8 +162,9 @@ func (a *accountant) chargeResiduals(t *term) {
 			logMass -= (mean*mean/spread + math.Log(spread)) / 2
 			account.Loss += mean * mean / (2 * spread * spread)
 			account.Gap += a.tilt.Variances[row] / (2 * spread)
-			for channel, cavity := range a.cavities[row*arity:][:arity] {
-				a.defects[channel] += cavity.variance / (2 * spread * max(spread-cavity.variance, 1))
+			for channel := range arity {
+				variance := a.cavities.variances[a.edge(row, channel)]
+				a.defects[channel] += variance / (2 * spread * max(spread-variance, 1))
 			}
 		}
 		account.Energy = account.Loss + account.Gap + normaliser

@@ -19,7 +19,7 @@ func (r *region) Attend(tally *factornode.Tally) {
 		for first := 0; attentive && first < t.count; first += t.lanes {
 			w.load(t, first, min(t.lanes, t.count-first))
 			messages := t.messagesOf(r.messages, first, w.count)
-			r.cavities(w, t, messages)
+			r.cavities(w, messages)
 			factors, posteriors = factors[:0], posteriors[:0]
 			for lane := range w.count {
 				factors = append(factors, int32(first+lane))
@@ -32,8 +32,8 @@ func (r *region) Attend(tally *factornode.Tally) {
 }
 
 // joint fills dst, which is zeros, with the means of a factor's channels and then their covariance.
-func (r *region) joint(w *workspace, t *term, lane int, messages, dst []float64) {
-	n, arity := t.columns, len(t.sizes)
+func (r *region) joint(w *workspace, t *term, lane int, messages sites, dst []float64) {
+	n := t.columns
 	means, covariance := dst[:n], dst[n:]
 	scope, at := t.Scopes.Of(w.first+lane), 0
 	for _, v := range scope {
@@ -50,9 +50,9 @@ func (r *region) joint(w *workspace, t *term, lane int, messages, dst []float64)
 		weights := w.weights[row*n:][:n]
 		at = 0
 		for channel, v := range scope {
-			edge, size := row*arity+channel, t.sizes[channel]
-			precision, shift, b := messages[2*edge], messages[2*edge+1], w.beliefs[edge]
-			share := cavityShare(precision, b.variance)
+			edge, size := w.edge(row, channel), t.sizes[channel]
+			precision, shift := messages.precisions[edge], messages.shifts[edge]
+			share := max(1-precision*w.beliefs.variances[edge], leastShare)
 			_, own := r.belief(r.moments, int(v))
 			for i := range size {
 				gains[at+i] = floats.Dot(own[i*size:][:size], weights[at:][:size]) / share
@@ -60,7 +60,7 @@ func (r *region) joint(w *workspace, t *term, lane int, messages, dst []float64)
 			for i := at; i < at+size; i++ {
 				line := covariance[i*n:][:n]
 				if t.link != nil {
-					means[i] += gains[i] * (precision*b.mean - shift)
+					means[i] += gains[i] * (precision*w.beliefs.means[edge] - shift)
 					floats.AddScaled(line[at:at+size], gains[i]*precision*share, gains[at:at+size])
 					continue
 				}

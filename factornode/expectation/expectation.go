@@ -7,12 +7,20 @@
 // Gaussian over that channel's term of the argument.
 package expectation
 
+//go:generate go run ./gen
+
 import (
+	"slices"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/adjacency"
 )
+
+// mostEdgesInHistory is the most for which acceleration keeps copies of all messages. Tests lower it.
+var mostEdgesInHistory = 2 << 20
 
 // Needs tells whether a kind can be solved by expectation propagation and by nothing exact.
 func Needs(kind factornode.Batch) bool {
@@ -37,6 +45,8 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	if err := checkAnchored(part); err != nil {
 		return factornode.Stage{}, err
 	}
+	scopes, _ := part.Structure()
+	onMeans := len(scopes.Items) > mostEdgesInHistory
 	method := iteration.Method{
 		Name:    "expectation propagation",
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},
@@ -46,10 +56,16 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		Width:   func(size int32) int { return width(int(size)) },
 		Work:    work,
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
-			r := &region{at: options.Temperature, copies: share.Copies, border: share.Border, free: len(share.Variables)}
+			r := &region{at: options.Temperature, copies: share.Copies, border: share.Border, free: len(share.Variables), onMeans: onMeans}
 			r.Composite, _ = composer.Compose(share.Variables, share.Factors)
+			r.sortIntoStripes()
 			return r, r.bytes()
 		},
+		Acceleration: iteration.OnMessages,
+	}
+	if onMeans {
+		// The messages that the means do not show must have time to follow them.
+		method.Acceleration = iteration.Acceleration{Stride: 10, Depth: 6}
 	}
 	if options.Temperature == belief.Max {
 		method.Figures[0], method.Notes = factornode.MapLogValue, nil
@@ -81,4 +97,28 @@ func work(scope, sizes []int32) float64 {
 		total += 6 + 2*float64(sizes[v])*float64(sizes[v])
 	}
 	return total
+}
+
+// sortIntoStripes orders the factors of a large cell by stripes of its variables. They are in the order of one
+// of their variables already, so both ends of a factor then stay in cache, even in a graph without neighbourhoods.
+func (r *region) sortIntoStripes() {
+	const stripeBits = 13
+	stripes := len(r.Variables)>>stripeBits + 1
+	for g := 0; stripes > 2 && g < len(r.Groups); g++ {
+		group := &r.Groups[g]
+		if group.Scopes.Arity < 2 {
+			continue
+		}
+		keys := make([]int32, group.Batch.Len())
+		for row := range keys {
+			keys[row] = int32(slices.Min(group.Scopes.Of(row))) >> stripeBits
+		}
+		rows := adjacency.Group(keys, stripes).Items
+		ids := make([]factornode.FactorID, len(rows))
+		for i, row := range rows {
+			ids[i] = group.ID(int(row))
+		}
+		scopes := factornode.Wired(group.Scopes.Arity, factornode.Pick(group.Scopes.Vars, group.Scopes.Arity, rows)...)
+		*group = factornode.NewGroup(group.Batch.Select(rows), scopes, ids)
+	}
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/clamp"
+	"github.com/lent-inference/lent/factornode/expectation"
 	"github.com/lent-inference/lent/factornode/linear"
 	"github.com/lent-inference/lent/factornode/link"
 	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/internal/kernel/isa"
 	"github.com/lent-inference/lent/internal/normal"
 	"github.com/lent-inference/lent/internal/plan"
 )
@@ -108,8 +110,8 @@ func TestOneLinkOnATreeWithAVectorALeafAndAClamp(t *testing.T) {
 	const mean, spread = 1 - 0.5 + 0.5 - 4, 1 + 10 + 1
 	pull, shrink := normal.Cut(mean / math.Sqrt(spread))
 	pull, shrink = pull/math.Sqrt(spread), shrink/spread
-	for grain := range 3 {
-		got := m.solve(func(o *factornode.Options) { o.Grain, o.Tolerance = grain, 1e-9 })
+	for level := range isa.Each {
+		got := m.solve(func(o *factornode.Options) { o.Grain, o.Tolerance = int(level), 1e-9 })
 		near(t, "the log evidence", got.Figures[factornode.LogEvidence], normal.LogBelow(mean/math.Sqrt(spread)), 1e-7)
 		near(t, "the ledger", got.Entry.FreeEnergy(), -got.Figures[factornode.LogEvidence], 1e-9)
 		near(t, "the vector's second mean", got.Variable(factornode.Values, 0)[1], -3*pull, 1e-8)
@@ -177,7 +179,10 @@ func TestASlowModeIsAcceleratedAndTheToleranceHolds(t *testing.T) {
 	const players = 12
 	m, matches := league(t, players, 100)
 	means, variances := oneByOne(players, matches, 20000)
-	for _, tolerance := range []float64{1e-3, 1e-6} {
+	for i, tolerance := range []float64{1e-3, 1e-6, 1e-6} {
+		if i == 2 {
+			expectation.AccelerateOnMeans(t)
+		}
 		got := m.solve(func(o *factornode.Options) { o.Tolerance, o.Grain = tolerance, 40 })
 		for v := range factornode.Var(players) {
 			near(t, "a mean", got.mean(v), means[v], tolerance*math.Sqrt(variances[v]))

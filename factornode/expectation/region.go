@@ -8,6 +8,7 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/memory"
 )
 
@@ -18,6 +19,8 @@ const (
 	leastPrecision = 1e-100
 	// A variance above improperVariance means that nothing constrains the variable.
 	improperVariance = 1e60
+	// rounding is the share of a number that may be noise.
+	rounding = 1e-14
 )
 
 // region is a cell's factors. Its first variables are free, and the others clamped.
@@ -25,6 +28,8 @@ type region struct {
 	factornode.Composite
 	at                   belief.Temperature
 	copies, border, free int
+	// onMeans tells that the means stand for the messages in acceleration.
+	onMeans bool
 
 	// messages has a precision and a shift for each channel of each row of each term.
 	messages []float64
@@ -35,7 +40,9 @@ type region struct {
 	// starts has the place of each variable in moments and in sums. It is nil if all are single numbers.
 	starts []int32
 	// sums has the natural parameters that are being added up.
-	sums []float64
+	// While jumping, it has the moves of the means instead.
+	sums    []float64
+	jumping bool
 }
 
 func (*region) Kind() string { return "expectation" }
@@ -54,29 +61,15 @@ func (r *region) belief(all []float64, v int) (vector, matrix []float64) {
 	return own[:size], own[size:]
 }
 
-// Numbers implements iteration.Accelerable.
-func (r *region) Numbers() (numbers int) {
-	for i := range r.Groups {
-		t := newTerm(&r.Groups[i])
-		numbers += t.numbers(t.count)
-	}
-	return numbers
-}
-
-// Messages implements iteration.Accelerable.
-func (r *region) Messages() []float64 {
-	r.prepare()
-	return r.messages
-}
-
 func (r *region) bytes() float64 {
 	const perCell, perVariable, perFactor, perChannel = 2000, 12, 12, 4
-	bytes := perCell + 8*r.Numbers()
+	bytes := perCell
 	for _, space := range r.Spaces {
 		bytes += perVariable + 2*8*width(int(space.Size))
 	}
-	for _, group := range r.Groups {
-		bytes += perFactor*group.Batch.Len() + perChannel*len(group.Scopes.Vars)
+	for i := range r.Groups {
+		t := newTerm(&r.Groups[i])
+		bytes += perFactor*t.count + perChannel*len(t.Scopes.Vars) + 8*t.numbers(t.count)
 	}
 	return float64(bytes)
 }
@@ -91,8 +84,11 @@ func (r *region) prepare() {
 		t := newTerm(&r.Groups[i])
 		t.offset, numbers = numbers, numbers+t.numbers(t.count)
 		r.terms[i] = t
+		if slices.ContainsFunc(t.Scopes.Vars, func(v factornode.Var) bool { return v < 0 || int(v) >= len(r.Spaces) }) {
+			panic("a factor has a variable that its cell lacks")
+		}
 	}
-	if slices.ContainsFunc(r.Spaces, func(s factornode.Space) bool { return s.Size > 1 }) {
+	if slices.ContainsFunc(r.Spaces, func(s factornode.Space) bool { return s.Size > 1 }) || slices.ContainsFunc(r.terms, func(t term) bool { return t.columns != len(t.sizes) }) {
 		r.starts = make([]int32, len(r.Spaces)+1)
 		for v, space := range r.Spaces {
 			r.starts[v+1] = r.starts[v] + int32(width(int(space.Size)))
@@ -100,6 +96,7 @@ func (r *region) prepare() {
 	}
 	r.sums = memory.Make[float64](r.start(len(r.Spaces)))
 	if r.moments != nil {
+		r.moments = r.moments[:len(r.sums)]
 		return
 	}
 	r.moments, r.messages = memory.Make[float64](len(r.sums)), memory.Make[float64](numbers)
@@ -109,15 +106,18 @@ func (r *region) prepare() {
 	// A link's argument has a natural scale. Starting there gives a variable without a prior a proper belief at once.
 	const startingPrecision = 0.1
 	for _, t := range r.terms {
-		for at := 0; t.link != nil && at < t.numbers(t.count); at += 2 {
-			r.messages[t.offset+at] = startingPrecision
+		for first := 0; t.link != nil && first < t.count; first += t.lanes {
+			messages := t.messagesOf(r.messages, first, min(t.lanes, t.count-first))
+			kernel.Shift(messages.precisions, messages.precisions, startingPrecision)
 		}
 	}
 }
 
 // Collect implements iteration.Region.
 func (r *region) Collect(pass iteration.Pass) []float64 {
-	r.prepare()
+	if r.prepare(); r.jumping {
+		return r.sums[:r.start(r.border)]
+	}
 	w := borrow()
 	defer w.giveBack()
 	clear(r.sums)
@@ -127,9 +127,9 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 			w.load(t, first, min(t.lanes, t.count-first))
 			messages := t.messagesOf(r.messages, first, w.count)
 			if pass.Renew {
-				r.cavities(w, t, messages)
+				r.cavities(w, messages)
 				w.sites(t, r.at, false)
-				w.renew(len(t.sizes), messages, pass.Damping)
+				w.renew(messages, pass.Damping)
 			}
 			r.addUp(w, messages)
 		}
@@ -139,6 +139,9 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 
 // Settle implements iteration.Region. Every copy of a variable works its moments out from the same sums.
 func (r *region) Settle() float64 {
+	if r.jumping {
+		return r.land()
+	}
 	if r.starts == nil {
 		for at := 0; at < 2*r.free; at += 2 {
 			natural, variance := r.sums[at:at+2], 1/leastPrecision
@@ -176,17 +179,25 @@ func toMoments(vector, matrix []float64) {
 
 // distance returns the largest move of an owned variable's mean, in standard deviations, or of the log of a deviation.
 func (r *region) distance(before, after []float64) float64 {
-	const rounding = 1e-14
 	square := 0.0
-	compare := func(mean, variance int) {
-		moved := max(math.Abs(after[mean]-before[mean])-rounding*math.Abs(after[mean]), 0)
-		widened := (after[variance] - before[variance]) / (after[variance] + before[variance])
-		square = max(square, moved*moved/after[variance], widened*widened)
+	compare := func(oldMean, oldVariance, mean, variance float64) {
+		moved, widened := math.Abs(mean-oldMean)-rounding*math.Abs(mean), variance-oldVariance
+		// Most variables are ruled out without a division. NaN is not, and stays.
+		if moved < 0 {
+			moved = 0
+		}
+		if total := variance + oldVariance; !(moved*moved <= square*variance && widened*widened <= square*total*total) {
+			square = max(square, moved*moved/variance, widened*widened/(total*total))
+		}
 	}
-	for v := r.copies; v < r.free; v++ {
+	for at := 2 * r.copies; r.starts == nil && at < 2*r.free; at += 2 {
+		compare(before[at], before[at+1], after[at], after[at+1])
+	}
+	for v := r.copies; r.starts != nil && v < r.free; v++ {
 		start, size := r.start(v), int(r.Spaces[v].Size)
 		for i := range size {
-			compare(start+i, start+size+i*size+i)
+			mean, variance := start+i, start+size+i*size+i
+			compare(before[mean], before[variance], after[mean], after[variance])
 		}
 	}
 	if square < rounding*rounding {
@@ -211,6 +222,7 @@ func (*region) Restart() {}
 func (r *region) Code(c *codec.Codec) {
 	r.Composite.Code(c)
 	codec.Number(c, &r.at)
+	c.Bool(&r.onMeans)
 	codec.Number(c, &r.copies, &r.border, &r.free)
 }
 

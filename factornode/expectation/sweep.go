@@ -2,11 +2,13 @@ package expectation
 
 import (
 	"sync"
+	"unsafe"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/memory"
 )
 
@@ -31,35 +33,42 @@ func newTerm(group *factornode.Group) term {
 	for _, space := range group.Batch.(factornode.Continuous).Signature() {
 		t.sizes, t.columns = append(t.sizes, int(space.Size)), t.columns+int(space.Size)
 	}
-	const numbersInTile = 512
-	t.lanes = max(numbersInTile/max(t.rows*t.columns, 2), 1)
+	const numbersInTile = 400
+	t.lanes = max(numbersInTile/max(t.rows*t.columns, 2)&^7, 8)
 	return t
 }
 
 // numbers counts those in the messages of that many factors.
 func (t *term) numbers(factors int) int { return 2 * factors * t.rows * len(t.sizes) }
 
-func (t *term) messagesOf(all []float64, first, count int) []float64 {
-	return all[t.offset+t.numbers(first):][:t.numbers(count)]
+// sites is Gaussians in natural parameters, and gaussians is Gaussians by their moments.
+type (
+	sites     struct{ precisions, shifts []float64 }
+	gaussians struct{ means, variances []float64 }
+)
+
+// messagesOf returns those of a tile, by edge.
+func (t *term) messagesOf(all []float64, first, count int) sites {
+	own := all[t.offset+t.numbers(first):][:t.numbers(count)]
+	return sites{own[:len(own)/2], own[len(own)/2:]}
 }
 
-// gaussian is over one channel's term of an argument.
-type gaussian struct{ mean, variance float64 }
-
-// workspace has one tile of a term. An edge is a channel of a row.
+// workspace has one tile of a term. An edge is a channel of a row. The edges of
+// the first channel come first, so that arithmetic runs down columns of rows.
 type workspace struct {
-	first, count int
-	// weights has the columns of each row, and offsets a number for each.
+	first, count, rows, arity int
+	// weights has the columns of each row, offsets a number for each, and vars the channels of each.
 	weights, offsets []float64
-	// vars, beliefs and cavities have an item for each edge.
-	vars              []factornode.Var
-	beliefs, cavities []gaussian
+	vars             []factornode.Var
+	// beliefs and cavities are over each edge's term of the argument.
+	beliefs, cavities gaussians
 	// tilt has an item for each row.
 	tilt             factornode.Tilt
 	columns, scratch []float64
 	repeated         []factornode.Var
-	others           []gaussian
 }
+
+func (w *workspace) edge(row, channel int) int { return channel*w.rows + row }
 
 var workspaces = sync.Pool{New: func() any { return &workspace{} }}
 
@@ -73,7 +82,15 @@ func (w *workspace) giveBack() {
 // load reads the projections of count factors.
 func (w *workspace) load(t *term, first, count int) {
 	rows, arity := count*t.rows, len(t.sizes)
-	w.first, w.count = first, count
+	w.first, w.count, w.rows, w.arity = first, count, rows, arity
+	w.columns = memory.Resize(w.columns, (4*arity+5)*rows)
+	rest := w.columns
+	take := func(n int) (column []float64) {
+		column, rest = rest[:n:n], rest[n:]
+		return column
+	}
+	w.beliefs, w.cavities = gaussians{take(arity * rows), take(arity * rows)}, gaussians{take(arity * rows), take(arity * rows)}
+	w.tilt = factornode.Tilt{Means: take(rows), Variances: take(rows), Precisions: take(rows), Shifts: take(rows)}
 	w.weights, w.offsets = memory.Resize(w.weights, rows*t.columns), memory.Resize(w.offsets, rows)
 	t.Guard(first, first+count, func(from, to int) {
 		if t.link != nil {
@@ -93,77 +110,65 @@ func (w *workspace) load(t *term, first, count int) {
 	}
 }
 
-// project sets the belief on each edge. Its loads do not depend on each other, so their cache misses overlap.
-func (r *region) project(w *workspace) {
-	w.beliefs = memory.Resize(w.beliefs, len(w.vars))
-	beliefs, weights := w.beliefs, w.weights
+// project sets the belief on each edge.
+func (r *region) project(w *workspace, moments []float64) {
 	if r.starts == nil {
-		moments := r.moments
-		for edge, v := range w.vars {
-			weight := weights[edge]
-			beliefs[edge] = gaussian{weight * moments[2*v], weight * weight * moments[2*v+1]}
+		for channel := range w.arity {
+			from := w.edge(0, channel)
+			gather(w.beliefs.means[from:from+w.rows], w.beliefs.variances[from:], moments, w.weights[channel:], indices(w.vars[channel:]), w.arity)
 		}
 		return
 	}
-	for edge, v := range w.vars {
-		mean, covariance := r.belief(r.moments, int(v))
+	weights := w.weights
+	for i, v := range w.vars {
+		mean, covariance := r.belief(moments, int(v))
 		own, variance := weights[:len(mean)], 0.0
 		for i, weight := range own {
 			variance += weight * floats.Dot(own, covariance[i*len(own):][:len(own)])
 		}
-		beliefs[edge], weights = gaussian{floats.Dot(own, mean), variance}, weights[len(own):]
+		edge := w.edge(i/w.arity, i%w.arity)
+		w.beliefs.means[edge], w.beliefs.variances[edge], weights = floats.Dot(own, mean), variance, weights[len(own):]
 	}
+}
+
+// indices gives variables to the assembly, which may trust them: prepare has checked their range.
+func indices(vars []factornode.Var) []int32 {
+	return unsafe.Slice((*int32)(unsafe.SliceData(vars)), len(vars))
 }
 
 // leastShare is the least of a belief's precision that a cavity is taken to keep. One with none is improper.
 const leastShare = 1e-12
 
-func cavityShare(precision, variance float64) float64 {
-	if share := 1 - precision*variance; share > leastShare {
-		return share
-	}
-	return leastShare
+// cavities takes each message out of its edge's belief, and adds the cavities of each row up.
+func (r *region) cavities(w *workspace, messages sites) {
+	r.project(w, r.moments)
+	divide(w.cavities.means, w.cavities.variances, w.beliefs.means, w.beliefs.variances, messages.precisions, messages.shifts, leastShare)
+	w.total(w.cavities)
 }
 
-// cavities takes each message out of its edge's belief, and adds the cavities of each row up.
-func (r *region) cavities(w *workspace, t *term, messages []float64) {
-	r.project(w)
-	rows, arity := len(w.offsets), len(t.sizes)
-	w.cavities, w.columns = memory.Resize(w.cavities, len(w.vars)), memory.Resize(w.columns, 5*rows)
-	column := func(i int) []float64 { return w.columns[i*rows : (i+1)*rows] }
-	w.tilt = factornode.Tilt{Means: column(0), Variances: column(1), Precisions: column(2), Shifts: column(3)}
-	cavities, means, variances := w.cavities, w.tilt.Means, w.tilt.Variances
-	for edge, b := range w.beliefs {
-		message := messages[2*edge : 2*edge+2]
-		scale := 1 / cavityShare(message[0], b.variance)
-		cavities[edge] = gaussian{(b.mean - message[1]*b.variance) * scale, b.variance * scale}
-	}
-	for row, mean := range w.offsets {
-		variance := 0.0
-		for _, cavity := range cavities[row*arity : (row+1)*arity] {
-			mean, variance = mean+cavity.mean, variance+cavity.variance
-		}
-		means[row], variances[row] = mean, variance
+// total sets the Gaussian over each argument to the sum of its edges.
+func (w *workspace) total(edges gaussians) {
+	copy(w.tilt.Means, w.offsets)
+	clear(w.tilt.Variances)
+	for from := 0; from < len(edges.means); from += w.rows {
+		kernel.Add(w.tilt.Means, w.tilt.Means, edges.means[from:])
+		kernel.Add(w.tilt.Variances, w.tilt.Variances, edges.variances[from:])
 	}
 }
 
 // sites sets the site of each row. At T = 0 it expands the weight about the means, so that they settle on the mode.
 func (w *workspace) sites(t *term, at belief.Temperature, masses bool) {
-	rows, arity := len(w.offsets), len(t.sizes)
-	for row := 0; at == belief.Max && row < rows; row++ {
-		w.tilt.Means[row], w.tilt.Variances[row] = w.offsets[row], 0
-		for _, b := range w.beliefs[row*arity:][:arity] {
-			w.tilt.Means[row] += b.mean
-		}
+	if at == belief.Max {
+		w.total(w.beliefs)
+		clear(w.tilt.Variances)
 	}
 	if t.link == nil {
-		for row := range rows {
-			w.tilt.Precisions[row], w.tilt.Shifts[row] = 1, 0
-		}
+		clear(w.tilt.Shifts)
+		kernel.Shift(w.tilt.Precisions, w.tilt.Shifts, 1)
 		return
 	}
 	if masses {
-		w.tilt.LogMasses = w.columns[4*rows:]
+		w.tilt.LogMasses = w.columns[len(w.columns)-w.rows:]
 	}
 	w.ask(t, w.tilt)
 }
@@ -182,50 +187,81 @@ func (w *workspace) ask(t *term, tilt factornode.Tilt) {
 
 // renew sends each channel the site, less the cavities of the other channels. They
 // are added up from both ends, as taking an improper one from the total would leave nothing of the rest.
-func (w *workspace) renew(arity int, messages []float64, damping float64) {
-	w.others = memory.Resize(w.others, arity)
-	others, precisions, shifts := w.others, w.tilt.Precisions, w.tilt.Shifts
-	send := func(message []float64, precision, shift float64, rest gaussian) {
-		scale := (1 - damping) / (1 + precision*rest.variance)
-		message[0], message[1] = damping*message[0]+precision*scale, damping*message[1]+(shift-precision*rest.mean)*scale
+// It overwrites the beliefs and the Gaussians over the arguments.
+func (w *workspace) renew(messages sites, damping float64) {
+	n, others, later := w.rows, w.beliefs, gaussians{w.tilt.Means, w.tilt.Variances}
+	if w.arity == 0 {
+		return
 	}
-	for row, offset := range w.offsets {
-		cavities, own := w.cavities[row*arity:(row+1)*arity], messages[2*row*arity:2*(row+1)*arity]
-		precision, shift := precisions[row], shifts[row]
-		if arity == 2 {
-			send(own[:2], precision, shift, gaussian{offset + cavities[1].mean, cavities[1].variance})
-			send(own[2:4], precision, shift, gaussian{offset + cavities[0].mean, cavities[0].variance})
-			continue
-		}
-		sum := gaussian{mean: offset}
-		for channel, cavity := range cavities {
-			others[channel], sum = sum, gaussian{sum.mean + cavity.mean, sum.variance + cavity.variance}
-		}
-		sum = gaussian{}
-		for channel := arity - 1; channel >= 0; channel-- {
-			send(own[2*channel:], precision, shift, gaussian{sum.mean + others[channel].mean, sum.variance + others[channel].variance})
-			sum = gaussian{sum.mean + cavities[channel].mean, sum.variance + cavities[channel].variance}
+	copy(others.means, w.offsets)
+	clear(others.variances[:n])
+	for from := n; from < len(others.means); from += n {
+		kernel.Add(others.means[from:from+n], others.means[from-n:], w.cavities.means[from-n:])
+		kernel.Add(others.variances[from:from+n], others.variances[from-n:], w.cavities.variances[from-n:])
+	}
+	clear(later.means)
+	clear(later.variances)
+	for from := len(others.means) - n; from >= 0; from -= n {
+		send(messages.precisions[from:from+n], messages.shifts[from:], w.tilt.Precisions, w.tilt.Shifts,
+			others.means[from:], others.variances[from:], later.means, later.variances, damping)
+		if from > 0 {
+			kernel.Add(later.means, later.means, w.cavities.means[from:])
+			kernel.Add(later.variances, later.variances, w.cavities.variances[from:])
 		}
 	}
 }
 
 // addUp adds each message to the natural parameters of its variable.
-func (r *region) addUp(w *workspace, messages []float64) {
-	weights := w.weights
+func (r *region) addUp(w *workspace, messages sites) {
 	if r.starts == nil {
-		for edge, v := range w.vars {
-			weight, message, sums := weights[edge], messages[2*edge:2*edge+2], r.sums[2*v:2*v+2]
-			sums[0], sums[1] = sums[0]+weight*message[1], sums[1]+weight*weight*message[0]
+		for channel := range w.arity {
+			from := w.edge(0, channel)
+			scatter(messages.shifts[from:from+w.rows], messages.precisions[from:], r.sums, w.weights[channel:], indices(w.vars[channel:]), w.arity)
 		}
 		return
 	}
-	for edge, v := range w.vars {
+	weights := w.weights
+	for i, v := range w.vars {
 		shift, precision := r.belief(r.sums, int(v))
-		own := weights[:len(shift)]
+		own, edge := weights[:len(shift)], w.edge(i/w.arity, i%w.arity)
 		for i, weight := range own {
-			shift[i] += weight * messages[2*edge+1]
-			floats.AddScaled(precision[i*len(own):][:len(own)], weight*messages[2*edge], own)
+			shift[i] += weight * messages.shifts[edge]
+			floats.AddScaled(precision[i*len(own):][:len(own)], weight*messages.precisions[edge], own)
 		}
 		weights = weights[len(own):]
+	}
+}
+
+// gatherPortable reads a pair for each variable, and scales it by a weight and by its square. Weights and variables are step apart.
+func gatherPortable(firsts, seconds, pairs, weights []float64, vars []int32, step int) {
+	for i := range firsts {
+		weight, v := weights[i*step], vars[i*step]
+		firsts[i], seconds[i] = weight*pairs[2*v], weight*weight*pairs[2*v+1]
+	}
+}
+
+// scatterPortable is the reverse, and adds to the pairs.
+func scatterPortable(firsts, seconds, pairs, weights []float64, vars []int32, step int) {
+	for i := range firsts {
+		weight, v := weights[i*step], vars[i*step]
+		pairs[2*v] += weight * firsts[i]
+		pairs[2*v+1] += weight * weight * seconds[i]
+	}
+}
+
+// dividePortable takes sites out of beliefs.
+func dividePortable(cavityMeans, cavityVariances, means, variances, precisions, shifts []float64, least float64) {
+	for i := range cavityMeans {
+		scale := 1 / max(1-precisions[i]*variances[i], least)
+		cavityMeans[i], cavityVariances[i] = (means[i]-shifts[i]*variances[i])*scale, variances[i]*scale
+	}
+}
+
+// sendPortable moves messages towards their sites less two Gaussians.
+func sendPortable(precisions, shifts, sitePrecisions, siteShifts, means, variances, moreMeans, moreVariances []float64, damping float64) {
+	for i := range precisions {
+		scale := (1 - damping) / (1 + sitePrecisions[i]*(variances[i]+moreVariances[i]))
+		precisions[i] = damping*precisions[i] + sitePrecisions[i]*scale
+		shifts[i] = damping*shifts[i] + (siteShifts[i]-sitePrecisions[i]*(means[i]+moreMeans[i]))*scale
 	}
 }

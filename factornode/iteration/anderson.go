@@ -10,39 +10,44 @@ import (
 	"github.com/lent-inference/lent/internal/kernel"
 )
 
-// Slow modes are removed by Anderson's method. A stride of a few sweeps takes the
-// messages from a start to an end. The next start is the weighted sum of recent
+// Acceleration removes slow modes by Anderson's method. A stride of a few sweeps takes the
+// state from a start to an end. The next start is the weighted sum of recent
 // ends whose moves, under the same weights, most nearly cancel.
-const (
-	strideSweeps          = 6
-	leastDepth, mostDepth = 3, 24
-)
+type Acceleration struct {
+	// Stride counts the sweeps of a stride, and Depth the most strides that are kept.
+	Stride, Depth int
+}
+
+// OnMessages suits a state that is all the messages.
+var OnMessages = Acceleration{Stride: 6, Depth: 24}
 
 // history is a cell's share of the recent strides. Until a slot is recorded, its move holds the start.
 type history struct{ ends, moves [][]float64 }
 
 // record ends the stride of a slot, and appends the inner product of its move with each slot's.
-func (h *history) record(products []float64, slot int, messages []float64) []float64 {
-	h.ends[slot] = append(h.ends[slot][:0], messages...)
-	kernel.Sub(h.moves[slot], messages, h.moves[slot])
+func (h *history) record(products []float64, slot int, region Accelerable) []float64 {
+	h.ends[slot] = region.State(h.ends[slot][:0])
+	kernel.Sub(h.moves[slot], h.ends[slot], h.moves[slot])
 	for _, move := range h.moves {
 		products = append(products, kernel.Dot(move, h.moves[slot]))
 	}
 	return products
 }
 
-// mix replaces messages by a weighted sum of ends, if there are weights, and starts a slot's stride there.
-func (h *history) mix(messages, weights []float64, slot int) {
-	if len(weights) > 0 {
-		clear(messages)
-	}
-	for i, weight := range weights {
-		kernel.ScaleAdd(messages, h.ends[i], weight)
-	}
+// mix moves the region to a weighted sum of ends, if there are weights, and starts a slot's stride there.
+func (h *history) mix(region Accelerable, weights []float64, slot int) {
 	if slot == len(h.moves) {
 		h.ends, h.moves = append(h.ends, nil), append(h.moves, nil)
 	}
-	h.moves[slot] = append(h.moves[slot][:0], messages...)
+	start := region.State(h.moves[slot][:0])
+	if h.moves[slot] = start; len(weights) == 0 {
+		return
+	}
+	clear(start)
+	for i, weight := range weights {
+		kernel.ScaleAdd(start, h.ends[i], weight)
+	}
+	region.Jump(start)
 }
 
 func (h *history) Code(c *codec.Codec) {
@@ -54,7 +59,7 @@ func (h *history) Code(c *codec.Codec) {
 // accelerator is the driver's half of the method.
 type accelerator struct {
 	// depth counts the slots that fit in memory, or is 0 where acceleration is ruled out.
-	depth int
+	depth, stride int
 	// active tells that strides are being recorded, and left counts the sweeps to the end of this one.
 	active bool
 	left   int
@@ -68,8 +73,9 @@ type accelerator struct {
 }
 
 // depthWithin returns the slots that fit in the given bytes.
-func depthWithin(bytes float64, messages int) int {
-	if depth := int(min(mostDepth, bytes/(16*float64(messages)))); messages > 0 && depth >= leastDepth {
+func (a Acceleration) depthWithin(bytes float64, messages int) int {
+	const leastDepth = 3
+	if depth := int(min(float64(a.Depth), bytes/(16*float64(messages)))); messages > 0 && depth >= leastDepth {
 		return depth
 	}
 	return 0
@@ -77,7 +83,7 @@ func depthWithin(bytes float64, messages int) int {
 
 // start returns the values of the opMix that begins the first stride.
 func (a *accelerator) start() []float64 {
-	*a = accelerator{depth: a.depth, active: true, left: strideSweeps, products: make([]float64, a.depth*a.depth), shortest: math.MaxFloat64}
+	*a = accelerator{depth: a.depth, stride: a.stride, active: true, left: a.stride, products: make([]float64, a.depth*a.depth), shortest: math.MaxFloat64}
 	return []float64{0}
 }
 
@@ -92,7 +98,7 @@ func (a *accelerator) advance(products []float64) []float64 {
 		a.shortest, a.stale = length, 0
 	}
 	weights := a.weights()
-	a.slot, a.left = (a.slot+1)%a.depth, strideSweeps
+	a.slot, a.left = (a.slot+1)%a.depth, a.stride
 	// A mix that overshot the range in which a sweep is nearly linear has spoilt the history.
 	const overshot = 1e4
 	if weights == nil || length > overshot*a.shortest {
@@ -103,7 +109,7 @@ func (a *accelerator) advance(products []float64) []float64 {
 }
 
 // failed tells that the moves have long stopped getting shorter.
-func (a *accelerator) failed() bool { return a.stale > 4*mostDepth }
+func (a *accelerator) failed() bool { return a.stale > 4*a.depth }
 
 // weights minimises the length of the weighted sum of moves, under weights that add up to 1.
 func (a *accelerator) weights() []float64 {
@@ -136,7 +142,7 @@ func (a *accelerator) weights() []float64 {
 
 func (a *accelerator) Code(c *codec.Codec) {
 	c.Bool(&a.active)
-	codec.Number(c, &a.depth, &a.left, &a.slot, &a.filled, &a.stale)
+	codec.Number(c, &a.depth, &a.stride, &a.left, &a.slot, &a.filled, &a.stale)
 	codec.Number(c, &a.shortest)
 	codec.Numbers(c, &a.products)
 }

@@ -85,11 +85,11 @@ func (c *cell) collect(command factornode.Command) {
 	case opSweep:
 		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0]})
 		if slot := int(values[1]); slot != noSlot {
-			c.reporting = c.history.record(c.reporting, slot, c.region.(Accelerable).Messages())
+			c.reporting = c.history.record(c.reporting, slot, c.region.(Accelerable))
 		}
 		return
 	case opMix:
-		c.history.mix(c.region.(Accelerable).Messages(), values[1:], int(values[0]))
+		c.history.mix(c.region.(Accelerable), values[1:], int(values[0]))
 	}
 	c.border = c.region.Collect(Pass{})
 }

@@ -70,8 +70,9 @@ func newDriver(method Method, options factornode.Options, sweep factornode.Cost,
 		d.autoDamping, d.damping = true, method.Damping
 	}
 	if d.tolerance > 0 {
-		d.accelerator.depth = depthWithin((options.Budget.Bytes-sweep.Bytes)/2, messages)
-		d.small = depthWithin(smallHistory, messages) == mostDepth
+		a := method.Acceleration
+		d.accelerator = accelerator{depth: a.depthWithin((options.Budget.Bytes-sweep.Bytes)/2, messages), stride: a.Stride}
+		d.small = a.depthWithin(max(smallHistory, sweep.Bytes/8), messages) == a.Depth
 	}
 	return d
 }

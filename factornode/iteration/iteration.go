@@ -37,12 +37,14 @@ type Region interface {
 	Assess(detail Detail) (output factornode.Output, figures []float64, err error)
 }
 
-// Accelerable is a Region whose messages may be replaced by weighted sums of earlier ones.
+// Accelerable is a Region that can be moved to a weighted sum of its earlier states.
 type Accelerable interface {
 	Region
-	// Messages returns them all, for the caller to read and to change.
-	Messages() []float64
-	// Numbers counts them, without bringing them into being.
+	// State appends the numbers in which its slow modes show: its messages, or something that stands for them.
+	State(dst []float64) []float64
+	// Jump moves to a state, by the end of the pass that comes next, which renews nothing.
+	Jump(state []float64)
+	// Numbers counts those of a state.
 	Numbers() int
 }
 
@@ -106,6 +108,8 @@ type Method struct {
 	KeepBest bool
 	// Damping is where automatic damping starts.
 	Damping float64
+	// Acceleration is for Accelerable regions.
+	Acceleration Acceleration
 	// Width counts the natural parameters of a variable with that many states or degrees of freedom.
 	Width func(size int32) int
 	// Work returns the nanoseconds of a factor in a sweep. Its variables are indices into sizes.

@@ -3,6 +3,8 @@
 // Each is [factornode.Projected], and stays accurate far into its tails.
 package link
 
+//go:generate go run ./gen
+
 import (
 	"errors"
 	"fmt"

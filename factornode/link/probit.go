@@ -13,32 +13,38 @@ import (
 func tiltProbit(t factornode.Tilt, _ []float64) {
 	n := len(t.Means)
 	variances, pulls, shrinks := t.Variances[:n], t.Shifts[:n], t.Precisions[:n]
-	for i, mean := range t.Means {
-		pulls[i] = mean / math.Sqrt(1+variances[i])
-	}
+	standardise(pulls, t.Means, variances)
 	for i := range t.LogMasses {
 		t.LogMasses[i] = normal.LogBelow(pulls[i])
 	}
 	normal.CutAll(pulls, shrinks, pulls)
-	for i, mean := range t.Means {
-		setCutSite(&t, i, mean, pulls[i], shrinks[i], 1-shrinks[i])
+	cutSites(pulls, shrinks, t.Means, variances)
+}
+
+func standardisePortable(zs, means, variances []float64) {
+	for i := range zs {
+		zs[i] = means[i] / math.Sqrt(1+variances[i])
 	}
 }
 
-// setCutSite takes how far the cut moves the sum's mean, and by how much it shrinks its variance, and what it leaves of it.
-func setCutSite(t *factornode.Tilt, i int, mean, pull, shrink, left float64) {
-	if left < 0 {
-		left = 0
+// cutSitesPortable replaces each pull and shrink by the shift and the precision of the site.
+func cutSitesPortable(pulls, shrinks, means, variances []float64) {
+	for i, shrink := range shrinks {
+		shrinks[i], pulls[i] = cutSite(means[i], variances[i], pulls[i], 1-shrink, shrink)
 	}
-	scale := 1 / (1 + t.Variances[i]*left)
-	t.Precisions[i], t.Shifts[i] = shrink*scale, (pull*math.Sqrt(1+t.Variances[i])+shrink*mean)*scale
+}
+
+// cutSite takes how far the cut moves the sum's mean, and the shares of its variance that it leaves and removes.
+func cutSite(mean, variance, pull, left, shrink float64) (precision, shift float64) {
+	scale := 1 / (1 + variance*max(left, 0))
+	return shrink * scale, (pull*math.Sqrt(1+variance) + shrink*mean) * scale
 }
 
 func tiltWithin(t factornode.Tilt, margins []float64) {
 	for i, mean := range t.Means {
 		deviation := math.Sqrt(1 + t.Variances[i])
 		logMass, centre, variance := between(-math.Abs(mean)/deviation, margins[i%len(margins)]/deviation)
-		setCutSite(&t, i, mean, math.Copysign(centre, -mean), 1-variance, variance)
+		t.Precisions[i], t.Shifts[i] = cutSite(mean, t.Variances[i], math.Copysign(centre, -mean), variance, 1-variance)
 		if t.LogMasses != nil {
 			t.LogMasses[i] = logMass
 		}

@@ -43,7 +43,7 @@ func (h *homes) grow(count int) []int32 {
 				}
 			}
 		}
-		if len(order) == trialRegion && region == 1 && len(queue) > trialRegion {
+		if region == 1 && (len(order) == trialRegion && len(queue) > trialRegion || len(order) == trialRegion/32 && len(queue) > trialRegion/4) {
 			return nil
 		}
 		if done += int(h.guests[v]); done*count >= len(h.of)*int(region) {

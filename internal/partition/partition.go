@@ -7,6 +7,7 @@
 package partition
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -59,8 +60,10 @@ func Cut(g Graph, grain int) Cells {
 	count := line.cellsWanted(grain)
 	cells := line.cut(count)
 	edges := len(g.Scopes.Items)
+	shapeless := false
 	if len(cells.Copies.Items) > edges/goodCut && grain != 1 {
-		if order := homes.grow(count); order != nil {
+		order := homes.grow(count)
+		if shapeless = order == nil; !shapeless {
 			grown := homes.lineUp(order, grain)
 			// The graph's own order is kinder to the cache, so another must be clearly better.
 			if other := grown.cut(count); len(other.Copies.Items) < len(cells.Copies.Items)*3/4 {
@@ -70,8 +73,11 @@ func Cut(g Graph, grain int) Cells {
 	}
 	fewest := even(max(fewestCells, g.Scopes.Len()/mostFactors))
 	for grain == 0 && count > fewest && len(cells.Copies.Items) > edges/poorCut {
-		// Copies fall at best in proportion to the cells.
+		// Copies fall at best in proportion to the cells, and in a graph without neighbourhoods hardly at all.
 		count = max(fewest, even(min(count/2, count*(edges/poorCut)/len(cells.Copies.Items))))
+		if shapeless {
+			count = fewest
+		}
 		cells = line.cut(count)
 	}
 	return cells
@@ -83,6 +89,32 @@ func even(n int) int { return n + n%2 }
 func (g *Graph) inTiles(count int, do func(tile, first, end int)) {
 	tiles := min(count, mostTiles)
 	g.Parallel(tiles, func(tile int) { do(tile, tile*count/tiles, (tile+1)*count/tiles) })
+}
+
+// scopesOf yields the scopes of factors, a few at a time. Fetching them apart from their
+// use lets the cache misses overlap, which is several times faster when the factors are scattered.
+func (g *Graph) scopesOf(factors []int32) iter.Seq[*adjacency.Lists] {
+	return func(yield func(*adjacency.Lists) bool) {
+		const few = 128
+		var firsts, ends, starts [few + 1]int32
+		var room [4 * few]int32
+		items := room[:0]
+		for some := range slices.Chunk(factors, few) {
+			for i, f := range some {
+				firsts[i], ends[i] = g.Scopes.Starts[f], g.Scopes.Starts[f+1]
+			}
+			items = items[:0]
+			for i := range some {
+				for _, v := range g.Scopes.Items[firsts[i]:ends[i]] {
+					items = append(items, v)
+				}
+				starts[i+1] = int32(len(items))
+			}
+			if !yield(&adjacency.Lists{Starts: starts[:len(some)+1], Items: items}) {
+				return
+			}
+		}
+	}
 }
 
 // homes says with which variable each factor goes. A factor without variables
@@ -149,12 +181,14 @@ func (h *homes) lineUp(order []int32, grain int) *line {
 	}
 	l.work = make([]float64, (len(factors)+l.piece-1)/l.piece)
 	h.inTiles(len(l.work), func(_, first, end int) {
-		for piece := first; piece < end; piece++ {
-			work := 0.0
-			for _, f := range factors[piece*l.piece : min((piece+1)*l.piece, len(factors))] {
-				work += h.Work(h.Scopes.Of(f))
+		piece, left := first, l.piece
+		for scopes := range h.scopesOf(factors[first*l.piece : min(end*l.piece, len(factors))]) {
+			for i := range int32(scopes.Len()) {
+				l.work[piece] += h.Work(scopes.Of(i))
+				if left--; left == 0 {
+					piece, left = piece+1, l.piece
+				}
 			}
-			l.work[piece] = work
 		}
 	})
 	return l
@@ -210,8 +244,8 @@ func (l *line) findCopies(cells *Cells) {
 		seen := make([]uint64, l.Variables/64+1)
 		for cell := int32(first); cell < int32(end); cell++ {
 			before := len(copies)
-			for _, f := range cells.Factors.Of(cell) {
-				for _, v := range l.Scopes.Of(f) {
+			for scopes := range l.scopesOf(cells.Factors.Of(cell)) {
+				for _, v := range scopes.Items {
 					if bit := uint64(1) << (v & 63); cells.Owners[v] != cell && seen[v>>6]&bit == 0 {
 						seen[v>>6], copies = seen[v>>6]|bit, append(copies, v)
 					}
