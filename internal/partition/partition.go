@@ -105,7 +105,7 @@ func (g *Graph) scopesOf(factors []int32) iter.Seq[*adjacency.Lists] {
 			}
 			items = items[:0]
 			for i := range some {
-				for _, v := range g.Scopes.Items[firsts[i]:ends[i]] {
+				for _, v := range g.Scopes.Items[firsts[i]:ends[i]] { //nolint:staticcheck // A call to copy two numbers would stall on each miss.
 					items = append(items, v)
 				}
 				starts[i+1] = int32(len(items))

@@ -36,6 +36,9 @@ func Active() Level { return active }
 // It is for tests, which must run no kernel on another goroutine meanwhile.
 func Each(yield func(Level) bool) {
 	defer func() { active = best() }()
-	for active = Portable; active <= best() && yield(active); active++ {
+	for level := range best() + 1 {
+		if active = level; !yield(level) {
+			return
+		}
 	}
 }
