@@ -80,6 +80,7 @@ func (r *region) describe(output factornode.Output, known *posteriors, detail it
 func (r *region) posteriors(w *workspace) *posteriors {
 	known := &w.known
 	starts := resized(&known.starts, len(r.Variables)+1)
+	starts[0] = 0
 	for v := range r.Variables {
 		starts[v+1] = starts[v] + int32(r.Size(factornode.Var(v)))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/iteration"
 	"github.com/lent-inference/lent/factornode/table"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // storage is how the factors of a bin are kept.
@@ -54,6 +55,7 @@ type bin struct {
 type packer struct {
 	view     *factornode.View
 	composer *factornode.Composer
+	survey   survey
 	// bins has those in use first. The others keep their memory for the next cell.
 	bins  []*bin
 	byKey map[binKey]*bin
@@ -81,19 +83,19 @@ type shape struct {
 
 var packers = sync.Pool{New: func() any { return &packer{byKey: map[binKey]*bin{}, uses: map[*float64]int{}} }}
 
-// compose returns the region of a share, and the bytes that it will need. mild has the groups that are moderate throughout.
-func compose(view *factornode.View, share iteration.Share, composer *factornode.Composer, mild map[*factornode.Group]bool, at belief.Temperature) (*region, float64) {
+// compose returns the region of a share, and the bytes that it will need.
+func compose(view *factornode.View, share iteration.Share, composer *factornode.Composer, known survey, at belief.Temperature) (*region, float64) {
 	r := &region{at: at, copies: share.Copies, border: share.Border}
 	r.Composite, _ = composer.Compose(share.Variables, nil)
 	p := packers.Get().(*packer)
-	p.view, p.composer = view, composer
-	composer.ByGroup(share.Factors, func(group *factornode.Group, ids []factornode.FactorID) { p.addGroup(group, ids, mild[group]) })
+	p.view, p.composer, p.survey = view, composer, known
+	composer.ByGroup(share.Factors, func(group *factornode.Group, ids []factornode.FactorID) { p.addGroup(group, ids, known.mild[group]) })
 
 	const perCell, perBlock, perVariable, perState = 1500, 400, 32, 32
 	bytes := perCell
 	for _, b := range p.bins[:len(p.byKey)] {
-		scopes := factornode.Wired(len(b.sizes), slices.Clone(b.scopes)...)
-		r.Groups = append(r.Groups, factornode.NewGroup(p.batchOf(b), scopes, slices.Clone(b.ids)))
+		scopes := factornode.Wired(len(b.sizes), memory.Concat(b.scopes)...)
+		r.Groups = append(r.Groups, factornode.NewGroup(p.batchOf(b), scopes, memory.Concat(b.ids)))
 		r.forms = append(r.forms, b.form)
 		bytes += perBlock + 4*len(b.scopes) + 8*len(b.values) + 16*len(b.rows) + len(b.ids)*(4+8*messageWidth(b.sizes, b.form))
 		b.binKey = binKey{}
@@ -103,7 +105,7 @@ func compose(view *factornode.View, share iteration.Share, composer *factornode.
 	}
 	clear(p.byKey)
 	clear(p.uses)
-	p.view, p.composer = nil, nil
+	p.view, p.composer, p.survey = nil, nil, survey{}
 	p.source.open(nil, false)
 	packers.Put(p)
 	return r, float64(max(bytes, perCell))
@@ -154,6 +156,9 @@ func (p *packer) findStrides(group *factornode.Group, ids []factornode.FactorID)
 func (p *packer) hasShape(scope []factornode.Var) bool {
 	if p.shape.narrowed || len(scope) != len(p.shape.whole) {
 		return false
+	}
+	if p.survey.alike {
+		return true
 	}
 	for channel, v := range scope {
 		if p.view.Spaces[v].Size != p.shape.whole[channel] || p.view.Narrowed(v) {
@@ -256,7 +261,7 @@ func (p *packer) batchOf(b *bin) factornode.Batch {
 	case ownKind:
 		return narrow(b.source.Batch.Select(b.rows), &p.view.Domains, b.source.Scopes.Of(int(b.rows[0])))
 	case pottsTables:
-		potts := &table.Potts{States: int(b.sizes[0]), Same: make([]float64, count), Differ: make([]float64, count)}
+		potts := &table.Potts{States: int(b.sizes[0]), Same: memory.Make[float64](count), Differ: memory.Make[float64](count)}
 		for i := range count {
 			potts.Same[i], potts.Differ[i] = b.values[2*i], b.values[2*i+1]
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // layout is what a region derives from its factors.
@@ -116,7 +117,7 @@ func (r *region) assignSlots(w *workspace) (loads []uint8, spares []factornode.V
 				open = make([]spare, len(loads))
 			}
 			if &b.slots[0] == &b.Scopes.Vars[0] {
-				b.slots = slices.Clone(b.slots)
+				b.slots = memory.Concat(b.slots)
 			}
 			if open[v].load%mostInSlot == 0 {
 				open[v].slot, spares = factornode.Var(len(loads)+len(spares)), append(spares, v)
@@ -141,7 +142,7 @@ func (r *region) place(w *workspace, loads []uint8, spares []factornode.Var) {
 		}
 	}
 	hasOdds := slices.Contains(r.forms, oddsForm)
-	r.priors.odds = make([]float64, len(loads)+len(spares))
+	r.priors.odds = memory.Make[float64](len(loads) + len(spares))
 	for v, load := range loads {
 		prior := logs[starts[v]:starts[v+1]]
 		if r.places[v] == 0 && v >= r.border && len(prior) == 1 && load < pooledLoad && math.Abs(prior[0]) <= largestPlainPrior {

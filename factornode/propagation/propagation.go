@@ -25,7 +25,7 @@ func Takes(kind factornode.Batch) bool {
 // must be in a factor. The states that a table rules out,
 // given those left to its other variables, should have been pruned from the view.
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
-	mild := moderateGroups(part.Graph)
+	known := surveyOf(part.View)
 	method := iteration.Method{
 		Name:    "loopy belief propagation",
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},
@@ -33,9 +33,9 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		Work:    work,
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
 			if part.Graph.Learns() {
-				return composeRevisable(part.View, share, composer, mild, options.Temperature)
+				return composeRevisable(part.View, share, composer, known, options.Temperature)
 			}
-			return compose(part.View, share, composer, mild, options.Temperature)
+			return compose(part.View, share, composer, known, options.Temperature)
 		},
 	}
 	if options.Temperature == belief.Max {

@@ -59,9 +59,11 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	w := borrow()
 	defer w.giveBack()
 	r.prepare(w)
-	products := append(w.products[:0], r.priors.odds...)
+	products := resized(&w.products, len(r.priors.odds))
 	wide := resized(&w.wide, len(r.beliefs.weights))
-	w.products = products
+	// A pooled variable's prior is in its logs, so there is none to read for the direct slots.
+	fill(products[:r.direct], 1)
+	copy(products[r.direct:], r.priors.odds[r.direct:])
 	fill(wide, 1)
 	copy(r.sums, r.priors.logs)
 	for i := range r.blocks {
@@ -184,11 +186,11 @@ func (r *region) prepare(w *workspace) {
 		return
 	}
 	numbers, wide := r.layOut(w)
-	r.sums = make([]float64, len(r.priors.logs))
+	r.sums = memory.Make[float64](len(r.priors.logs))
 	if r.beliefs.odds != nil {
 		return
 	}
-	r.beliefs = beliefs{odds: slices.Clone(r.priors.odds), weights: make([]float64, wide), logs: make([]float64, len(r.sums))}
+	r.beliefs = beliefs{odds: memory.Concat(r.priors.odds), weights: memory.Make[float64](wide), logs: memory.Make[float64](len(r.sums))}
 	r.messages = memory.Make[float64](numbers)
 	for _, b := range r.blocks {
 		if b.form == oddsForm {

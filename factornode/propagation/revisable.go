@@ -32,7 +32,7 @@ type listing struct {
 }
 
 // composeRevisable is compose for a region that can be run again.
-func composeRevisable(view *factornode.View, share iteration.Share, composer *factornode.Composer, mild map[*factornode.Group]bool, at belief.Temperature) (*revisable, float64) {
+func composeRevisable(view *factornode.View, share iteration.Share, composer *factornode.Composer, known survey, at belief.Temperature) (*revisable, float64) {
 	var fixed, attentive []factornode.FactorID
 	composer.ByGroup(share.Factors, func(group *factornode.Group, ids []factornode.FactorID) {
 		if _, attends := group.Batch.(factornode.Attentive); attends {
@@ -42,7 +42,7 @@ func composeRevisable(view *factornode.View, share iteration.Share, composer *fa
 		}
 	})
 	share.Factors = fixed
-	plain, bytes := compose(view, share, composer, mild, at)
+	plain, bytes := compose(view, share, composer, known, at)
 	r := &revisable{region: *plain}
 	r.kinds, _ = composer.Compose(share.Variables, attentive)
 	for i := range r.kinds.Groups {

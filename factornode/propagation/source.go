@@ -16,15 +16,28 @@ const (
 	leastLog, largestLog = -700, 115
 )
 
-// moderateGroups returns the groups whose weights are known to be moderate all together.
-func moderateGroups(g *factornode.Graph) map[*factornode.Group]bool {
-	mild, groups := map[*factornode.Group]bool{}, g.Groups()
+// survey is what holds for a whole graph, and spares each cell a test of each factor.
+type survey struct {
+	// mild has the groups whose weights are moderate all together.
+	mild map[*factornode.Group]bool
+	// alike tells that all variables have the same space, and the whole of it.
+	alike bool
+}
+
+func surveyOf(view *factornode.View) survey {
+	known, groups := survey{mild: map[*factornode.Group]bool{}, alike: true}, view.Graph.Groups()
 	for i := range groups {
 		if kind, ranged := groups[i].Batch.(factornode.Ranged); ranged && moderate(kind.Range(0, kind.Len())) {
-			mild[&groups[i]] = true
+			known.mild[&groups[i]] = true
 		}
 	}
-	return mild
+	for v, space := range view.Spaces {
+		if space != view.Spaces[0] || view.Narrowed(factornode.Var(v)) {
+			known.alike = false
+			break
+		}
+	}
+	return known
 }
 
 // source reads the factors of one of the graph's groups, through whichever capabilities its kind has.

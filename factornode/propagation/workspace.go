@@ -1,11 +1,11 @@
 package propagation
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // workspace is the scratch of one thread. It stays in cache from cell to cell.
@@ -91,15 +91,16 @@ func laneOf(columns factornode.Columns, lane int) factornode.Columns {
 
 // resized returns *column with n items of any value, and keeps its memory for next time.
 func resized[T any](column *[]T, n int) []T {
-	*column = slices.Grow((*column)[:0], n)[:n]
+	*column = memory.Resize(*column, n)
 	return *column
 }
 
 func fill(column []float64, x float64) {
+	const run = 512
 	for i := range column[:min(len(column), 8)] {
 		column[i] = x
 	}
-	for done := 8; done < len(column); done *= 2 {
-		copy(column[done:], column[:done])
+	for done := 8; done < len(column); {
+		done += copy(column[done:], column[:min(done, run)])
 	}
 }

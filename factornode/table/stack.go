@@ -8,6 +8,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Stack is factors with tables of one shape, stored entry by entry so that a
@@ -27,7 +28,7 @@ const tileWidth = 64
 // NewStack returns count factors over channels with the given numbers of states.
 // tables has a table for each, one after another, or one that they share. It is copied.
 func NewStack(sizes []int32, count int, tables factornode.Table) *Stack {
-	s := &Stack{sizes: slices.Clone(sizes), count: count, values: slices.Clone(tables.Values), logs: tables.Logs}
+	s := &Stack{sizes: slices.Clone(sizes), count: count, values: memory.Concat(tables.Values), logs: tables.Logs}
 	entries := s.entries()
 	if len(s.values) != count*entries || s.shared() {
 		return s
