@@ -98,6 +98,12 @@ func TestTrainingHasTheSameBitsOnAnyThreadsAndNodes(t *testing.T) {
 	}
 }
 
+func TestAFallingRateDoesNotPassForConvergence(t *testing.T) {
+	for _, name := range []string{"autoencoder.yaml", "classifier.yaml", "network-bayes.yaml"} {
+		attempt(t, exampleModels+name, "--sweeps", "60").want(t, exitNotConverged, "still moved")
+	}
+}
+
 func TestEmptyCellsOfAVectorTakeNoPart(t *testing.T) {
 	s := solve(t, model(t, `
 data: {d: d.csv}

@@ -82,18 +82,31 @@ func (a *adam) record(d *driver, objective float64, window int) {
 	}
 }
 
-// judge calls training converged if its last window moved the objective by no more
-// than its noise and a hundredth of all that it has fallen. Noisy steps allow no bound.
+// judge asks what a second run would gain if it went on as the last fifth did, beyond its noise. That is
+// by step size and not by steps, since a rate that falls to 0 makes any run level off. Training
+// has converged if the gain is small beside the whole fall. Noisy steps allow no bound.
 func (a *adam) judge(d *driver) {
-	before, last := a.history[windows-2], a.history[windows-1]
+	const earlier, smallShare, fewestSteps = windows - 5, 0.2, 25
+	before, last := a.history[earlier], a.history[windows-1]
 	if d.reason = "training reached its limit of epochs"; before[0] < 2 || last[0] < 2 || d.tolerance == 0 {
 		return
 	}
-	noise := math.Sqrt(before[2]/before[0]/(before[0]-1) + last[2]/last[0]/(last[0]-1))
-	if d.converged = d.residual <= max(d.tolerance, min(3*noise, (a.first-last[1])/20)+(a.first-last[1])/100); d.converged {
+	var effort, lateEffort float64
+	for window := range windows {
+		if effort += d.training.Rate.At((float64(window) + 0.5) / windows); window > earlier {
+			lateEffort += d.training.Rate.At(float64(window) / windows)
+		}
+	}
+	fall, noise := a.first-last[1], math.Sqrt(before[2]/before[0]/(before[0]-1)+last[2]/last[0]/(last[0]-1))
+	if last[0] < fewestSteps {
+		// The noise of so short a window would hide any pace.
+		noise = 0
+	}
+	d.residual = max(0, math.Abs(before[1]-last[1])-3*noise) * effort / max(lateEffort, 1e-300)
+	if d.converged = lateEffort > 0 && d.residual <= max(d.tolerance, smallShare*fall); d.converged {
 		d.reason = "the free energy has levelled off"
 	} else {
-		d.reason += " while the free energy still moved"
+		d.reason += " while the free energy still moved: raise the epochs or the rate"
 	}
 }
 

@@ -135,7 +135,7 @@ func (d *driver) why() string {
 	case !d.learns():
 		return "some factors are networks or inversions, and nothing is left to learn, so they are only evaluated"
 	case t.Optimiser == factornode.Adam:
-		return fmt.Sprintf("some factors are networks or inversions, so Adam takes %d epochs of %d steps", t.Epochs, d.slices)
+		return fmt.Sprintf("some factors are networks or inversions, so Adam takes %d steps in %d epochs", t.Epochs*d.slices, t.Epochs)
 	default:
 		return "some factors are networks or inversions, and each step takes all rows, with its curvature by conjugate gradients"
 	}

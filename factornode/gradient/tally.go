@@ -122,7 +122,7 @@ func (c *cell) chargeEdges(s *step, i int, id factornode.FactorID, gap float64) 
 	scope := c.scope(s, i)
 	channel, output := slices.IndexFunc(scope, c.Free), factornode.OutputOf(c.Groups[s.group].Batch)
 	switch {
-	case gap == 0 || channel < 0:
+	case gap == 0 || channel < 0 || c.temperature == belief.Max:
 	case c.uncertain || slices.ContainsFunc(scope[channel+1:], c.Free):
 		c.report[reportUntraced]++
 	default:
