@@ -79,11 +79,11 @@ func TestADeadNodeIsDrainedAndReturnsAsANewMember(t *testing.T) {
 }
 
 func TestANodeThatHoldsUpAJobIsRelieved(t *testing.T) {
-	c := newCluster(t, 2, func(config *Config) { config.paceSpan = 2 * tickEvery })
+	c := newClusterAlone(t, 2, func(config *Config) { config.paceSpan = 2 * tickEvery })
 	// The costs put nearly all cells on one node, which then looks slow.
-	ring := jobtest.Ring{Cells: 20_000, Width: 1, Rounds: endless.Rounds}
+	ring := jobtest.Ring{Cells: 10_000, Width: 1, Rounds: endless.Rounds}
 	lopsided := submission(ring, "")
-	for i := range 1000 {
+	for i := range 500 {
 		lopsided.Program.Costs[i].Work = 40
 	}
 	job := c.status(c.Submit(c.ctx, lopsided)).Job

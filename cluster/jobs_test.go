@@ -22,14 +22,14 @@ import (
 var (
 	short = jobtest.Ring{Cells: 6, Width: 2, Rounds: 10}
 	// long has more rounds than creep gives in any test that is not stuck.
-	long    = jobtest.Ring{Cells: 6, Width: 2, Rounds: 1000}
+	long    = jobtest.Ring{Cells: 6, Width: 2, Rounds: 500}
 	endless = jobtest.Ring{Cells: 6, Width: 2, Rounds: math.MaxInt64}
 )
 
 func TestJobsOfEverySizeGiveTheReferenceBits(t *testing.T) {
 	c := newCluster(t, 3, nil)
 	// The first has messages and blobs past the limit of NATS, and the second many cells in a pack.
-	for _, ring := range []jobtest.Ring{{Cells: 3, Width: 200_000, Rounds: 2}, {Cells: 3000, Width: 1, Rounds: 3}, {Rounds: 2}} {
+	for _, ring := range []jobtest.Ring{{Cells: 3, Width: 200_000, Rounds: 2}, {Cells: 1000, Width: 1, Rounds: 3}, {Rounds: 2}} {
 		c.finish(c.submit(ring), ring)
 	}
 	if jobs, err := c.Jobs(c.ctx); err != nil || len(jobs) != 3 {

@@ -34,7 +34,10 @@ func (c *controller) relieve(ctx context.Context) {
 			if !complete {
 				continue
 			}
-			if last := samples[job.Number]; last.epoch == job.Epoch {
+			if last := samples[job.Number]; last.epoch == job.Epoch && !sample.advanced(last) {
+				// The span grows until every share has worked in it, however long a round takes.
+				sample = last
+			} else if last.epoch == job.Epoch {
 				if busy, heldUp := sample.since(last, v.State, job); heldUp {
 					if sample.slow = last.slow + 1; sample.slow >= slowSpans {
 						// If this is not committed, the next span tries again.
@@ -56,6 +59,15 @@ func (c *controller) samplePace(job *state.Job) (sample paceSample, complete boo
 		}
 	}
 	return sample, len(sample.busy) > 1 && len(sample.busy) == len(job.Placement)
+}
+
+func (p paceSample) advanced(last paceSample) bool {
+	for i, busy := range p.busy {
+		if busy <= last.busy[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // since returns the busy times in a span. A job that mostly waits for the network is not held up by any node.
