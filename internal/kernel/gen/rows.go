@@ -29,7 +29,9 @@ func eachRow(count, width reg.Register, matrices []reg.Register, body func(row r
 	})
 }
 
-func item(base, index reg.Register) operand.Mem { return operand.Mem{Base: base, Index: index, Scale: 8} }
+func item(base, index reg.Register) operand.Mem {
+	return operand.Mem{Base: base, Index: index, Scale: 8}
+}
 
 func shiftRows(m simd.Machine) {
 	dst, a, peaks, width := simd.Base("dst"), simd.Base("a"), simd.Base("peaks"), simd.Int("width")
