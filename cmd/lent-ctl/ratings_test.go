@@ -32,7 +32,7 @@ factors:
 func referenceRows(t *testing.T, path string) [][]string {
 	opened, err := os.Open(path)
 	jobtest.Must(t, err)
-	defer opened.Close()
+	defer func() { jobtest.Must(t, opened.Close()) }()
 	var in io.Reader = opened
 	if strings.HasSuffix(path, ".gz") {
 		in, err = gzip.NewReader(opened)
