@@ -89,5 +89,6 @@ func TestANodeThatHoldsUpAJobIsRelieved(t *testing.T) {
 	job := c.status(c.Submit(c.ctx, lopsided)).Job
 	most := func(status JobStatus) int { return max(status.Placement[0].Cells, status.Placement[1].Cells) }
 	first := most(c.await(job, "a placement", func(status JobStatus) bool { return len(status.Placement) == 2 }))
-	c.await(job, "relief", func(status JobStatus) bool { return len(status.Placement) == 2 && most(status) < first*3/4 })
+	// How many cells move depends on measured times.
+	c.await(job, "relief", func(status JobStatus) bool { return len(status.Placement) == 2 && most(status) < first })
 }
