@@ -27,6 +27,36 @@ func TestKillingTheLeaderChangesNoByte(t *testing.T) {
 	c.finish(jobs)
 }
 
+func TestKillingTheLeaderChangesNoByteOfAModelFile(t *testing.T) {
+	c := newTrio(t, nil)
+	jobs := c.halfway(learning, ratings)
+	c.leader().kill()
+	c.recovered(jobs)
+	c.finish(jobs)
+}
+
+func TestAChangeToALiveJobOutlivesEveryNode(t *testing.T) {
+	c, live := newTrio(t, nil), loopyTables
+	live.stay, live.sweeps = true, 0
+	job, err := c.Submit(c.ctx, live.plan(t), lent.SubmitOptions{})
+	jobtest.Must(t, err)
+	_, err = c.Observe(c.ctx, job.Job, "0=1")
+	jobtest.Must(t, err)
+	for _, node := range c.nodes {
+		node.kill()
+	}
+	for _, node := range c.nodes {
+		node.start()
+	}
+	c.await(job.Job, "to be live", func(s lent.JobStatus) bool { return s.State == state.Live })
+	_, err = c.Observe(c.ctx, job.Job, "5=0")
+	jobtest.Must(t, err)
+	beliefs, err := c.Query(c.ctx, job.Job, "0", "5")
+	if err != nil || beliefs[0].Probabilities["1"] != 1 || beliefs[1].Probabilities["0"] != 1 {
+		t.Errorf("got %+v, %v", beliefs, err)
+	}
+}
+
 func TestKillingEveryNodeChangesNoByte(t *testing.T) {
 	c := newTrio(t, nil)
 	jobs := c.halfway(exactTables, loopyTables, poses)
