@@ -53,10 +53,7 @@ func (s State) revise(job *Job, c Command) {
 		job.end(Cancelled, nil, c.At)
 	case job.Phase == Live:
 		job.Name, job.Token, job.Keep = old.Name, old.Token, old.Keep
-		job.Hidden, job.Revises, job.Origin, job.Revision = false, 0, old.Origin, old.Revision+1
-		if job.Origin == 0 {
-			job.Origin = old.Number
-		}
+		job.Hidden, job.Revises, job.Origin, job.Revision = false, 0, old.KnownAs(), old.Revision+1
 		replaced := *old
 		replaced.Name, replaced.Token, replaced.Hidden = "", "", true
 		replaced.end(Done, nil, c.At)
