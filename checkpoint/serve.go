@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/transport"
@@ -112,4 +113,21 @@ func (r *Replicas) ownFault(name Name, err error) error {
 		})
 	}
 	return fmt.Errorf("its copy: %w", ErrCorrupt)
+}
+
+// Scrub reads each of the node's own blobs, and starts to repair those that are corrupt. It rests
+// most of the time, to leave the disk to jobs.
+func (r *Replicas) Scrub(ctx context.Context) {
+	const restsPerRead = 9
+	jobs, _ := r.home.Store.Jobs()
+	for _, job := range jobs {
+		for _, name := range r.home.Store.List(job) {
+			began := time.Now()
+			// A blob that is missing has been collected meanwhile.
+			_ = r.ownFault(name, r.home.Store.verify(name))
+			if transport.Sleep(ctx, restsPerRead*time.Since(began)) != nil {
+				return
+			}
+		}
+	}
 }

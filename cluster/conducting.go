@@ -104,11 +104,14 @@ func (c *conducting) supervise(ctx context.Context) error {
 	}
 }
 
+// errNotStored costs a job its epoch but never its checkpoint: it ends as soon as the disks have room.
+var errNotStored = errors.New("the results could not be stored")
+
 // commit waits until all blobs of a milestone are durable, and only then tells the controller.
 func (c *conducting) commit(ctx context.Context, m milestone) error {
 	err := cmp.Or(c.run.write(ctx, m.kind, m.news.Round, 0, m.own), c.awaitReceipts(ctx, m.task))
 	if err != nil && m.task == storeOutputs {
-		return fmt.Errorf("the results could not be stored: %w", err)
+		return fmt.Errorf("%w: %w", errNotStored, err)
 	}
 	if err != nil {
 		m.news.Fault = transport.Fault(fmt.Errorf("the checkpoint failed, and the last good one is kept: %v", err.Error()))

@@ -44,8 +44,6 @@ type Config struct {
 	Intercept transport.Intercept
 	// throwaway spares the node all that only matters to a cluster that outlives this process.
 	throwaway bool
-	// paceSpan is the time over which the speed of nodes is measured.
-	paceSpan time.Duration
 	// setbackPause is the wait after a job's first setback. It doubles with each further one.
 	setbackPause time.Duration
 }
@@ -55,7 +53,6 @@ func (c *Config) complete() error {
 	c.Listen = cmp.Or(c.Listen, DefaultAddress)
 	c.Advertise = cmp.Or(c.Advertise, c.Listen)
 	c.CheckpointEvery = cmp.Or(c.CheckpointEvery, DefaultCheckpointEvery)
-	c.paceSpan = cmp.Or(c.paceSpan, defaultPaceSpan)
 	c.setbackPause = cmp.Or(c.setbackPause, 250*time.Millisecond)
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.Disk == nil {

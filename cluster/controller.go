@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/internal/release"
 	"github.com/lent-inference/lent/transport"
 )
 
@@ -200,15 +201,25 @@ func (c *controller) reviewNode(h heartbeat) (err error) {
 		return nil
 	}
 	admitted := slices.Contains(c.machine.view().Members, h.Member)
-	if h.Leaving {
-		if admitted {
-			_, err = c.propose(state.Command{Op: state.Leave, Member: &h.Member})
+	switch {
+	case h.Leaving && admitted:
+		_, err = c.propose(state.Command{Op: state.Leave, Member: &h.Member})
+	case h.Closing && admitted && !c.machine.view().IsClosing(h.Member.ID):
+		_, err = c.propose(state.Command{Op: state.Close, Member: &h.Member})
+	case h.Leaving:
+	default:
+		if err = c.seat(h); err == nil && !admitted {
+			err = c.admit(h.Member)
 		}
-		return err
 	}
-	if err = c.seat(h); err == nil && !admitted {
-		_, err = c.propose(state.Command{Op: state.Join, Member: &h.Member})
+	return err
+}
+
+func (c *controller) admit(member state.Member) error {
+	if release.Compare(member.Version, c.self.Version) == release.Doubtful {
+		c.log.Warn("a node is another build, which may not work with this one", "address", member.Address, "its_version", member.Version, "version", c.self.Version)
 	}
+	_, err := c.propose(state.Command{Op: state.Join, Member: &member})
 	return err
 }
 

@@ -77,18 +77,3 @@ func TestADeadNodeIsDrainedAndReturnsAsANewMember(t *testing.T) {
 	stop()
 	jobtest.Must(t, <-stopped)
 }
-
-func TestANodeThatHoldsUpAJobIsRelieved(t *testing.T) {
-	c := newClusterAlone(t, 2, func(config *Config) { config.paceSpan = 2 * tickEvery })
-	// The costs put nearly all cells on one node, which then looks slow.
-	ring := jobtest.Ring{Cells: 10_000, Width: 1, Rounds: endless.Rounds}
-	lopsided := submission(ring, "")
-	for i := range 500 {
-		lopsided.Program.Costs[i].Work = 40
-	}
-	job := c.status(c.Submit(c.ctx, lopsided)).Job
-	most := func(status JobStatus) int { return max(status.Placement[0].Cells, status.Placement[1].Cells) }
-	first := most(c.await(job, "a placement", func(status JobStatus) bool { return len(status.Placement) == 2 }))
-	// How many cells move depends on measured times.
-	c.await(job, "relief", func(status JobStatus) bool { return len(status.Placement) == 2 && most(status) < first })
-}

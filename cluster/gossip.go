@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/internal/release"
 	"github.com/lent-inference/lent/transport"
 )
 
@@ -30,8 +31,10 @@ type heartbeat struct {
 	// Ticks is the age of the process.
 	Ticks int64
 	// Founders is set while the node's raft log is empty, which Empty tells.
-	Founders       []transport.Address
-	Empty, Leaving bool
+	Founders []transport.Address
+	Empty    bool
+	// Closing tells that the node waits for checkpoints in order to stop, and Leaving that it stops now.
+	Closing, Leaving bool
 	// Unheard lists the members from which the node hears nothing.
 	Unheard []string
 	// Evacuated tells that a draining node has handed over its blobs. Dismissed names retired nodes that should stop.
@@ -40,6 +43,8 @@ type heartbeat struct {
 	// Jobs has the shares that the node works on.
 	Jobs []liveShare
 }
+
+func (h *heartbeat) flags() [4]bool { return [...]bool{h.Empty, h.Closing, h.Leaving, h.Evacuated} }
 
 type liveShare struct {
 	Job, Epoch int64
@@ -88,7 +93,7 @@ func (g *gossip) hear(h heartbeat, own bool) {
 	if own && h.Ticks > g.echoed {
 		g.now, g.echoed = g.now+1, h.Ticks
 	}
-	if old := g.peers[h.Member.ID]; own || old.Member != h.Member || old.Empty != h.Empty || old.Leaving != h.Leaving || old.Evacuated != h.Evacuated {
+	if old := g.peers[h.Member.ID]; own || old.Member != h.Member || old.flags() != h.flags() {
 		signal(g.changed)
 		maps.DeleteFunc(g.peers, func(_ string, p peer) bool {
 			return g.now-p.heard > silentTicks || p.Member.Address == h.Member.Address
@@ -134,12 +139,11 @@ func (g *gossip) isFresh(id string) bool {
 	return found && g.now-p.heard <= silentTicks/2
 }
 
-// hear takes a heartbeat, unless it is from a node with another history.
+// hear takes a heartbeat, unless it is from a node that this one cannot work with. Of two such, the younger process stops.
 func (n *Node) hear(h heartbeat) {
-	if ours := *n.cluster.Load(); ours != "" && h.Cluster != "" && h.Cluster != ours {
+	if err := n.conflictWith(h); err != nil {
 		if h.Ticks > n.ticks.Load() {
-			n.stop(fmt.Errorf("the data folder %s belongs to another cluster than that of %s: with an empty folder and --join the node joins as a new member",
-				n.config.Data, h.Member.Address))
+			n.stop(err)
 		}
 		return
 	}
@@ -149,10 +153,22 @@ func (n *Node) hear(h heartbeat) {
 	n.gossip.hear(h, h.Member == n.self)
 }
 
+func (n *Node) conflictWith(h heartbeat) error {
+	if ours := *n.cluster.Load(); ours != "" && h.Cluster != "" && h.Cluster != ours {
+		return fmt.Errorf("the data folder %s belongs to another cluster than that of %s: with an empty folder and --join the node joins as a new member",
+			n.config.Data, h.Member.Address)
+	}
+	if release.Compare(h.Member.Version, n.self.Version) == release.Incompatible {
+		return fmt.Errorf("incompatible versions: the node at %s is lent %s, and this one %s; to change the major or minor version, stop all nodes first",
+			h.Member.Address, h.Member.Version, n.self.Version)
+	}
+	return nil
+}
+
 func (n *Node) heartbeat() heartbeat {
 	h := heartbeat{Member: n.self, Cluster: *n.cluster.Load(), Ticks: n.ticks.Load(), Empty: n.raft.LastIndex() == 0, Jobs: n.worker.shares()}
 	h.Unheard = n.gossip.unheard(n.machine.view().Members)
-	h.Evacuated, h.Dismissed = n.evacuated.Load(), n.dismissed()
+	h.Closing, h.Evacuated, h.Dismissed = n.closing.Load(), n.evacuated.Load(), n.dismissed()
 	if h.Empty {
 		h.Founders = n.config.Peers
 	}

@@ -52,11 +52,6 @@ func reserve(t *testing.T) transport.Address {
 // newCluster founds a cluster. Each node's config first goes through adjust, unless that is nil.
 func newCluster(t *testing.T, size int, adjust func(*Config)) *testCluster {
 	t.Parallel()
-	return newClusterAlone(t, size, adjust)
-}
-
-// newClusterAlone is newCluster for a test whose cells would keep the processors from those of other tests.
-func newClusterAlone(t *testing.T, size int, adjust func(*Config)) *testCluster {
 	c := &testCluster{t: t, nodes: make([]*Node, size)}
 	c.passes.Store(math.MaxInt64)
 	var cancel context.CancelFunc

@@ -222,3 +222,24 @@ func TestPacksCoverTheCellsEvenly(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobWhoseResultsFindNoRoomWaitsForIt(t *testing.T) {
+	var full atomic.Bool
+	c := newCluster(t, 2, func(config *Config) {
+		config.setbackPause = time.Microsecond
+		config.Disk = func(file *os.File) error {
+			if full.Load() && strings.Contains(file.Name(), "output") {
+				return syscall.ENOSPC
+			}
+			return nil
+		}
+	})
+	full.Store(true)
+	job := c.submit(short)
+	status := c.await(job, "more epochs than setbacks may take", func(s JobStatus) bool { return s.Epoch > 2*state.MaxSetbacks || s.State.Final() })
+	if status.State.Final() || !strings.Contains(status.CheckpointError, "no space left on device") {
+		t.Fatalf("%+v", status)
+	}
+	full.Store(false)
+	c.finish(job, short)
+}

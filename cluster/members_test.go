@@ -231,3 +231,14 @@ func TestRaftDataOfAnUnknownVersionStopsTheNode(t *testing.T) {
 		}
 	}
 }
+
+func TestABlobThatRottedUnreadIsMadeAgainWhenItsNodeStarts(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	c.finish(c.submit(short), short)
+	path := get(filepath.Glob(filepath.Join(c.configs[0].Data, blobFolder, "1", "output_*")))[0]
+	sound := get(os.ReadFile(path))
+	c.stop(0)
+	jobtest.Must(t, os.WriteFile(path, bytes.ToUpper(sound), 0o600))
+	c.start(0)
+	jobtest.Eventually(t, "the repair", func() bool { return bytes.Equal(get(os.ReadFile(path)), sound) })
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/internal/release"
 	"github.com/lent-inference/lent/transport"
 )
 
@@ -27,8 +28,9 @@ type Node struct {
 	// cluster is the folder's Cluster, and ticks the age of the process.
 	cluster atomic.Pointer[string]
 	ticks   atomic.Int64
-	// served tells that this process has been a member, and evacuated that it has handed over its blobs.
-	served, evacuated atomic.Bool
+	// served tells that this process has been a member, evacuated that it has handed over its blobs,
+	// and closing that it has been told to stop.
+	served, evacuated, closing atomic.Bool
 	// controller is set while the node leads. recoveries counts the jobs that it has placed again.
 	controller atomic.Pointer[controller]
 	recoveries atomic.Int64
@@ -51,7 +53,7 @@ type Node struct {
 }
 
 // Serve runs a node until ctx ends or the node is drained, and then shuts it down
-// cleanly. A node that was drained while it was away joins as a new member.
+// cleanly, after a checkpoint of its jobs. A node that was drained while it was away joins as a new member.
 func Serve(ctx context.Context, config Config) error {
 	for {
 		n, err := Start(config)
@@ -61,6 +63,7 @@ func Serve(ctx context.Context, config Config) error {
 		select {
 		case <-ctx.Done():
 			n.drainIfUnwanted()
+			n.checkpointJobs()
 			return n.Close()
 		case <-n.ctx.Done():
 		}
@@ -129,6 +132,7 @@ func (n *Node) openFolder() (err error) {
 	n.onClose(func() error { n.pool.Close(); return nil })
 	n.self = state.Member{
 		ID: n.folder.Node, Boot: randomID(), Address: n.config.Advertise, Threads: n.pool.Threads(), Memory: n.config.Memory, Alive: true,
+		Version: release.Version(),
 	}
 	n.store, err = checkpoint.OpenStore(n.folder.at(blobFolder), n.config.Disk)
 	return err
@@ -184,7 +188,7 @@ func (n *Node) startTransport() error {
 	})
 	heartbeatsOf("*").Listen(service, n.hear)
 	accountsAt(n.self.ID).Listen(service, n.worker.askAccounts)
-	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.evacuate, n.recordCluster, n.warnOfExpiry} {
+	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.scrub, n.evacuate, n.recordCluster, n.warnOfExpiry} {
 		service.Go(func() { duty(n.ctx) })
 	}
 	n.onClose(func() error {
@@ -197,23 +201,6 @@ func (n *Node) startTransport() error {
 		return n.standNow()
 	}
 	return nil
-}
-
-// leave tells the others that the node is going, so that they need not wait for its silence.
-func (n *Node) leave() {
-	if n.config.throwaway || n.retired() || len(n.machine.view().Living()) < 2 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	goodbye := n.heartbeat()
-	goodbye.Leaving = true
-	heartbeatsOf(n.self.ID).Announce(n.conn, goodbye)
-	if n.raft.State() == raft.Leader {
-		// If this fails, the others hold an election.
-		n.raft.LeadershipTransfer()
-	}
-	n.machine.await(ctx, func(v *view) bool { return !n.admitted(v) })
 }
 
 // recordCluster writes down which cluster the data folder belongs to.

@@ -10,10 +10,13 @@ import (
 )
 
 // A node is lastingly slow for a job if it is so in slowSpans spans in a row.
-const (
-	defaultPaceSpan = 10 * time.Second
-	slowSpans       = 2
-)
+const slowSpans = 2
+
+// paceSpan is the time over which the speed of nodes is measured. A move costs about what a checkpoint
+// does, so a cluster that takes those often is quick to move too.
+func (c *Config) paceSpan() time.Duration {
+	return min(max(c.CheckpointEvery/3, time.Second), DefaultCheckpointEvery/3)
+}
 
 // paceSample is how long each share's threads had been busy at some time, in seconds.
 type paceSample struct {
@@ -27,7 +30,7 @@ type paceSample struct {
 // relieve moves cells away from nodes that lastingly hold up a job.
 func (c *controller) relieve(ctx context.Context) {
 	var samples map[int64]paceSample
-	for transport.Sleep(ctx, c.config.paceSpan) == nil {
+	for transport.Sleep(ctx, c.config.paceSpan()) == nil {
 		v, next := c.machine.view(), map[int64]paceSample{}
 		for _, job := range v.Jobs {
 			sample, complete := c.samplePace(job)

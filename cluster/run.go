@@ -74,16 +74,23 @@ func (r *run) work() {
 		}
 	}
 	if err != nil && ctx.Err() == nil {
-		op := state.Setback
-		if _, lasting := errors.AsType[*codec.UnknownKindError](err); lasting {
-			op = state.Fail
-		} else if transport.Sleep(ctx, r.node.config.setbackPause<<r.job.Setbacks) != nil {
-			// The wait lets a passing trouble pass before it has used up the job's setbacks.
-			return
-		}
-		r.tell(state.Command{Op: op, Fault: transport.Fault(fmt.Errorf("on %s: %v", r.node.self.Address, err.Error()))})
+		r.giveUp(ctx, err)
 	}
 	<-ctx.Done()
+}
+
+// giveUp tells the controller what cost the epoch. It first waits, so that a passing trouble has passed by the next.
+func (r *run) giveUp(ctx context.Context, err error) {
+	const stallPauses = 8
+	op, pause := state.Setback, r.node.config.setbackPause<<r.job.Setbacks
+	if _, lasting := errors.AsType[*codec.UnknownKindError](err); lasting {
+		op, pause = state.Fail, 0
+	} else if errors.Is(err, errNotStored) {
+		op, pause = state.Stall, stallPauses*r.node.config.setbackPause
+	}
+	if transport.Sleep(ctx, pause) == nil {
+		r.tell(state.Command{Op: op, Fault: transport.Fault(fmt.Errorf("on %s: %v", r.node.self.Address, err.Error()))})
+	}
 }
 
 // tell gives news to the controller, however long that takes. The run ends if the news has become stale.

@@ -56,6 +56,7 @@ type Placement struct {
 type NodeStatus struct {
 	ID       string            `json:"id"`
 	Address  transport.Address `json:"address"`
+	Version  string            `json:"version"`
 	Leader   bool              `json:"leader"`
 	Voter    bool              `json:"voter"`
 	Alive    bool              `json:"alive"`
@@ -92,7 +93,7 @@ func describe(s state.State, job *state.Job, progress state.Progress, balance en
 func describeNode(s state.State, member state.Member) NodeStatus {
 	held := s.Held(member.ID)
 	return NodeStatus{
-		ID: member.ID, Address: member.Address, Alive: member.Alive, Draining: s.IsDraining(member.ID), Cells: held.Cells, Threads: member.Threads,
+		ID: member.ID, Address: member.Address, Version: member.Version, Alive: member.Alive, Draining: s.IsDraining(member.ID), Cells: held.Cells, Threads: member.Threads,
 		Memory: int64(member.Memory), Placed: int64(held.Cost.Bytes),
 	}
 }

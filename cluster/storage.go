@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lent-inference/lent/actors"
@@ -57,8 +56,7 @@ func (r *run) read(ctx context.Context, name checkpoint.Name, into codec.Coder) 
 func (r *run) write(ctx context.Context, kind checkpoint.Kind, round int64, pack int, payload ...[]byte) error {
 	name := checkpoint.Name{Job: r.job.Number, Kind: kind, Manifest: checkpoint.Manifest{Epoch: r.job.Epoch, Round: round}, Pack: pack}
 	v := r.node.machine.view()
-	keepers := v.Keepers()
-	return r.node.replicas.Put(ctx, name, checkpoint.From(keepers, slices.Index(keepers, r.node.self.ID)), v.Copies(), payload...)
+	return r.node.replicas.Put(ctx, name, v.KeepersFrom(r.node.self.ID), v.Copies(), payload...)
 }
 
 // store has each cell code its state or its output before it takes another turn, and writes the packs in the background.

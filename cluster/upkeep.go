@@ -16,6 +16,8 @@ const (
 	// collectPause and mendPause gather changes, and keep upkeep out of the way of a recovery.
 	collectPause = 100 * time.Millisecond
 	mendPause    = 2 * time.Second
+	// scrubEvery is the time between two readings of all that a node stores.
+	scrubEvery = 24 * time.Hour
 )
 
 // awaitsUpload tells whether a client may write a blob.
@@ -69,6 +71,15 @@ func (n *Node) sweep(s state.State, swept map[int64]*state.Job) map[int64]*state
 	return records
 }
 
+// scrub reads the node's blobs when it has started and then now and again, so that one that
+// has rotted is made again while another copy is still sound.
+func (n *Node) scrub(ctx context.Context) {
+	n.machine.await(ctx, n.admitted)
+	for pause := mendPause; transport.Sleep(ctx, pause) == nil; pause = scrubEvery {
+		n.replicas.Scrub(ctx)
+	}
+}
+
 func (v *view) census() checkpoint.Census {
 	return checkpoint.Census{Nodes: v.Living(), Keepers: v.Keepers(), Copies: v.Copies(), Sound: len(v.Draining) > 0}
 }
@@ -78,12 +89,14 @@ func (v *view) circumstances() string { return fmt.Sprint(v.Members, v.Draining)
 
 func (c *controller) isMended(v *view) bool { return c.mended.Load() == v.circumstances() }
 
-// mend makes again the copies that are missing, whenever the members or a job's epoch change.
+// mend makes again the copies that are missing, whenever the members, a job's epoch or its checkpoint change.
 func (c *controller) mend(ctx context.Context) {
 	type occasion struct {
 		general string
 		epoch   int64
 		phase   state.Phase
+		// A checkpoint may have been written to a node that was lost before it was committed.
+		manifest checkpoint.Manifest
 	}
 	// checked has, for each job, the occasion on which it was last found whole.
 	var checked map[int64]occasion
@@ -91,7 +104,7 @@ func (c *controller) mend(ctx context.Context) {
 		v, next, whole := c.machine.view(), map[int64]occasion{}, true
 		general := fmt.Sprint(v.circumstances(), time.Since(began)/upkeepEvery)
 		for _, job := range v.Jobs {
-			switch now := (occasion{general, job.Epoch, job.Phase}); {
+			switch now := (occasion{general, job.Epoch, job.Phase, job.Manifest}); {
 			case job.Phase == state.Uploading:
 			case checked[job.Number] == now || c.mendJob(ctx, job.Number):
 				next[job.Number] = now

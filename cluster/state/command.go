@@ -19,6 +19,8 @@ const (
 	// Lose marks a node that fell silent, and Leave one that said goodbye.
 	Lose  Op = "lose"
 	Leave Op = "leave"
+	// Close marks a node that is about to say goodbye, and has its jobs stop at a checkpoint.
+	Close Op = "close"
 	// Drain has a member give up its work, at a user's wish, and Retire removes it afterwards.
 	Drain  Op = "drain"
 	Retire Op = "retire"
@@ -51,6 +53,8 @@ const (
 	// Setback tells of a Fault that another epoch may not meet, and Fail of one that it would.
 	Setback Op = "setback"
 	Fail    Op = "fail"
+	// Stall is a Setback that is no fault of the job, such as full disks, so the job never fails of it.
+	Stall Op = "stall"
 )
 
 // Command is an entry of the raft log. Its Op says which fields it has.
@@ -79,12 +83,30 @@ func (c Command) manifest() checkpoint.Manifest {
 	return checkpoint.Manifest{Epoch: c.Epoch, Round: c.Round}
 }
 
+// complete tells whether the command has what its Op reads. An entry that made Apply panic would stop every node, at each start.
+func (c Command) complete() bool {
+	switch c.Op {
+	case Join, Lose, Leave, Close, Drain, Retire:
+		return c.Member != nil
+	case Reserve:
+		return c.Spec != nil && c.Spec.Check() == nil
+	case Setback, Stall, Fail:
+		return c.Fault != nil
+	}
+	return true
+}
+
 // Apply returns the state after a command, and the job that it concerns, if that
 // exists. A command that is refused gives a *factornode.Error.
 func (s State) Apply(c Command) (State, *Job, error) {
+	if !c.complete() {
+		return s, nil, refusal("the command %q lacks a part", c.Op)
+	}
 	switch c.Op {
 	case Join, Lose, Leave:
 		return s.changeMember(c), nil, nil
+	case Close:
+		return s.close(*c.Member), nil, nil
 	case Drain:
 		next, err := s.drain(c.Member.ID)
 		return next, nil, err

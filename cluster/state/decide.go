@@ -10,17 +10,7 @@ import (
 const UploadTime = 6 * time.Hour
 
 // Decide returns the next command that the leader should propose, if there is one.
-//
-// Jobs are placed oldest first, but one that must wait for memory holds up no
-// other. Those that are placed together share each node's threads in turns.
 func (s State) Decide(now time.Time) (Command, bool) {
-	var rooms []room
-	placed := 0
-	for _, job := range s.Jobs {
-		if job.Placed() {
-			placed++
-		}
-	}
 	for _, job := range s.Jobs {
 		switch {
 		case job.Phase == Uploading && now.Sub(job.Submitted) > UploadTime,
@@ -28,14 +18,10 @@ func (s State) Decide(now time.Time) (Command, bool) {
 			return Command{Op: Remove, Job: job.Number}, true
 		case job.pending() && s.revised(job) == nil:
 			return Command{Op: Cancel, Job: job.Number}, true
-		case job.waiting() && placed < MaxPlaced:
-			if rooms == nil {
-				rooms = s.rooms(nil)
-			}
-			if placement := divide(job.Packs, job.paced(rooms)); placement != nil {
-				return Command{Op: Place, Job: job.Number, Epoch: job.Epoch, Placement: placement}, true
-			}
 		}
+	}
+	if job, placement := s.nextPlacement(now); job != nil {
+		return Command{Op: Place, Job: job.Number, Epoch: job.Epoch, Placement: placement}, true
 	}
 	return Command{}, false
 }
@@ -62,14 +48,14 @@ type room struct {
 	speed float64
 }
 
-// rooms lists the keepers, the least loaded first, as they would be without one job, which may be nil.
+// rooms lists the members that take new cells, the least loaded first, as they would be without one job, which may be nil.
 func (s State) rooms(without *Job) []room {
 	if without != nil {
-		s.Jobs = slices.DeleteFunc(slices.Clone(s.Jobs), func(job *Job) bool { return job.Number == without.Number })
+		s = s.keeping(func(job *Job) bool { return job.Number != without.Number })
 	}
 	rooms := []room{}
 	for _, member := range s.staying() {
-		if member.Alive {
+		if member.Alive && !s.IsClosing(member.ID) {
 			held := s.Held(member.ID).Cost
 			rooms = append(rooms, room{member: member, free: member.Memory - held.Bytes, load: held.Work / float64(member.Threads)})
 		}

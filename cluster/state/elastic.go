@@ -87,7 +87,8 @@ func (s State) retire(id string) State {
 // without drops the members that match.
 func (s State) without(match func(Member) bool) State {
 	s.Members = slices.DeleteFunc(slices.Clone(s.Members), match)
-	s.Draining = slices.DeleteFunc(slices.Clone(s.Draining), func(id string) bool { return s.Member(id) == nil })
+	dropped := func(id string) bool { return s.Member(id) == nil }
+	s.Draining, s.Closing = slices.DeleteFunc(slices.Clone(s.Draining), dropped), slices.DeleteFunc(slices.Clone(s.Closing), dropped)
 	return s
 }
 

@@ -15,7 +15,7 @@ const MaxSetbacks = 8
 func (s State) changeJob(job *Job, c Command) error {
 	switch c.Op {
 	case Place:
-		if c.Epoch == job.Epoch && job.waiting() && !slices.ContainsFunc(c.Placement, s.closed) {
+		if c.Epoch == job.Epoch && job.waiting() && job.coveredBy(c.Placement) && !slices.ContainsFunc(c.Placement, s.closed) {
 			s.recordAttempt(job, c)
 			job.place(c.Placement)
 		}
@@ -23,7 +23,7 @@ func (s State) changeJob(job *Job, c Command) error {
 		if relieved, gains := s.Relieved(job, c.Busy); c.Epoch == job.Epoch && gains {
 			*job = *relieved
 		}
-	case Start, Save, Finish, Setback, Fail:
+	case Start, Save, Finish, Setback, Stall, Fail:
 		if c.Epoch == job.Epoch && job.Placed() {
 			job.hear(c)
 		}
@@ -39,7 +39,21 @@ func (s State) gone(share Share) bool {
 	return member == nil || !member.Alive || member.Boot != share.Boot
 }
 
-func (s State) closed(share Share) bool { return s.gone(share) || s.IsDraining(share.Node) }
+func (s State) closed(share Share) bool {
+	return s.gone(share) || s.IsDraining(share.Node) || s.IsClosing(share.Node)
+}
+
+// coveredBy tells whether the shares have each pack once, in order.
+func (j *Job) coveredBy(placement []Share) bool {
+	next := 0
+	for _, share := range placement {
+		if share.First != next || share.End < next {
+			return false
+		}
+		next = share.End
+	}
+	return len(placement) > 0 && next == len(j.Packs)
+}
 
 func (j *Job) waiting() bool { return (j.Phase == Queued || j.Phase == Recovering) && !j.Placed() }
 
@@ -97,6 +111,9 @@ func (j *Job) hear(c Command) {
 		}
 	case Setback:
 		j.setback(c.Fault, c.At)
+	case Stall:
+		j.Fault, j.Trouble = c.Fault, c.Fault.Message
+		j.release(Recovering)
 	default:
 		j.end(Failed, c.Fault, c.At)
 	}
@@ -167,6 +184,7 @@ func (s State) changeMember(c Command) State {
 	default:
 		member.Alive = false
 	}
+	s.Closing = slices.DeleteFunc(slices.Clone(s.Closing), func(id string) bool { return id == changed.ID })
 	s.Cluster = cmp.Or(s.Cluster, changed.ID)
 	s.Jobs = slices.Clone(s.Jobs)
 	for i, job := range s.Jobs {

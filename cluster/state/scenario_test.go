@@ -121,6 +121,9 @@ func render(s State) (lines []string) {
 		if s.IsDraining(m.ID) {
 			lines[len(lines)-1] += " draining"
 		}
+		if s.IsClosing(m.ID) {
+			lines[len(lines)-1] += fmt.Sprint(" closing may-stop=", s.MayStop(m.ID))
+		}
 	}
 	for _, job := range s.Jobs {
 		line := fmt.Sprintf("%s: %s epoch=%d", job.ID(), job.Phase, job.Epoch)

@@ -23,6 +23,8 @@ type State struct {
 	// Draining has the ids of members that are giving up their work, and Retired the last nodes that did, newest first.
 	Draining []string
 	Retired  []Member
+	// Closing has the ids of living members whose processes are about to stop.
+	Closing []string
 	// LastJob is the highest number that a job has had.
 	LastJob int64
 }
@@ -32,7 +34,9 @@ type Member struct {
 	// ID lives in the node's data folder. Boot is new each time that its process starts.
 	ID, Boot string
 	Address  transport.Address
-	Threads  int
+	// Version is that of its program.
+	Version string
+	Threads int
 	// Memory is the most that the cells placed on it may be counted to need.
 	Memory float64
 	Alive  bool

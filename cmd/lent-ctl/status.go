@@ -144,7 +144,7 @@ func nodesCommand() *cobra.Command {
 }
 
 func (p page) nodes(nodes []cluster.NodeStatus) {
-	p.row("ADDRESS", "ID", "ROLE", "ALIVE", "CELLS", "THREADS", "MEMORY")
+	p.row("ADDRESS", "ID", "ROLE", "ALIVE", "CELLS", "THREADS", "MEMORY", "VERSION")
 	for _, node := range nodes {
 		role := "follower"
 		if node.Leader {
@@ -156,6 +156,6 @@ func (p page) nodes(nodes []cluster.NodeStatus) {
 			role += ", draining"
 		}
 		p.row(string(node.Address), node.ID, role, strconv.FormatBool(node.Alive), strconv.Itoa(node.Cells), strconv.Itoa(node.Threads),
-			humanize.IBytes(uint64(node.Placed))+" of "+humanize.IBytes(uint64(node.Memory)))
+			humanize.IBytes(uint64(node.Placed))+" of "+humanize.IBytes(uint64(node.Memory)), printable(node.Version))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/internal/release"
 )
 
 // The test binary is lent-node when nodeVariable is set. The other variables inject faults.
@@ -26,6 +27,8 @@ const (
 	lossyVariable = "TEST_LOSSY"
 	// shadowVariable names a folder that records what was synced.
 	shadowVariable = "TEST_SHADOW"
+	// versionVariable has the release that the node is to be.
+	versionVariable = "TEST_VERSION"
 )
 
 func TestMain(m *testing.M) {
@@ -37,6 +40,7 @@ func TestMain(m *testing.M) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		os.Exit(1)
 	}()
+	release.Stamp = os.Getenv(versionVariable)
 	faults := &faults{passed: map[string]int{}, gates: os.Getenv(gatesVariable), lossy: os.Getenv(lossyVariable) != ""}
 	config := lent.NodeConfig{Intercept: faults.intercept}
 	if dir := os.Getenv(shadowVariable); dir != "" {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -131,13 +132,59 @@ func TestTheLedgerOutlivesItsLeaderAndLostReports(t *testing.T) {
 	}
 }
 
-func TestALeaderThatIsTerminatedHandsOver(t *testing.T) {
+func TestAnEliminationGoesOnFromTheMiddleOfEitherPass(t *testing.T) {
 	c := newTrio(t, nil)
-	jobs := c.halfway(loopyTables)
-	leader := c.leader()
-	if leader.signal(syscall.SIGTERM); leader.wait() != 0 {
-		t.Error("the node did not shut down cleanly")
+	jobs := c.halfway(exactTables)
+	h, victim := jobs[0], c.worker()
+	if h.before.Progress <= 0 || h.before.Progress >= 0.5 {
+		t.Fatalf("the job is not on its way up: %+v", h.before)
 	}
+	victim.kill()
+	c.recovered(jobs)
+	victim.start()
+	c.creep(h, "to be on its way down", func() bool { return c.await(h.job, "", func(lent.JobStatus) bool { return true }).Progress > 0.5 })
+	c.checkpoint(h)
+	if h.before.Progress <= 0.5 || h.before.Progress >= 1 {
+		t.Fatalf("the job is not on its way down: %+v", h.before)
+	}
+	c.worker().kill()
 	c.recovered(jobs)
 	c.finish(jobs)
+}
+
+func TestNodesThatAreTerminatedLoseNoRound(t *testing.T) {
+	for name, pick := range map[string]func(*trio) []*process{
+		"worker": func(c *trio) []*process { return []*process{c.worker()} },
+		"leader": func(c *trio) []*process { return []*process{c.leader()} },
+		"all":    func(c *trio) []*process { return c.nodes },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newTrio(t, nil)
+			h := c.submit(loopyTables, 1)
+			c.setGate(h, 20)
+			before := c.await(h.job, "to sweep", func(s lent.JobStatus) bool { return s.Sweeps >= 5 })
+			stopped := pick(c)
+			for _, node := range stopped {
+				node.signal(syscall.SIGTERM)
+			}
+			// The cluster cannot be asked, as all of it may be going.
+			jobtest.Eventually(t, "the job to be told", func() bool { return strings.Contains(c.logs(), "op=close") })
+			c.setGate(h, 100)
+			for _, node := range stopped {
+				if node.wait() != 0 {
+					t.Error("a node did not shut down cleanly")
+				}
+			}
+			for _, node := range stopped {
+				node.start()
+			}
+			c.await(h.job, "to go on", func(s lent.JobStatus) bool { return s.Epoch > before.Epoch })
+			c.finish([]*held{h})
+			solved, err := c.Result(c.ctx, h.job)
+			jobtest.Must(t, err)
+			if next := solved.Summary.Epochs[before.Epoch]; next.FromSweep < before.Sweeps {
+				t.Errorf("the job had made %d sweeps, and went on as %+v", before.Sweeps, next)
+			}
+		})
+	}
 }

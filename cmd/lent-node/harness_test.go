@@ -109,6 +109,11 @@ type trio struct {
 // newTrio founds a cluster. Each node first goes through adjust, unless that is nil.
 func newTrio(t *testing.T, adjust func(*process)) *trio {
 	t.Parallel()
+	return newTrioAlone(t, adjust)
+}
+
+// newTrioAlone is newTrio for a test whose cells would keep the processors from those of other tests.
+func newTrioAlone(t *testing.T, adjust func(*process)) *trio {
 	c := &trio{t: t, keys: t.TempDir(), gates: t.TempDir()}
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithTimeout(t.Context(), jobtest.Patience)
@@ -139,6 +144,13 @@ func newTrio(t *testing.T, adjust func(*process)) *trio {
 	c.Patience = jobtest.Patience
 	t.Cleanup(c.Close)
 	return c
+}
+
+func (c *trio) logs() (text string) {
+	for _, node := range c.nodes {
+		text += node.log()
+	}
+	return text
 }
 
 func (c *trio) members() []cluster.NodeStatus {
@@ -217,14 +229,12 @@ func (c *trio) creep(h *held, what string, done func() bool) {
 	})
 }
 
-// halfway submits each model, and leaves it standing on three nodes, past a checkpoint if it has rounds for one.
+// halfway submits each model, and leaves it standing on three nodes, past a checkpoint.
 func (c *trio) halfway(models ...model) (jobs []*held) {
 	for i, m := range models {
 		h := c.submit(m, i+1)
 		c.awaitRunning(h)
-		if m.sweeps > 0 {
-			c.checkpoint(h)
-		}
+		c.checkpoint(h)
 		jobs = append(jobs, h)
 	}
 	return jobs

@@ -137,6 +137,27 @@ func TestOnlyTheClustersOwnCredentialsAreTaken(t *testing.T) {
 	}
 }
 
+func TestANodeOfAnotherMinorVersionIsRefusedByName(t *testing.T) {
+	p := newBare(t, versionVariable+"=v1.2.3")
+	joiner := func(version string) *process {
+		joiner := newProcess(t, versionVariable+"="+version)
+		joiner.args = []string{"--credentials", p.home("node.pem"), "--join", string(p.address)}
+		return joiner
+	}
+	patched, build := joiner("v1.2.4"), joiner("devel")
+	for _, node := range []*process{patched, build} {
+		node.start()
+		node.awaitLog("msg=ready")
+	}
+	p.awaitLog("its_version=devel")
+	newer := joiner("v1.3.0")
+	newer.refuses(1, "incompatible versions")
+	nodes, err := p.dial().Nodes(t.Context())
+	if err != nil || len(nodes) != 3 || nodes[1].Version != "v1.2.4" {
+		t.Errorf("%+v, %v", nodes, err)
+	}
+}
+
 func TestBadFlagsAreRefused(t *testing.T) {
 	t.Parallel()
 	for flags, phrase := range map[string]string{

@@ -19,10 +19,12 @@ type model struct {
 	// sweeps, if not 0, is how many run.
 	sweeps int64
 	stay   bool
+	// sliced makes the budget so tight that an elimination is cut into many rounds.
+	sliced bool
 }
 
 var (
-	exactTables = model{name: "exact tables", file: "grid.uai", text: func() string { return jobtest.GridUAI(16, 40, 1) }, method: factornode.Exact, grain: 50}
+	exactTables = model{name: "exact tables", file: "grid.uai", text: func() string { return jobtest.GridUAI(16, 40, 1) }, method: factornode.Exact, grain: 50, sliced: true}
 	loopyTables = model{name: "loopy tables", file: "grid.uai", text: func() string { return jobtest.GridUAI(30, 30, 1) }, method: factornode.Loopy, grain: 200, sweeps: 300}
 	poses       = model{name: "a pose graph", file: "poses.g2o", text: poseGraph, method: factornode.Auto, grain: 400, sweeps: 40}
 	loopyPoses  = model{name: "a loopy pose graph", file: "poses.g2o", text: poseGraph, method: factornode.Loopy, grain: 400, sweeps: 300}
@@ -86,6 +88,10 @@ func (m model) plan(t *testing.T) *lent.Plan {
 		options.Sweeps, options.Tolerance = m.sweeps, 0
 	}
 	plan, err := lent.NewPlan(loaded, options)
+	if err == nil && m.sliced {
+		options.Budget.Work = 1.5 * plan.Stages()[0].Operations
+		plan, err = lent.NewPlan(loaded, options)
+	}
 	jobtest.Must(t, err)
 	return plan
 }

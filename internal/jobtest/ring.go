@@ -16,6 +16,8 @@ type Ring struct {
 	Cells, Width int
 	// Rounds is how many rounds run unless the job is asked to stop.
 	Rounds int64
+	// Stirs is how many more times a cell mixes its numbers in a round, to give it work.
+	Stirs int
 	// PanicAt, if above 0, is the round in which cell 1 panics.
 	PanicAt int64
 }
@@ -71,7 +73,7 @@ type ringCell struct {
 func (*ringCell) Kind() string { return "test ring" }
 
 func (r *ringCell) Code(c *codec.Codec) {
-	codec.Number(c, &r.ring.Cells, &r.ring.Width, &r.index)
+	codec.Number(c, &r.ring.Cells, &r.ring.Width, &r.ring.Stirs, &r.index)
 	codec.Number(c, &r.ring.PanicAt)
 }
 
@@ -92,9 +94,11 @@ func (r *ringCell) Step(host factornode.Host, turn factornode.Turn) (factornode.
 	}
 	r.spare = [2][]float64{turn.Inbox[0].Values, turn.Inbox[1].Values}
 	shift := turn.Command.Values[0] + float64(turn.Inbox[0].From)
-	for k, value := range r.values {
-		sum := 3*value + 5*r.spare[0][k] + 7*r.spare[1][k] + shift
-		r.values[k] = sum - math.Floor(sum)
+	for range 1 + r.ring.Stirs {
+		for k, value := range r.values {
+			sum := 3*value + 5*r.spare[0][k] + 7*r.spare[1][k] + shift
+			r.values[k] = sum - math.Floor(sum)
+		}
 	}
 	if turn.Command.Op == mixAndPost {
 		host.Post(r.entry())
