@@ -1,12 +1,13 @@
 package main
 
 import (
+	"bufio"
 	_ "embed"
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 
 	"gonum.org/v1/gonum/stat/distuv"
@@ -23,16 +24,13 @@ func casesRows(b *bench) ([]row, error) {
 	const cases, peerCases = 100_000, 2000
 	network := filepath.Join(b.shared, "data/discrete/bif/alarm.bif")
 	return []row{{name: "alarm, 100,000 cases, half of the cells missing", unit: seconds, prepare: func() ([]contender, error) {
-		table, err := b.made(fmt.Sprintf("seed%d-alarm.csv", b.seed), func(path string) error { return b.sampleCases(network, path, cases) })
-		if err != nil {
-			return nil, err
-		}
-		driver := filepath.Join(b.work, "agrum_cases.py")
+		table, err := b.sampledCases(network, cases)
+		driver, unwritten := b.ownDriver("agrum_cases.py", agrumCases)
 		perPeerCase := func(r report) measurement { return measurement{value: r.Solve / peerCases} }
 		return []contender{
 			{"lent", func() (measurement, error) { return b.runLent(b.runs, b.written(network, "--cases", table), perCase) }},
 			b.pythonPeer("pyAgrum", b.python, "pyagrum", perPeerCase, driver, network, table, fmt.Sprint(peerCases)),
-		}, os.WriteFile(driver, agrumCases, 0o666)
+		}, errors.Join(err, unwritten)
 	}}}, nil
 }
 
@@ -41,13 +39,19 @@ func perCase(r ran) (measurement, error) {
 	return measurement{value: r.solving() / float64(r.Cases), remark: "whole process " + seconds(r.seconds)}, err
 }
 
-// sampleCases writes samples of a Bayesian network, with each cell left empty half of the time.
-func (b *bench) sampleCases(network, path string, cases int) error {
+// sampledCases returns the path of samples of a Bayesian network, with each cell left empty half of the time.
+func (b *bench) sampledCases(network string, cases int) (string, error) {
+	return b.streamed(fmt.Sprintf("%s-%d.csv", filepath.Base(network), cases), func(out *bufio.Writer, random *rand.Rand) error {
+		return sampleCases(out, random, network, cases)
+	})
+}
+
+func sampleCases(out io.Writer, random *rand.Rand, network string, cases int) error {
 	model, err := lent.Load(network, lent.LoadOptions{})
 	if err != nil {
 		return err
 	}
-	g, random := model.Graph(), rand.New(rand.NewPCG(uint64(b.seed), 0))
+	g := model.Graph()
 	tables, row := make([]factornode.FactorID, len(g.Spaces())), make([]string, len(g.Spaces()))
 	for f := range factornode.FactorID(g.Factors()) {
 		child := g.Scope(f)[len(g.Scope(f))-1]
@@ -67,12 +71,7 @@ func (b *bench) sampleCases(network, path string, cases int) error {
 		}
 		return states[v]
 	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	// Rows go straight to the file, since the peak memory of this process would count as that of its children.
-	rows := csv.NewWriter(file)
+	rows := csv.NewWriter(out)
 	for range cases + 1 {
 		if err := rows.Write(row); err != nil {
 			break
@@ -85,5 +84,5 @@ func (b *bench) sampleCases(network, path string, cases int) error {
 		}
 	}
 	rows.Flush()
-	return errors.Join(rows.Error(), file.Close())
+	return rows.Error()
 }

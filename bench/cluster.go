@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -36,7 +35,7 @@ type nodes struct {
 	claims    []io.Closer
 }
 
-// onNodes returns a contender that is measured on a new cluster.
+// onNodes returns a contender that is measured on a new cluster. Its memory is that of the client and all nodes.
 func (b *bench) onNodes(count int, measure func(*nodes) (measurement, error)) contender {
 	return contender{"lent", func() (m measurement, err error) {
 		ctx, release := context.WithTimeout(context.Background(), b.timeout)
@@ -45,7 +44,7 @@ func (b *bench) onNodes(count int, measure func(*nodes) (measurement, error)) co
 		if err = n.start(count); err == nil {
 			m, err = measure(n)
 		}
-		m.bytes = n.stop()
+		m.bytes += n.stop()
 		return m, errors.Join(err, os.RemoveAll(n.dir))
 	}}
 }
@@ -106,14 +105,9 @@ func (n *nodes) submit(args ...string) (finished, error) {
 
 // solve takes the best of several jobs. One that stops at its limit of sweeps counts.
 func (n *nodes) solve(runs int, args []string, read func(ran) measurement) (measurement, error) {
-	return best(runs, func() (measurement, float64, error) {
-		f, err := n.submit(append(slices.Clip(args), "--wait", "--json")...)
-		r := ran{finished: f}
-		if unread := json.Unmarshal(f.stdout, &r.Summary); unread != nil {
-			return measurement{}, 0, errors.Join(err, unread)
-		}
-		return read(r), f.seconds, nil
-	})
+	return summarised(runs, func() (finished, error) {
+		return n.submit(append(slices.Clip(args), "--wait", "--json")...)
+	}, func(r ran) (measurement, error) { return read(r), nil })
 }
 
 // await polls the job that has the name "timed".

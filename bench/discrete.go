@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lent-inference/lent/bench/reference"
+	"github.com/lent-inference/lent/internal/format/result"
 )
 
 // bestExactSeconds has the published time of the best of pyAgrum, libDAI and Merlin.
@@ -47,9 +48,11 @@ func (b *bench) errorsOf(c reference.Case) (largest, hellinger float64, err erro
 }
 
 func wholeProcess(r ran) (measurement, error) {
-	s := r.Seconds
-	parts := fmt.Sprintf("load %s, plan %s, solve %s, write %s", seconds(s.Load), seconds(s.Plan), seconds(s.Solve), seconds(s.Write))
-	return measurement{value: r.seconds, remark: parts}, nil
+	return measurement{value: r.seconds, remark: describeParts(r.Seconds)}, nil
+}
+
+func describeParts(s result.Seconds) string {
+	return fmt.Sprintf("load %s, plan %s, solve %s, write %s", seconds(s.Load), seconds(s.Plan), seconds(s.Solve), seconds(s.Write))
 }
 
 func wholeDriver(r report) measurement { return measurement{value: r.seconds} }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,10 +72,16 @@ factors:
 )
 
 func learningRows(b *bench) ([]row, error) {
+	learned := func(name string, published float64, make func() (job, error)) row {
+		return row{name: name, unit: seconds, published: published, prepare: func() ([]contender, error) {
+			j, err := make()
+			return append([]contender{b.timed(reachedLikelihood, j.arguments()...)}, j.peers...), err
+		}}
+	}
 	return []row{
-		{name: "mixture, a million points, 8 dimensions, 16 components, 20 steps", unit: seconds, published: 45, prepare: b.mixture},
-		{name: "hidden Markov model, a million steps, 8 states, 10 steps", unit: seconds, published: 2.9, prepare: b.markov},
-		{name: "smoother, a million steps", unit: seconds, published: 1.44, prepare: b.smoother},
+		learned("mixture, a million points, 8 dimensions, 16 components, 20 steps", 45, func() (job, error) { return b.mixture(1e6, 8, 16, 20) }),
+		learned("hidden Markov model, a million steps, 8 states, 10 steps", 2.9, func() (job, error) { return b.markov(1e6, 8, 10) }),
+		learned("smoother, a million steps", 1.44, func() (job, error) { return b.smoother(1e6) }),
 	}, nil
 }
 
@@ -107,11 +114,19 @@ func list[T float64 | []float64](items []T) []byte {
 
 func uniform(k int) []float64 { return slices.Repeat([]float64{1 / float64(k)}, k) }
 
-func (b *bench) mixture() ([]contender, error) {
-	const dimensions, k, steps = 8, 16, "20"
-	points, err := b.generated("mixture.csv", "make_series.py", "mixture", output, "1000000", fmt.Sprint(dimensions), fmt.Sprint(k))
+// series returns the path of a table of the shared generator.
+func (b *bench) series(kind string, sizes ...int) (string, error) {
+	name, args := kind, []string{kind, output}
+	for _, size := range sizes {
+		name, args = fmt.Sprint(name, "-", size), append(args, fmt.Sprint(size))
+	}
+	return b.generated(name+".csv", "make_series.py", args...)
+}
+
+func (b *bench) mixture(rows, dimensions, k, steps int) (job, error) {
+	points, err := b.series("mixture", rows, dimensions, k)
 	if err != nil {
-		return nil, err
+		return job{}, err
 	}
 	var columns []string
 	for d := range dimensions {
@@ -119,47 +134,43 @@ func (b *bench) mixture() ([]contender, error) {
 	}
 	data, err := describeTable(points, columns, k)
 	if err != nil {
-		return nil, err
+		return job{}, err
 	}
 	model, err := b.modelFile("mixture", fmt.Sprintf(mixtureModel,
 		filepath.Base(points), k, list(uniform(k)), dimensions, list(data.first), list(data.covariance), strings.Join(columns, "[i], points.")))
-	return []contender{
-		b.timed(reachedLikelihood, model, "--sweeps", steps, "--tolerance", "0"),
-		b.learner("scikit-learn", "sklearn", "sklearn_gmm.py", points, fmt.Sprint(k), steps),
-	}, err
+	peer := b.learner("scikit-learn", "sklearn", "sklearn_gmm.py", points, fmt.Sprint(k), fmt.Sprint(steps))
+	return job{Model: model, Steps: steps, tables: []string{points}, peers: []contender{peer}}, err
 }
 
-func (b *bench) markov() ([]contender, error) {
-	const k, steps = 8, "10"
-	series, err := b.generated("hmm.csv", "make_series.py", "hmm", output, "1000000", fmt.Sprint(k))
+func (b *bench) markov(rows, k, steps int) (job, error) {
+	series, err := b.series("hmm", rows, k)
 	if err != nil {
-		return nil, err
+		return job{}, err
 	}
 	data, err := describeTable(series, []string{"y"}, 0)
 	if err != nil {
-		return nil, err
+		return job{}, err
 	}
 	sd := math.Sqrt(data.covariance[0][0])
 	moves, means := make([][]float64, k), make([]float64, k)
 	for state := range k {
 		moves[state] = uniform(2 * k)[:k]
 		moves[state][state] += 0.5
-		means[state] = data.mean[0] + sd*math.Sqrt(3)*(float64(2*state+1)/k-1)
+		means[state] = data.mean[0] + sd*math.Sqrt(3)*(float64(2*state+1)/float64(k)-1)
 	}
-	model, err := b.modelFile("hmm", fmt.Sprintf(markovModel, filepath.Base(series), k, list(uniform(k)), list(moves), list(means), sd/k))
-	return []contender{
-		b.timed(reachedLikelihood, model, "--sweeps", steps, "--tolerance", "0"),
-		b.learner("hmmlearn", "hmmlearn", "hmmlearn_fit.py", series, fmt.Sprint(k), steps),
-	}, err
+	model, err := b.modelFile("hmm", fmt.Sprintf(markovModel, filepath.Base(series), k, list(uniform(k)), list(moves), list(means), sd/float64(k)))
+	peer := b.learner("hmmlearn", "hmmlearn", "hmmlearn_fit.py", series, fmt.Sprint(k), fmt.Sprint(steps))
+	return job{Model: model, Steps: steps, tables: []string{series}, peers: []contender{peer}}, err
 }
 
-func (b *bench) smoother() ([]contender, error) {
-	series, err := b.generated("level.csv", "make_series.py", "level", output, "1000000")
+func (b *bench) smoother(rows int) (job, error) {
+	series, err := b.series("level", rows)
 	if err != nil {
-		return nil, err
+		return job{}, err
 	}
 	model, err := b.modelFile("level", fmt.Sprintf(smootherModel, filepath.Base(series)))
-	return []contender{b.timed(reachedLikelihood, model), b.learner("statsmodels", "statsmodels", "statsmodels_smoother.py", series)}, err
+	peer := b.learner("statsmodels", "statsmodels", "statsmodels_smoother.py", series)
+	return job{Model: model, tables: []string{series}, peers: []contender{peer}}, err
 }
 
 // tableMoments has the first rows of a table, and the mean and covariance of all.
@@ -216,12 +227,11 @@ func ratingRows(b *bench) ([]row, error) {
 	}
 	return []row{
 		{name: "football through time, 37,941 matches", unit: seconds, published: 40, prepare: func() ([]contender, error) {
-			games, err := filepath.Abs(filepath.Join(b.shared, "data/learning/ratings/matches.csv.gz"))
-			model, unwritten := b.modelFile("seasons", fmt.Sprintf(seasonsModel, games))
-			return whole(model), errors.Join(err, unwritten)
+			model, err := b.modelFile("seasons", fmt.Sprintf(seasonsModel, filepath.Join(b.shared, "data/learning/ratings/matches.csv.gz")))
+			return whole(model), err
 		}},
 		{name: "ten million matches among 500,000 players", unit: seconds, prepare: func() ([]contender, error) {
-			games, err := b.generated("matches.csv", "make_series.py", "matches", output, "500000", "10000000")
+			games, err := b.series("matches", 500_000, 10_000_000)
 			return whole(filepath.Join(b.shared, "models/ratings.yaml"), "--data", "games="+games), err
 		}},
 	}, nil
@@ -231,14 +241,9 @@ func ratingRows(b *bench) ([]row, error) {
 func twinRows(b *bench) ([]row, error) {
 	const side, sweeps = 1000, 500
 	return []row{{name: fmt.Sprintf("%dx%[1]d lattice, %d sweeps", side, sweeps), unit: seconds, prepare: func() ([]contender, error) {
-		twin, err := b.made("lattice.uai", func(path string) error {
-			file, err := os.Create(path)
-			if err != nil {
-				return err
-			}
-			out := bufio.NewWriter(file)
+		twin, err := b.streamed("lattice.uai", func(out *bufio.Writer, _ *rand.Rand) error {
 			writeLattice(out, side)
-			return errors.Join(out.Flush(), file.Close())
+			return nil
 		})
 		model := sweeping(filepath.Join(b.shared, "models/lattice.yaml"), sweeps, "--set", fmt.Sprint("side=", side))
 		return []contender{

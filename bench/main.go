@@ -4,6 +4,7 @@
 //
 // DIR holds the public models, the peers' drivers and the generators of large inputs.
 // A peer that is not installed is left out, and its published figure is shown as such.
+// Each row's last figures are kept in the work folder, so that a suite can be run in pieces with -match.
 package main
 
 import (
@@ -20,6 +21,8 @@ import (
 	"github.com/lent-inference/lent/bench/reference"
 )
 
+const module = "github.com/lent-inference/lent"
+
 // suite is one table.
 type suite struct {
 	name, title string
@@ -27,6 +30,7 @@ type suite struct {
 }
 
 var suites = []suite{
+	{matrixSuite, "Every feature, by each way in, at three sizes", matrixRows},
 	{"startup", "A small network, whole process", startupRows},
 	{"exact", "Exact marginals", exactRows},
 	{"wide", "Mean Hellinger error on models too wide for a greedy order", wideRows},
@@ -55,7 +59,7 @@ type bench struct {
 	g2o                 string
 	match               *regexp.Regexp
 	runs, seed          int
-	peers               bool
+	peers, onlyInputs   bool
 	// timeout ends one run of one program.
 	timeout time.Duration
 }
@@ -63,6 +67,12 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bench: ")
+	if job := os.Getenv(callerVariable); job != "" {
+		if err := actAsCaller(job); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
 	b := &bench{shared: os.Getenv(reference.Variable), match: regexp.MustCompile("")}
 	cache, _ := os.UserCacheDir()
 	flag.StringVar(&b.work, "work", filepath.Join(cache, "lent-bench"), "the `folder` that keeps generated inputs and compiled drivers")
@@ -76,7 +86,8 @@ func main() {
 	})
 	flag.IntVar(&b.runs, "runs", 3, "take the best of this many runs of whatever needs under 5 s")
 	flag.IntVar(&b.seed, "seed", 1, "the seed of generated inputs")
-	flag.BoolVar(&b.peers, "peers", true, "run the peers too")
+	flag.BoolVar(&b.peers, "peers", true, "run the peers too; if not, their figures are those of the last run that had them")
+	flag.BoolVar(&b.onlyInputs, "inputs", false, "only make the inputs")
 	flag.DurationVar(&b.timeout, "timeout", 5*time.Minute, "the longest that one program may run")
 	flag.Usage = usage
 	flag.Parse()
@@ -106,9 +117,15 @@ func (b *bench) run(names []string) error {
 	if err := os.MkdirAll(b.work, 0o777); err != nil {
 		return err
 	}
+	// Model files name their tables by these paths.
+	work, err := filepath.Abs(b.work)
+	shared, lost := filepath.Abs(b.shared)
+	if b.work, b.shared = work, shared; err != nil || lost != nil {
+		return errors.Join(err, lost)
+	}
 	if b.lent == "" {
 		b.lent = filepath.Join(b.work, "lent-ctl")
-		if _, err := b.execute(nil, "go", "build", "-o", b.work, "github.com/lent-inference/lent/cmd/..."); err != nil {
+		if _, err := b.execute(nil, "go", "build", "-o", b.work, module+"/cmd/..."); err != nil {
 			return err
 		}
 	}
@@ -117,6 +134,9 @@ func (b *bench) run(names []string) error {
 		if len(names) == 0 || slices.Contains(names, s.name) {
 			failures = append(failures, b.table(os.Stdout, s))
 		}
+	}
+	if !b.onlyInputs && (len(names) == 0 || slices.Contains(names, matrixSuite)) {
+		failures = append(failures, b.rank(os.Stdout))
 	}
 	return errors.Join(failures...)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -17,6 +18,8 @@ type measurement struct {
 	value, bytes float64
 	// remark says what answer was reached.
 	remark string
+	// run is the whole of a run of the matrix.
+	run *split
 }
 
 // contender is a program that does a row's work.
@@ -80,8 +83,15 @@ func (b *bench) resultDir() string { return filepath.Join(b.work, "result") }
 
 // runLent takes the best of several runs. A run that stops at its limit of sweeps counts.
 func (b *bench) runLent(runs int, args []string, read func(ran) (measurement, error)) (measurement, error) {
+	return summarised(runs, func() (finished, error) {
+		return b.execute(nil, slices.Concat([]string{b.lent, "run", "--json"}, args)...)
+	}, read)
+}
+
+// summarised takes the best of several runs of a process that prints a summary.
+func summarised(runs int, run func() (finished, error), read func(ran) (measurement, error)) (measurement, error) {
 	return best(runs, func() (measurement, float64, error) {
-		f, err := b.execute(nil, slices.Concat([]string{b.lent, "run", "--json"}, args)...)
+		f, err := run()
 		r := ran{finished: f}
 		if unread := json.Unmarshal(f.stdout, &r.Summary); unread != nil {
 			return measurement{}, 0, errors.Join(err, unread)
@@ -120,6 +130,12 @@ func (b *bench) runDriver(environment, command []string, read func(report) measu
 		m.bytes = f.bytes
 		return m, f.seconds, err
 	})
+}
+
+// ownDriver returns the path of one of this package's Python drivers.
+func (b *bench) ownDriver(name string, text []byte) (string, error) {
+	path := filepath.Join(b.work, name)
+	return path, os.WriteFile(path, text, 0o666)
 }
 
 // pythonPeer runs a driver if python has the module. A driver without a folder is one of the shared ones.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -31,18 +30,10 @@ training: {batch: 200, rate: 0.001}
 func networkRows(b *bench) ([]row, error) {
 	return []row{
 		{name: "digits, 1,348 rows, 64 inputs, 64 hidden units", unit: seconds, prepare: func() ([]contender, error) {
-			table, err := filepath.Abs(filepath.Join(b.shared, "data/learning/digits/train.csv"))
-			if err != nil {
-				return nil, err
-			}
-			return b.classifiers(table, 64, 16, 1000, "64")
+			return b.classifiers(filepath.Join(b.shared, "data/learning/digits/train.csv"), 64, 16, 1000, "64")
 		}},
 		{name: "60,000 rows, 784 inputs, two layers of 256", unit: seconds, prepare: func() ([]contender, error) {
-			name := fmt.Sprintf("seed%d-images.csv", b.seed)
-			table, err := b.made(name, func(path string) error { return b.writeImages(path, 60_000, 784) })
-			if err == nil {
-				table, err = filepath.Abs(table)
-			}
+			table, err := b.images(60_000, 784)
 			if err != nil {
 				return nil, err
 			}
@@ -54,33 +45,42 @@ func networkRows(b *bench) ([]row, error) {
 // classifiers gives the time for each epoch. That of lent has its share of planning, and of the last pass that gives the
 // accounts. The peer has neither, so a fifth of the epochs gives its figure.
 func (b *bench) classifiers(table string, inputs, divisor, epochs int, hidden ...string) ([]contender, error) {
-	model, err := b.modelFile("classifier", fmt.Sprintf(classifierModel, table, inputs, strings.Join(hidden, ", "), inputs-1, divisor))
+	j, err := b.classifier(table, inputs, divisor, epochs, hidden...)
 	perEpoch := func(r ran) (measurement, error) {
 		if r.Sweeps != int64(epochs) {
 			return measurement{}, fmt.Errorf("it took %d epochs", r.Sweeps)
 		}
 		return measurement{value: r.solving() / float64(epochs)}, nil
 	}
-	driver := filepath.Join(b.work, "sklearn_mlp.py")
-	peer := func(numbers string) contender {
-		args := append([]string{table, numbers, strconv.Itoa(divisor), strconv.Itoa(epochs / 5)}, hidden...)
-		return b.pythonPeer("scikit-learn on "+numbers, b.python, "sklearn", solveTime, driver, args...)
-	}
-	return []contender{
-		{"lent", func() (measurement, error) {
-			return b.runLent(b.runs, []string{model, "--sweeps", strconv.Itoa(epochs), "--tolerance", "0"}, perEpoch)
-		}},
-		peer("float64"), peer("float32"),
-	}, errors.Join(err, os.WriteFile(driver, sklearnMLP, 0o666))
+	ours := contender{"lent", func() (measurement, error) { return b.runLent(b.runs, j.arguments(), perEpoch) }}
+	peers, unwritten := b.perceptrons(solveTime, table, divisor, epochs/5, hidden)
+	return append([]contender{ours}, peers...), errors.Join(err, unwritten)
 }
 
-// writeImages writes random pixels, a fifth of them lit, each row with the label of the nearest of ten random patterns.
-func (b *bench) writeImages(path string, rows, pixels int) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
+func (b *bench) classifier(table string, inputs, divisor, epochs int, hidden ...string) (job, error) {
+	model, err := b.modelFile("classifier", fmt.Sprintf(classifierModel, table, inputs, strings.Join(hidden, ", "), inputs-1, divisor))
+	return job{Model: model, Steps: epochs, tables: []string{table}}, err
+}
+
+// perceptrons returns scikit-learn on each type of input. Its report has the time of one epoch.
+func (b *bench) perceptrons(read func(report) measurement, table string, divisor, epochs int, hidden []string) (peers []contender, err error) {
+	driver, err := b.ownDriver("sklearn_mlp.py", sklearnMLP)
+	for _, numbers := range []string{"float64", "float32"} {
+		args := append([]string{table, numbers, strconv.Itoa(divisor), strconv.Itoa(epochs)}, hidden...)
+		peers = append(peers, b.pythonPeer("scikit-learn on "+numbers, b.python, "sklearn", read, driver, args...))
 	}
-	out, random := bufio.NewWriter(file), rand.New(rand.NewPCG(uint64(b.seed), 0))
+	return peers, err
+}
+
+// images returns the path of random pixels, a fifth of them lit, each row with the label of the nearest of ten random patterns.
+func (b *bench) images(rows, pixels int) (string, error) {
+	return b.streamed(fmt.Sprintf("images-%dx%d.csv", rows, pixels), func(out *bufio.Writer, random *rand.Rand) error {
+		writeImages(out, random, rows, pixels)
+		return nil
+	})
+}
+
+func writeImages(out *bufio.Writer, random *rand.Rand, rows, pixels int) {
 	patterns := make([]float64, 10*pixels)
 	for i := range patterns {
 		patterns[i] = random.NormFloat64()
@@ -100,5 +100,4 @@ func (b *bench) writeImages(path string, rows, pixels int) error {
 		}
 		fmt.Fprintf(out, "%s%d\n", line, floats.MaxIdx(scores))
 	}
-	return errors.Join(out.Flush(), file.Close())
 }

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,6 +79,23 @@ func (b *bench) made(name string, create func(path string) error) (string, error
 		return "", fmt.Errorf("making %s: %w", name, err)
 	}
 	return path, os.WriteFile(stamp, nil, 0o666)
+}
+
+// streamed returns the path of a file that write makes from the run's seed, gzipped if its name says so.
+// Text goes straight to the file, since the peak memory of this process would count as that of its children.
+func (b *bench) streamed(name string, write func(out *bufio.Writer, random *rand.Rand) error) (string, error) {
+	return b.made(fmt.Sprintf("seed%d-%s", b.seed, name), func(path string) error {
+		file, err := os.Create(path)
+		if err != nil {
+			return err
+		}
+		out, finish := bufio.NewWriter(file), func() error { return nil }
+		if filepath.Ext(name) == ".gz" {
+			zipped, _ := gzip.NewWriterLevel(file, gzip.BestSpeed)
+			out, finish = bufio.NewWriter(zipped), zipped.Close
+		}
+		return errors.Join(write(out, rand.New(rand.NewPCG(uint64(b.seed), 0))), out.Flush(), finish(), file.Close())
+	})
 }
 
 // output stands for the generated file among the arguments of a generator.

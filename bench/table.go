@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,7 +24,12 @@ type row struct {
 
 type unit func(float64) string
 
-func seconds(x float64) string { return humanize.SIWithDigits(threeDigits(x), 2, "s") }
+func seconds(x float64) string {
+	if x <= 0 {
+		return "0 s"
+	}
+	return humanize.SIWithDigits(threeDigits(x), 2, "s")
+}
 
 func plain(x float64) string { return fmt.Sprintf("%.2g", x) }
 
@@ -46,7 +52,7 @@ type ratios []float64
 
 // add returns the cell of a ratio, which is empty if the peer has no figure.
 func (r *ratios) add(peer, lent float64) string {
-	if peer == 0 || math.IsInf(peer, 1) || lent == 0 {
+	if peer == 0 || lent == 0 {
 		return ""
 	}
 	*r = append(*r, peer/lent)
@@ -87,6 +93,9 @@ func (b *bench) table(out io.Writer, s suite) error {
 			continue
 		}
 		contenders, err := r.prepare()
+		if err == nil && b.onlyInputs {
+			continue
+		}
 		var ours measurement
 		if err == nil {
 			ours, err = contenders[0].measure()
@@ -96,12 +105,13 @@ func (b *bench) table(out io.Writer, s suite) error {
 			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
 			continue
 		}
-		peers, least := b.measurePeers(contenders[1:], r.unit)
+		kept, err := b.keep(s.name, r, ours, contenders[1:])
+		failures = append(failures, err)
 		figure := ""
 		if r.published > 0 {
 			figure = r.unit(r.published)
 		}
-		printRow(out, r.name, ours.describe(r.unit), peers, beside.add(least, ours.value), figure, published.add(r.published, ours.value))
+		printRow(out, r.name, ours.describe(r.unit), kept.Peers, beside.add(kept.Peer, ours.value), figure, published.add(r.published, ours.value))
 	}
 	if beside.mean()+published.mean() != "" {
 		printRow(out, "geometric mean", "", "", beside.mean(), "", published.mean())
@@ -109,12 +119,8 @@ func (b *bench) table(out io.Writer, s suite) error {
 	return errors.Join(failures...)
 }
 
-// measurePeers returns the peers' cell, and the least of their values.
-func (b *bench) measurePeers(peers []contender, in unit) (cell string, least float64) {
-	least = math.Inf(1)
-	if !b.peers {
-		return "", least
-	}
+// measurePeers returns the peers' cell, and the least of their values, or 0 if none has one.
+func measurePeers(peers []contender, in unit) (cell string, least float64) {
 	var cells []string
 	for _, peer := range peers {
 		m, err := peer.measure()
@@ -122,7 +128,7 @@ func (b *bench) measurePeers(peers []contender, in unit) (cell string, least flo
 			cells = append(cells, fmt.Sprintf("%s: %.60s", peer.name, err))
 			continue
 		}
-		cells, least = append(cells, peer.name+" "+m.describe(in)), min(least, m.value)
+		cells, least = append(cells, peer.name+" "+m.describe(in)), min(cmp.Or(least, m.value), m.value)
 	}
 	return strings.Join(cells, "; "), least
 }

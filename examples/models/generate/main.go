@@ -1,6 +1,6 @@
-// Command generate writes the tables of the example models. All of them are made up, from a fixed seed.
+// Command generate writes the tables of the example models. All of them are made up, from a seed.
 //
-//	go run ./examples/models/generate -out DIR -scale 1000
+//	go run ./examples/models/generate -out DIR -scale 1000 [TABLE...]
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -52,9 +53,13 @@ var tables = map[string]func(*sheet){
 func main() {
 	out := flag.String("out", ".", "the folder to write to")
 	scale := flag.Int("scale", 1, "how many times the usual rows")
+	seed := flag.Uint64("seed", 7, "the seed, by default that of the examples' own tables")
 	flag.Parse()
 	for name, fill := range tables {
-		s := &sheet{Rand: rand.New(rand.NewPCG(7, 11)), scale: max(*scale, 1)}
+		if flag.NArg() > 0 && !slices.Contains(flag.Args(), name) {
+			continue
+		}
+		s := &sheet{Rand: rand.New(rand.NewPCG(*seed, 11)), scale: max(*scale, 1)}
 		fill(s)
 		if err := os.WriteFile(filepath.Join(*out, name+".csv"), s.text.Bytes(), 0o644); err != nil {
 			log.Fatal(err)
