@@ -43,9 +43,10 @@ type cell struct {
 	// room is the length of the factor of a step, which is that of the largest system.
 	room int
 
-	// factor has the columns of each node's front in turn, with that many sides.
+	// factor has the columns of each node's front in turn, with that many sides. rooted tells that it came from roots.
 	factor    []float64
 	sides     int
+	rooted    bool
 	variances []float64
 	output    factornode.Output
 
@@ -68,6 +69,7 @@ func (c *cell) CodeState(coder *codec.Codec) {
 	c.problem.CodeState(coder)
 	codec.Numbers(coder, &c.factor, &c.variances)
 	codec.Number(coder, &c.sides)
+	coder.Bool(&c.rooted)
 	c.output.Code(coder)
 }
 
@@ -134,6 +136,9 @@ func (c *cell) up(host factornode.Host, turn factornode.Turn, slice int) error {
 	if c.Fires(slice) {
 		w.startFactor()
 	}
+	if c.problem.Task.Roots {
+		return c.Up(host, turn, slice, rootFactorisation{factorisation{w}})
+	}
 	return c.Up(host, turn, slice, factorisation{w})
 }
 
@@ -146,10 +151,14 @@ func (c *cell) down(host factornode.Host, turn factornode.Turn, slice int) error
 		return c.Down(host, turn, slice, substitution{w})
 	}
 	v := inversion{walk: w, op: op}
+	var algebra elimination.Algebra = &v
 	if op&(opRemember|opCompare) == 0 && c.Fires(slice) {
 		v.accountant = c.accountant(host, op)
+		if v.accountant.Roots = c.rooted; c.rooted {
+			algebra = rootInversion{&v}
+		}
 	}
-	if err := c.Down(host, turn, slice, &v); err != nil {
+	if err := c.Down(host, turn, slice, algebra); err != nil {
 		return err
 	}
 	if v.accountant != nil {

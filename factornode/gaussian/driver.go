@@ -209,7 +209,7 @@ func (d *driver) searchEnded() error {
 	case d.linear && !d.search.Converged():
 		return notDefinite(d.blamed)
 	case d.temperature == belief.Sum && !d.search.Converged():
-		d.begin(refactoring, opPrepare|opUp, newton.Task{Move: last.Move, System: newton.Steps, Damping: d.search.Floor(), Rescale: true})
+		d.begin(refactoring, opPrepare|opUp, d.search.Refactoring())
 	default:
 		d.close(last)
 	}

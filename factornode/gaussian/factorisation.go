@@ -25,10 +25,10 @@ func (f factorisation) MessageLen(node int32) int {
 	return dense.TriangleLen(rest+f.sides) + rest
 }
 
-// startFactor makes room for the factor. Under doubt the last side is a probe:
+// startFactor makes room for the factor. If the task says so, the last side is a probe:
 // noise on the scale of the diagonal, whose solution is huge if the matrix is singular.
 func (w *walk) startFactor() {
-	if w.sides = w.problem.Sides; w.problem.Task.Doubt {
+	if w.sides = w.problem.Sides; w.problem.Task.Probe {
 		w.sides++
 	}
 	size := 0
@@ -39,31 +39,37 @@ func (w *walk) startFactor() {
 	if size > cap(w.factor) {
 		w.factor = memory.Make[float64](max(size, w.room))
 	}
-	w.factor = w.factor[:size]
+	w.factor, w.rooted = w.factor[:size], w.problem.Task.Roots
 	w.problem.Start()
 }
 
 // Collect implements elimination.Algebra.
 func (f factorisation) Collect(node int32) error {
-	w, p := f.walk, &f.problem
+	w := f.walk
 	shape, first := w.enter(node)
 	w.front.Begin(shape)
 	for _, slot := range w.Factors(node) {
 		w.addFactor(slot)
 	}
 	for _, child := range slices.Backward(w.Children.Of(node)) {
-		w.addChild(child, shape)
+		w.front.ExtendAdd(w.updateOf(child, shape))
 	}
-	floors := w.addPivots(shape, first)
+	w.eliminate(&w.front, node, shape, first, weakPivot)
+	return nil
+}
 
+// eliminate finishes a front that has its factors and its children.
+func (w *walk) eliminate(front anyFront, node int32, shape dense.Shape, first int, weakShare float64) {
+	p := &w.problem
+	floors := w.addPivots(front, shape, first, weakShare)
 	var update []float64
 	root := w.passRoot(node)
 	if root {
-		update = w.leave(node, shape)
+		update = w.leave(front, node, shape)
 	} else {
 		update = w.push(shape.UpdateLen())
 	}
-	logDeterminant, weak := w.front.Eliminate(floors, w.columnsUp(shape), update)
+	logDeterminant, weak := front.Eliminate(floors, w.columnsUp(shape), update)
 	w.logDeterminant += logDeterminant
 	for _, pivot := range weak {
 		p.Result.Weak++
@@ -71,11 +77,10 @@ func (f factorisation) Collect(node int32) error {
 	}
 	if root && w.Messages[node] == nil {
 		p.Result.Decrement -= dense.At(update, 0, 0)
-		if p.Task.Doubt {
+		if p.Task.Probe {
 			p.Result.Spread -= dense.At(update, w.sides-1, w.sides-1)
 		}
 	}
-	return nil
 }
 
 func (w *walk) addFactor(slot factornode.Slot) {
@@ -98,55 +103,63 @@ func (w *walk) addFactor(slot factornode.Slot) {
 			return
 		}
 	}
-	jacobian, places := term.Jacobian(slot.Index), rowsOf(w, scope)
-	if len(places) < term.Columns {
-		_, jacobian = term.FreeColumns(slot.Index, jacobian)
-	}
-	if len(jacobian) > 0 {
+	if jacobian, places := w.jacobianOf(slot); len(jacobian) > 0 {
 		w.front.AddGram(jacobian, places)
 	}
 }
 
-func (w *walk) addChild(child int32, shape dense.Shape) {
-	places := rowsOf(w, w.Separator(child))
+// jacobianOf returns the free columns of a factor's Jacobian, and their rows in the front in hand.
+func (w *walk) jacobianOf(slot factornode.Slot) (jacobian []float64, places []int32) {
+	term := &w.problem.Terms[slot.Group]
+	jacobian, places = term.Jacobian(slot.Index), rowsOf(w, term.Scope(slot.Index))
+	if len(places) < term.Columns {
+		_, jacobian = term.FreeColumns(slot.Index, jacobian)
+	}
+	return jacobian, places
+}
+
+// updateOf takes the message of a child, and returns its update with the rows that it has in the front in hand.
+func (w *walk) updateOf(child int32, shape dense.Shape) (update []float64, places []int32) {
+	places = rowsOf(w, w.Separator(child))
 	for side := range shape.Sides {
 		places = append(places, int32(shape.Pivots+shape.Rest+side))
 	}
 	w.places = places
 	size := dense.TriangleLen(len(places))
 	if child >= w.Stubs {
-		w.front.ExtendAdd(w.pop(size), places)
-		return
+		return w.pop(size), places
 	}
 	message := w.Messages[child]
-	w.front.ExtendAdd(message, places)
 	w.addFrom(child, message[size:], w.problem.Diagonal)
+	return message, places
 }
 
 // addPivots adds the right-hand sides and the damping of the pivots, and returns their floors.
-func (w *walk) addPivots(shape dense.Shape, first int) (floors []float64) {
-	p, firstSide := &w.problem, shape.Pivots+shape.Rest
+func (w *walk) addPivots(front anyFront, shape dense.Shape, first int, weakShare float64) (floors []float64) {
+	p := &w.problem
 	for side := range p.Sides {
-		for j, g := range p.Gradient[side*p.Unknowns()+first:][:shape.Pivots] {
-			w.front.Add(firstSide+side, j, g)
-		}
+		front.AddSide(side, 0, p.Gradient[side*p.Unknowns()+first:][:shape.Pivots])
 	}
 	if damping := p.Task.Damping; damping > 0 {
 		for j := range shape.Pivots {
-			w.front.Add(j, j, damping*p.Scale(first+j))
+			front.AddDiagonal(j, damping*p.Scale(first+j))
 		}
 	}
-	if !p.Task.Doubt || shape.Pivots == 0 {
+	if !p.Task.Probe || shape.Pivots == 0 {
 		return nil
 	}
-	floors = w.scratch(shape.Pivots)
+	numbers, diagonal := w.scratch(shape.Pivots), p.Diagonal[first:][:shape.Pivots]
 	seed := uint64(w.Variables[0])<<32 + uint64(first)
-	for j, d := range p.Diagonal[first:][:shape.Pivots] {
-		d = math.Abs(d)
-		floors[j] = weakPivot * d
-		w.front.Add(firstSide+p.Sides, j, math.Sqrt(d)*noise(seed+uint64(j)))
+	for j, d := range diagonal {
+		numbers[j] = math.Sqrt(math.Abs(d)) * noise(seed+uint64(j))
 	}
-	return floors
+	if front.AddSide(p.Sides, 0, numbers); !p.Task.Doubt {
+		return nil
+	}
+	for j, d := range diagonal {
+		numbers[j] = weakShare * math.Abs(d)
+	}
+	return numbers
 }
 
 // noise returns a number with the mean 0 and the variance 1 that depends on the seed alone.
@@ -157,7 +170,7 @@ func noise(seed uint64) float64 {
 }
 
 // leave starts the message of a root, with the cell's share of the separator's gradient and diagonal.
-func (w *walk) leave(node int32, shape dense.Shape) []float64 {
+func (w *walk) leave(front anyFront, node int32, shape dense.Shape) []float64 {
 	p := &w.problem
 	if w.Messages[node] == nil {
 		return w.push(shape.UpdateLen())
@@ -166,9 +179,7 @@ func (w *walk) leave(node int32, shape dense.Shape) []float64 {
 	shares := message[shape.UpdateLen():]
 	for side := range p.Sides {
 		w.handOver(p.Gradient[side*p.Unknowns():], shares)
-		for i, g := range shares {
-			w.front.Add(shape.Pivots+shape.Rest+side, shape.Pivots+i, g)
-		}
+		front.AddSide(side, shape.Pivots, shares)
 	}
 	w.handOver(p.Diagonal, shares)
 	return message

@@ -23,21 +23,7 @@ func (v *inversion) MessageLen(node int32) int { return dense.TriangleLen(v.rest
 // Distribute implements elimination.Algebra.
 func (v *inversion) Distribute(node int32) error {
 	w := v.walk
-	shape, first := w.enter(node)
-	if w.meetRoot(node) {
-		w.front.Invert(shape, w.columnsDown(shape), w.Messages[node])
-	} else {
-		w.front.Invert(shape, w.columnsDown(shape), w.pop(dense.TriangleLen(shape.Rest)))
-	}
-	for _, child := range w.Children.Of(node) {
-		places := rowsOf(w, w.Separator(child))
-		if size := dense.TriangleLen(len(places)); child >= w.Stubs {
-			w.front.Extract(places, w.push(size))
-		} else {
-			w.front.Extract(places, w.Messages[child])
-		}
-	}
-	if v.accountant == nil {
+	if shape, first := v.invert(&w.front, node); v.accountant == nil {
 		v.diagnose(node, shape, first)
 		return nil
 	}
@@ -55,6 +41,26 @@ func (v *inversion) Distribute(node int32) error {
 		v.accountant.Variable(variable, covariance, w.Degrees[variable])
 	}
 	return nil
+}
+
+// invert takes a node in hand, inverts its front and sets the messages of its children.
+func (v *inversion) invert(front anyFront, node int32) (shape dense.Shape, first int) {
+	w := v.walk
+	shape, first = w.enter(node)
+	if w.meetRoot(node) {
+		front.Invert(shape, w.columnsDown(shape), w.Messages[node])
+	} else {
+		front.Invert(shape, w.columnsDown(shape), w.pop(dense.TriangleLen(shape.Rest)))
+	}
+	for _, child := range w.Children.Of(node) {
+		places := rowsOf(w, w.Separator(child))
+		if size := dense.TriangleLen(len(places)); child >= w.Stubs {
+			front.Extract(places, w.push(size))
+		} else {
+			front.Extract(places, w.Messages[child])
+		}
+	}
+	return shape, first
 }
 
 func (v *inversion) accountFor(slot factornode.Slot) {

@@ -49,10 +49,10 @@ func Plan(
 	options factornode.Options, runner factornode.Runner,
 ) (factornode.Stage, error) {
 	tree := elimination.NewTree(part, scopes, cliques, options)
-	shapes, widest := tree.Shapes(sizes), 0
+	shapes, widest, rootWork := tree.Shapes(sizes), 0, 0.0
 	cut, err := tree.Cut(func(node int32) factornode.Cost {
 		shape, factors := shapes[node], len(tree.Factors.Of(node))
-		widest = max(widest, shape.Pivots+shape.Rest)
+		widest, rootWork = max(widest, shape.Pivots+shape.Rest), rootWork+shape.RootWork(factors)
 		return factornode.Cost{Work: shape.Work() + factorWork*float64(factors), Bytes: Bytes(shapes[node:node+1], factors)}
 	}, runner)
 	if err != nil {
@@ -81,7 +81,11 @@ func Plan(
 	}
 	// The last cell holds the top of the tree, and with it the scratch of the largest front.
 	stage.Costs[len(stage.Costs)-1].Bytes += 4 * 8 * float64(dense.TriangleLen(widest))
-	stage.Driver = &driver{search: model.NewSearch(options, work), linear: model.Linear, temperature: options.Temperature, slices: cut.Slices}
+	search := model.NewSearch(options, work)
+	if rootWork <= options.Budget.Work {
+		search.AllowRoots(rootWork, work)
+	}
+	stage.Driver = &driver{search: search, linear: model.Linear, temperature: options.Temperature, slices: cut.Slices}
 	return stage, nil
 }
 

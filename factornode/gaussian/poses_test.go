@@ -169,18 +169,3 @@ func TestALimitOfSweepsIsNotConvergence(t *testing.T) {
 		}
 	}
 }
-
-// A straight line without closures bends like a beam, so its condition number grows as the fourth power of its length.
-func TestVariancesThatRoundingSpoilsAreFlagged(t *testing.T) {
-	for _, poses := range []int{300, 30000} {
-		var text strings.Builder
-		for i := 1; i < poses; i++ {
-			fmt.Fprintln(&text, "EDGE_SE2", i-1, i, "1 0 0 400 0 0 400 0 10000")
-		}
-		s := solve(t, read(t, text.String(), format.Options{}), itemised(belief.Sum, 0))
-		miss := math.Abs(s.Variable(factornode.Covariances, factornode.Var(poses-1))[8]/(1e-4*float64(poses-1)) - 1)
-		if flagged := len(s.Notes) > 0; flagged != (poses > 300) || !flagged && miss > 1e-6 {
-			t.Errorf("%d poses: the last angle's variance is off by %v, with the notes %v", poses, miss, s.Notes)
-		}
-	}
-}

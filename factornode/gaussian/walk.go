@@ -12,7 +12,8 @@ import (
 // an unknown for each row of any of its fronts, and a front's pivots are a run of them.
 type walk struct {
 	*cell
-	front dense.Front
+	front     dense.Front
+	rootFront dense.RootFront
 	// offsets has the first unknown of each variable, and placeOf its first row in the front in hand.
 	offsets, placeOf []int32
 	// rest has the unknowns of the front's rows after its pivots.
@@ -26,8 +27,8 @@ type walk struct {
 	// fetched is where the part of the factor starts that is in the cache. touched keeps those reads from being optimised away.
 	fetched int
 	touched uint64
-	// roots counts the cell's roots that have been passed.
-	roots int
+	// passed counts the cell's roots so far.
+	passed int
 }
 
 var walks = sync.Pool{New: func() any { return new(walk) }}
@@ -35,7 +36,7 @@ var walks = sync.Pool{New: func() any { return new(walk) }}
 func borrow(c *cell, runner factornode.Runner) *walk {
 	w := walks.Get().(*walk)
 	w.cell, w.front.Parallel, w.offsets = c, runner.Parallel, c.problem.Offsets
-	w.top, w.at, w.roots = 0, 0, 0
+	w.top, w.at, w.passed = 0, 0, 0
 	if len(w.placeOf) < len(w.offsets) {
 		w.placeOf = make([]int32, 2*len(w.offsets))
 	}
@@ -103,19 +104,19 @@ func (w *walk) scalarRows(scope []factornode.Var) (first, last int, free bool) {
 
 // passRoot tells whether a node is one of the cell's roots, in a pass up.
 func (w *walk) passRoot(node int32) bool {
-	if w.Roots[w.roots] != node {
+	if w.Roots[w.passed] != node {
 		return false
 	}
-	w.roots++
+	w.passed++
 	return true
 }
 
 // meetRoot is passRoot for a pass down.
 func (w *walk) meetRoot(node int32) bool {
-	if w.roots == len(w.Roots) || w.Roots[len(w.Roots)-1-w.roots] != node {
+	if w.passed == len(w.Roots) || w.Roots[len(w.Roots)-1-w.passed] != node {
 		return false
 	}
-	w.roots++
+	w.passed++
 	return true
 }
 

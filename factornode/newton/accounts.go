@@ -11,6 +11,8 @@ import (
 type Accountant struct {
 	Output factornode.Output
 	Totals Totals
+	// Roots tells that it is given, in place of each covariance, the upper triangular T for which T'T is that.
+	Roots bool
 
 	problem  *Problem
 	itemised bool
@@ -124,7 +126,7 @@ func (a *Accountant) charge(f factornode.FactorID, loss, gap, total, entropy flo
 
 // entropy adds that of a factor to the total, and overwrites its covariance. It returns it if it is itemised.
 func (a *Accountant) entropy(covariance []float64, n int) float64 {
-	decompose(covariance, n)
+	a.pivots(covariance, n)
 	if a.ofFactors.add(covariance, n, 1); !a.itemised {
 		return 0
 	}
@@ -192,7 +194,7 @@ func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
 	}
 	account, id := a.pointAccount(int(slot.Group), factor, !a.rehearsal), t.group.ID(factor)
 	if a.tally != nil {
-		if a.attend(int(slot.Group), slot.Index, covariance, n); a.rehearsal {
+		if a.attend(int(slot.Group), slot.Index, a.covariance(covariance, n), n); a.rehearsal {
 			return
 		}
 	}
@@ -201,9 +203,12 @@ func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
 		_, jacobian = t.FreeColumns(slot.Index, jacobian)
 	}
 	m, output, gap := &a.moments, a.books[slot.Group].output, 0.0
-	if t.Scalar && n == t.Columns {
+	switch {
+	case a.Roots:
+		gap = m.ofRoot(jacobian, t.rows, covariance, n, t.Scope(slot.Index), a.problem.Offsets)
+	case t.Scalar && n == t.Columns:
 		gap = m.ofScalars(jacobian, covariance)
-	} else {
+	default:
 		gap = m.ofBlocks(jacobian, t.rows, covariance, n, t.Scope(slot.Index), a.problem.Offsets)
 	}
 	for channel, defect := range m.defects {
@@ -226,11 +231,11 @@ func (a *Accountant) Variable(v int32, covariance []float64, degree int32) {
 	if section.Keys == nil {
 		section.Keys, section.Values = make([]int32, 0, p.owned), make([]float64, 0, p.owned*min(n*n, 36))
 	}
-	if n == 1 {
+	if n == 1 && !a.Roots {
 		section.Add(int32(p.composite.Variables[v]), covariance[0])
 	} else {
-		section.Add(int32(p.composite.Variables[v]), covariance...)
+		section.Add(int32(p.composite.Variables[v]), a.covariance(covariance, n)...)
 	}
-	decompose(covariance, n)
+	a.pivots(covariance, n)
 	a.ofVariables.add(covariance, n, int(degree)-1)
 }

@@ -192,6 +192,8 @@ func (p *Problem) Prepare(task Task) {
 		copy(p.points, p.aside)
 	case Retreat:
 		copy(p.points, p.base)
+	case Reset:
+		p.placeStart()
 	case Switch:
 		p.aside = append(p.aside[:0], p.points...)
 	case Venture:

@@ -36,6 +36,7 @@ type Search struct {
 	Task     Task
 	descent  descent
 	momentum momentum
+	roots    roots
 	// stashed is the result of a step whose trial is being improved, and stashedTask its task until then.
 	stashed     Result
 	stashedTask Task
@@ -76,6 +77,7 @@ func (s *Search) Code(c *codec.Codec) {
 	s.Task.Code(c)
 	s.descent.code(c)
 	s.momentum.code(c)
+	s.roots.code(c)
 	s.stashed.Code(c)
 	s.stashedTask.Code(c)
 	codec.Number(c, &s.temperature)
@@ -107,6 +109,8 @@ func (s *Search) Next(r Result) bool {
 		s.Task = Task{System: Positions, Horizon: s.firstHorizon()}
 	case s.Task.System == Positions:
 		s.placed(&r)
+	case s.reconsider(&r):
+		s.repeat()
 	case s.traits.Linear:
 		s.refine(&r)
 	case s.bent(&r):
@@ -130,10 +134,20 @@ func (s *Search) descend(move Move) {
 func (s *Search) step(move Move) {
 	s.Task = Task{
 		Move: move, System: Steps, Reuse: s.mayReuse && s.descent.reuse, Doubt: !s.trusted,
+		Probe: !s.trusted || s.probes(), Roots: s.roots.used,
 		Damping: s.descent.nextDamping(), Horizon: s.Task.Horizon, Slack: s.Task.Slack,
 	}
 	if s.momentum.active {
 		s.Task.Reuse, s.Task.Damping, s.Task.conjugate = false, s.descent.floor, true
+	}
+}
+
+// repeat makes the last step again. A linear problem has already taken it.
+func (s *Search) repeat() {
+	if s.traits.Linear {
+		s.step(Reset)
+	} else {
+		s.step(Stay)
 	}
 }
 
@@ -170,11 +184,14 @@ func (s *Search) Converged() bool {
 // Doubtful tells that the search has ended on a matrix that may be singular.
 func (s *Search) Doubtful() bool { return s.descent.floor > 0 && !s.trusted }
 
-// Floor returns the damping that the last matrix needed to be factored.
-func (s *Search) Floor() float64 { return s.descent.floor }
+// Refactoring returns the task that makes the matrix of the point at which the search gave up.
+func (s *Search) Refactoring() Task {
+	return Task{Move: s.Task.Move, System: Steps, Damping: s.descent.floor, Rescale: true, Roots: s.roots.used || s.imprecise()}
+}
 
 // Trust goes on with a search that was doubtful, from where it ended: its matrix is not singular.
 func (s *Search) Trust() {
 	s.trusted, s.ending, s.descent, s.momentum = true, running, descent{}, momentum{}
-	s.step(Stay)
+	s.roots.failed = false
+	s.repeat()
 }

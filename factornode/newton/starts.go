@@ -80,8 +80,8 @@ func (s *Search) arrive(move Move, r *Result) {
 	case s.cost > s.asideCost+max(s.tolerance, 1e-9)*s.cost:
 		s.asideCost, s.ownStart, s.worst = math.Inf(1), false, 0
 		s.descend(Return)
-	case s.temperature == belief.Sum && s.Task.Reuse:
-		s.descent.reuse = false
+	case s.temperature == belief.Sum && s.Task.Reuse || s.imprecise():
+		s.descent.reuse, s.roots.used = false, s.roots.used || s.imprecise()
 		s.step(move)
 	case s.remaining <= s.tolerance:
 		s.end(move, withinTolerance)

@@ -35,8 +35,11 @@ func (s *Search) repaired(r *Result) {
 
 // suspect tells that rounding may be all that holds some direction of the matrix.
 func (s *Search) suspect(r *Result) bool {
-	return r.Weak > 0 || !finite(r.Decrement) ||
-		s.Task.Doubt && s.Task.Damping == 0 && !(r.Spread < 1e11*math.Sqrt(s.traits.freedoms+1))
+	most := 1e11 * math.Sqrt(s.traits.freedoms+1)
+	if s.Task.Roots {
+		most = 1e26
+	}
+	return r.Weak > 0 || !finite(r.Decrement) || s.Task.Doubt && s.Task.Damping == 0 && !(r.Spread < most)
 }
 
 // refine solves a linear problem again, for the error that rounding left, while that may matter.
@@ -51,7 +54,7 @@ func (s *Search) refine(r *Result) {
 	switch {
 	case s.Task.Reuse:
 		d.rate = length / d.last
-	case s.Task.Doubt:
+	case s.Task.Doubt && !s.Task.Roots:
 		d.rate = epsilon * r.Spread / math.Sqrt(s.traits.freedoms+1)
 	default:
 		d.rate = 0.1

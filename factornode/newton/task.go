@@ -40,6 +40,8 @@ const (
 	// Venture is Keep for a trial that is worse, and Retreat goes back to the point before it.
 	Venture
 	Retreat
+	// Reset goes back to the given start.
+	Reset
 )
 
 func (m Move) keeps() bool { return m == Keep || m == Switch || m == Venture }
@@ -51,8 +53,10 @@ type Task struct {
 	System System
 	// Reuse allows the matrix of the last task, so that only the gradient is new.
 	Reuse bool
-	// Doubt asks the solver to find out whether the matrix may be singular.
-	Doubt bool
+	// Probe asks for Result.Spread. Doubt adds that the matrix may be singular, so that tiny pivots count as weak.
+	Probe, Doubt bool
+	// Roots asks the solver to factor the Jacobians, without forming the precision.
+	Roots bool
 	// Rescale forgets the larger diagonals of earlier matrices.
 	Rescale bool
 	// Damping times Problem.Scale is added to the diagonal.
@@ -77,19 +81,22 @@ func (t Task) Append(values []float64) []float64 {
 		return 0
 	}
 	return append(values, float64(t.Move), float64(t.System), flag(t.Reuse), flag(t.Doubt), flag(t.Rescale),
-		t.Damping, t.Horizon, t.Slack, flag(t.conjugate), t.along, t.momentum)
+		t.Damping, t.Horizon, t.Slack, flag(t.conjugate), t.along, t.momentum, flag(t.Probe), flag(t.Roots))
 }
 
 // TaskAt reads what Append added.
 func TaskAt(v []float64) Task {
-	return Task{Move(v[0]), System(v[1]), v[2] != 0, v[3] != 0, v[4] != 0, v[5], v[6], v[7], v[8] != 0, v[9], v[10]}
+	return Task{
+		Move: Move(v[0]), System: System(v[1]), Reuse: v[2] != 0, Doubt: v[3] != 0, Rescale: v[4] != 0,
+		Damping: v[5], Horizon: v[6], Slack: v[7], conjugate: v[8] != 0, along: v[9], momentum: v[10], Probe: v[11] != 0, Roots: v[12] != 0,
+	}
 }
 
 // Code implements codec.Coder.
 func (t *Task) Code(c *codec.Codec) {
 	codec.Number(c, &t.Move)
 	codec.Number(c, &t.System)
-	c.Bool(&t.Reuse, &t.Doubt, &t.Rescale, &t.conjugate)
+	c.Bool(&t.Reuse, &t.Probe, &t.Doubt, &t.Roots, &t.Rescale, &t.conjugate)
 	codec.Number(c, &t.Damping, &t.Horizon, &t.Slack, &t.along, &t.momentum)
 }
 
@@ -101,7 +108,7 @@ type Result struct {
 	Decrement float64
 	// Weak, which the solver sets, is above 0 if the matrix is not positive definite.
 	Weak float64
-	// Spread, which the solver may set under Doubt, estimates the sum of each
+	// Spread, which the solver may set under Probe, estimates the sum of each
 	// variance times its diagonal entry. It bounds the scaled condition number.
 	Spread float64
 

@@ -57,6 +57,20 @@ func (f *Front) Add(i, j int, value float64) {
 	f.values[rowStart(f.slot(max(i, j)))+side*f.slot(min(i, j))] += value
 }
 
+// AddDiagonal adds a value that is not negative to the diagonal.
+func (f *Front) AddDiagonal(row int, value float64) { f.Add(row, row, value) }
+
+// AddSide adds values to a right-hand side, from the column first on. They are all for pivots, or all for the rest.
+func (f *Front) AddSide(index, first int, values []float64) {
+	if len(values) == 0 {
+		return
+	}
+	row := f.values[rowStart(f.slot(f.shape.Pivots+f.shape.Rest+index))+side*f.slot(first):]
+	for j, value := range values {
+		row[side*j] += value
+	}
+}
+
 // ExtendAdd adds the update of a child. The places ascend, and give the row of
 // this front for each row of the update.
 func (f *Front) ExtendAdd(update []float64, places []int32) {
