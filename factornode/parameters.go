@@ -195,6 +195,15 @@ type Tally struct {
 	pending []pendingSums
 }
 
+// NewTallies returns empty tallies for a graph with that many slots.
+func NewTallies(tiles, slots int, rehearsal bool) []Tally {
+	tallies := make([]Tally, tiles)
+	for i := range tallies {
+		tallies[i] = Tally{Gradient: make([]float64, slots), Rehearsal: rehearsal}
+	}
+	return tallies
+}
+
 // Summing is an Attentive kind that adds up sums of its own, because turning them into a gradient is costly.
 type Summing interface {
 	// Settle adds to the gradient what the sums stand for.

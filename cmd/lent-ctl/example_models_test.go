@@ -198,6 +198,6 @@ func TestExampleModelOfADiseaseMap(t *testing.T) {
 	for i, row := range rows {
 		name := "risk[" + row[0] + "][" + row[1] + "]"
 		near(t, name, &means[name][0], risk.AtVec(i), 0.03)
-		near(t, "the sd of "+name, new(math.Sqrt(variances[name][0]/covariance.At(i, i))), 0.95, 0.06)
+		near(t, "the sd of "+name, new(math.Sqrt(variances[name][0]/covariance.At(i, i))), 1, 0.01)
 	}
 }

@@ -125,22 +125,16 @@ func (a *accountant) charge(t *term, lane int, account energy.Account, logMass f
 	a.output.Charge(t.ID(a.first+lane), account, a.itemised)
 }
 
-// chargeLinks takes each energy under the Gaussian that stands for the tilt, by the three-point rule of Gauss and Hermite.
+// chargeLinks takes each energy under the Gaussian that stands for the tilt.
 func (a *accountant) chargeLinks(t *term) {
 	n, tilt := a.count, a.tilt
-	a.scratch = memory.Resize(a.scratch, 6*n)
-	clear(a.scratch)
-	column := func(i int) []float64 { return a.scratch[i*n : (i+1)*n] }
-	points := factornode.Tilt{Means: column(0), Variances: column(1), Precisions: column(2), Shifts: column(3), LogMasses: column(4)}
-	energies := column(5)
-	for _, node := range [3]struct{ place, weight float64 }{{-math.Sqrt(3), 1.0 / 6}, {0, 2.0 / 3}, {math.Sqrt(3), 1.0 / 6}} {
-		for lane, variance := range tilt.Variances {
-			share := 1 / (1 + tilt.Precisions[lane]*variance)
-			points.Means[lane] = (tilt.Means[lane]+tilt.Shifts[lane]*variance)*share + node.place*math.Sqrt(variance*share)
-		}
-		a.ask(t, points)
-		kernel.ScaleAdd(energies, points.LogMasses, -node.weight)
+	a.scratch = memory.Resize(a.scratch, (3+factornode.TiltColumns)*n)
+	means, variances, energies, points := a.scratch[:n], a.scratch[n:2*n], a.scratch[2*n:3*n], factornode.NewTilt(a.scratch[3*n:])
+	for lane, variance := range tilt.Variances {
+		share := 1 / (1 + tilt.Precisions[lane]*variance)
+		means[lane], variances[lane] = (tilt.Means[lane]+tilt.Shifts[lane]*variance)*share, variance*share
 	}
+	points.Energies(energies, means, variances, func() { a.ask(t, points) })
 	for lane, paid := range energies {
 		a.charge(t, lane, energy.Account{Loss: paid, Energy: paid}, tilt.LogMasses[lane])
 	}

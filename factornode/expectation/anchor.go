@@ -52,18 +52,41 @@ func checkAnchored(part factornode.Part) error {
 func (w *workspace) feelsShift(t *term, domains *factornode.Domains) bool {
 	weights := w.weights
 	for range t.rows {
-		sum, size := 0.0, 0.0
+		w.scratch = w.scratch[:0]
 		for channel, v := range t.Scopes.Of(w.first) {
-			for _, weight := range weights[:t.sizes[channel]] {
-				if domains.Free(v) {
-					sum, size = sum+weight, size+math.Abs(weight)
-				}
+			if domains.Free(v) {
+				w.scratch = append(w.scratch, weights[:t.sizes[channel]]...)
 			}
 			weights = weights[t.sizes[channel]:]
 		}
-		if math.Abs(sum) > 1e-12*size {
+		if !balanced(w.scratch) {
 			return true
 		}
 	}
 	return false
+}
+
+// Compares tells whether some factors of a Projected group all see only differences of their variables, as matches do.
+func Compares(group *factornode.Group, ids []factornode.FactorID) bool {
+	t := newTerm(group)
+	var w workspace
+	for _, id := range ids {
+		factor := int(id - group.ID(0))
+		if factor >= w.first+w.count {
+			w.load(&t, factor, min(t.lanes, t.count-factor))
+		}
+		if !balanced(w.weights[(factor-w.first)*t.columns:][:t.columns]) {
+			return false
+		}
+	}
+	return true
+}
+
+// balanced tells whether weights add up to 0, but for rounding.
+func balanced(weights []float64) bool {
+	sum, size := 0.0, 0.0
+	for _, weight := range weights {
+		sum, size = sum+weight, size+math.Abs(weight)
+	}
+	return math.Abs(sum) <= 1e-12*size
 }

@@ -38,7 +38,7 @@ func takes(kind factornode.Batch) bool {
 
 // Plan returns expectation propagation on a part, or an error that names a factor that it cannot take.
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
-	arity, err := widestFactor(part)
+	arity, err := WidestFactor(part)
 	if err != nil {
 		return factornode.Stage{}, err
 	}
@@ -50,7 +50,6 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	method := iteration.Method{
 		Name:    "expectation propagation",
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},
-		Notes:   []factornode.Note{{Message: "Expectation propagation keeps one Gaussian for each variable, and ignores the correlations between variables."}},
 		// All the variables of a factor answer the same misfit at once, so together they overshoot by up to their number.
 		Damping: max(0, 1-1.8/float64(arity)),
 		Width:   func(size int32) int { return width(int(size)) },
@@ -68,13 +67,15 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		method.Acceleration = iteration.Acceleration{Stride: 10, Depth: 6}
 	}
 	if options.Temperature == belief.Max {
-		method.Figures[0], method.Notes = factornode.MapLogValue, nil
+		method.Figures[0] = factornode.MapLogValue
+	} else if arity > 1 {
+		method.Notes = []factornode.Note{{Message: "Expectation propagation keeps one Gaussian for each variable, and ignores the correlations between variables."}}
 	}
 	return iteration.Plan(part, options, runner, method)
 }
 
-// widestFactor returns the most channels that a factor has, or the error of a factor that does not fit the method.
-func widestFactor(part factornode.Part) (arity int, err error) {
+// WidestFactor returns the most channels that a factor has, or the error of a factor that does not fit the method.
+func WidestFactor(part factornode.Part) (arity int, err error) {
 	arity = 1
 	for group, ids := range part.Groups() {
 		if !takes(group.Batch) {

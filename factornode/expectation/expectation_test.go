@@ -47,7 +47,7 @@ type solved struct {
 
 func (m *model) try(change func(*factornode.Options)) (solved, error) {
 	options := factornode.DefaultOptions()
-	if options.Accounts = true; change != nil {
+	if options.Accounts, options.Method = true, factornode.Loopy; change != nil {
 		change(&options)
 	}
 	made, err := plan.Make(&m.Graph, options, factornode.Serial{})
@@ -90,7 +90,7 @@ func TestAnUpsetFarInTheTail(t *testing.T) {
 		near(t, "the mean", got.mean(0), -29.983351801, 1e-8)
 		near(t, "the variance", got.variance(0), 0.500276856, 1e-8)
 		near(t, "the log evidence", got.Figures[factornode.LogEvidence], -904.667264291, 1e-8)
-		if got.Exact || len(got.Notes) == 0 {
+		if got.Exact {
 			t.Errorf("got %+v", got.Status)
 		}
 	}
@@ -110,8 +110,7 @@ func TestOneLinkOnATreeWithAVectorALeafAndAClamp(t *testing.T) {
 	const mean, spread = 1 - 0.5 + 0.5 - 4, 1 + 10 + 1
 	pull, shrink := normal.Cut(mean / math.Sqrt(spread))
 	pull, shrink = pull/math.Sqrt(spread), shrink/spread
-	for level := range isa.Each {
-		got := m.solve(func(o *factornode.Options) { o.Grain, o.Tolerance = int(level), 1e-9 })
+	check := func(got solved) {
 		near(t, "the log evidence", got.Figures[factornode.LogEvidence], normal.LogBelow(mean/math.Sqrt(spread)), 1e-7)
 		near(t, "the ledger", got.Entry.FreeEnergy(), -got.Figures[factornode.LogEvidence], 1e-9)
 		near(t, "the vector's second mean", got.Variable(factornode.Values, 0)[1], -3*pull, 1e-8)
@@ -120,6 +119,14 @@ func TestOneLinkOnATreeWithAVectorALeafAndAClamp(t *testing.T) {
 		near(t, "the leaf's variance", got.variance(2), 36.25-36*shrink, 1e-7)
 		near(t, "the leaf factor's gap", got.Factor(factornode.Accounts, 2)[1], 0.5, 1e-8)
 	}
+	for level := range isa.Each {
+		got := m.solve(func(o *factornode.Options) { o.Grain, o.Tolerance = int(level), 1e-9 })
+		if check(got); len(got.Notes) == 0 {
+			t.Error("no note says that correlations are ignored")
+		}
+	}
+	// The joint Gaussian gives the same.
+	check(m.solve(func(o *factornode.Options) { o.Method, o.Tolerance = factornode.Auto, 1e-9 }))
 }
 
 type match struct{ winner, loser factornode.Var }

@@ -138,10 +138,7 @@ type audience struct {
 func (a *audience) Rehearsal() bool { return a.cell.rehearsal }
 
 func (a *audience) Tallies(tiles int) []factornode.Tally {
-	tallies := make([]factornode.Tally, tiles)
-	for i := range tallies {
-		tallies[i] = factornode.Tally{Gradient: make([]float64, len(a.cell.slots)), Rehearsal: a.cell.rehearsal}
-	}
+	tallies := factornode.NewTallies(tiles, len(a.cell.slots), a.cell.rehearsal)
 	a.given = append(a.given, tallies)
 	return tallies
 }

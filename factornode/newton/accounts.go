@@ -32,6 +32,8 @@ type book struct {
 	cut float64
 	// chi2s has those of the term's chunk at the current point.
 	chi2s []float64
+	// surrogate is nil unless the kind stands in for another.
+	surrogate factornode.Surrogate
 	// attentive is nil unless the kind is given posteriors. It has yet to be given those of waiting.
 	attentive  factornode.Attentive
 	waiting    []int32
@@ -61,7 +63,7 @@ func (p *Problem) accountant(itemised bool, tally *factornode.Tally, rehearsal b
 		if kind, ok := t.group.Batch.(factornode.Channelled); ok {
 			_, b.output = kind.Channels()
 		}
-		if a.tally != nil {
+		if b.surrogate, _ = t.kind.(factornode.Surrogate); a.tally != nil {
 			b.attentive, _ = t.kind.(factornode.Attentive)
 		}
 		if t.loss.Tail != energy.Squared {
@@ -177,6 +179,10 @@ func (a *Accountant) pointAccount(g, factor int, jacobians bool) energy.Account 
 	if a.problem.traits.relative {
 		a.Totals.offer(t.group.ID(factor), chi2)
 	}
+	if b.surrogate != nil {
+		paid := b.surrogate.Energy(factor)
+		return energy.Account{Loss: paid, Energy: paid}
+	}
 	return energy.Account{Loss: weight * chi2 / 2, Energy: weight*chi2/2 + normaliser}
 }
 
@@ -211,10 +217,16 @@ func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
 	default:
 		gap = m.ofBlocks(jacobian, t.rows, covariance, n, t.Scope(slot.Index), a.problem.Offsets)
 	}
+	if a.Totals.spread += gap; a.books[slot.Group].surrogate != nil {
+		// The entropy takes up what the factor pays beyond its surrogate, so that the free energy is the same.
+		beyond := account.Energy - (a.books[slot.Group].chi2s[factor-t.first]/2 + gap + t.kind.LogNormaliser(factor))
+		a.Output.Entry.Total.Entropy += beyond
+		a.charge(id, account.Loss, 0, account.Energy, a.entropy(covariance, n)+beyond)
+		return
+	}
 	for channel, defect := range m.defects {
 		a.Output.Entry.ChargeEdge(int32(id), int32(channel), defect, channel == output)
 	}
-	a.Totals.spread += gap
 	a.charge(id, account.Loss, gap, account.Energy+gap, a.entropy(covariance, n))
 	if a.itemised {
 		a.Output.Section(factornode.Defects).Add(int32(id), m.defects...)

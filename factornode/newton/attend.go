@@ -53,5 +53,6 @@ func (a *Accountant) Close() {
 	for g := range a.books {
 		a.flush(&a.books[g])
 	}
-	a.Output.Entry.Total.Entropy, a.Output.Entry.VariableEntropy = a.ofFactors.total(), a.ofVariables.total()
+	a.Output.Entry.Total.Entropy += a.ofFactors.total()
+	a.Output.Entry.VariableEntropy = a.ofVariables.total()
 }

@@ -19,7 +19,7 @@ import (
 
 // planContinuous takes the components that are not all tables.
 func planContinuous(part factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
-	gaussians, tilted := splitTilted(part)
+	gaussians, tilted := splitWhere(part, func(group *factornode.Group, _ []factornode.FactorID) bool { return expectation.Needs(group.Batch) })
 	if isEmpty(tilted) {
 		return planGaussian(part, options, runner)
 	}
@@ -27,35 +27,12 @@ func planContinuous(part factornode.Part, options factornode.Options, runner fac
 		return nil, factornode.Errorf(factornode.NoAnswer,
 			"{variables} have no exact answer, as some of their factors are not Gaussian: leave out --method exact").WithVariables(tilted.Variables...)
 	}
-	stage, err := expectation.Plan(tilted.Structured(), options, runner)
+	stages, err := planTilted(tilted, options, runner)
 	if err != nil || isEmpty(gaussians) {
-		return []staged{{stage, tilted}}, err
+		return stages, err
 	}
-	stages, err := planGaussian(gaussians, options, runner)
-	return append(stages, staged{stage, tilted}), err
-}
-
-// splitTilted returns the components that need no expectation propagation, and those that do.
-func splitTilted(part factornode.Part) (gaussians, tilted factornode.Part) {
-	var c *components
-	var marked []bool
-	done := 0
-	for group, ids := range part.Groups() {
-		if done += len(ids); !expectation.Needs(group.Batch) {
-			continue
-		}
-		if c == nil {
-			c = findComponents(part)
-			marked = make([]bool, c.count)
-		}
-		for i := done - len(ids); i < done; i++ {
-			marked[c.ofFactor(i)] = true
-		}
-	}
-	if c == nil {
-		return part, factornode.Part{View: part.View}
-	}
-	return c.split(marked)
+	more, err := planGaussian(gaussians, options, runner)
+	return append(more, stages...), err
 }
 
 // planGaussian eliminates the components of residual and quadratic factors whose fill fits the budget, and iterates on the others.

@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"errors"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/expectation"
+	"github.com/lent-inference/lent/factornode/joint"
+)
+
+// planTilted plans components that need expectation propagation. They get one joint Gaussian where that fits the
+// budget. Ratings, whose data are all comparisons, get a Gaussian for each variable: a joint one would mostly
+// show that nothing but the prior holds their common level.
+func planTilted(part factornode.Part, options factornode.Options, runner factornode.Runner) (stages []staged, err error) {
+	arity, err := expectation.WidestFactor(part)
+	if err != nil {
+		return nil, err
+	}
+	apart, tied := part, factornode.Part{View: part.View}
+	if arity > 1 && options.Method != factornode.Loopy {
+		apart, tied = splitWhere(part, func(group *factornode.Group, ids []factornode.FactorID) bool {
+			return expectation.Needs(group.Batch) && !expectation.Compares(group, ids)
+		})
+	}
+	if !isEmpty(tied) {
+		stage, err := planJoint(tied, options, runner)
+		if stages = []staged{{stage, tied}}; errors.Is(err, errOverBudget) {
+			stage, err = expectation.Plan(part.Structured(), options, runner)
+			stage.Why = "a joint Gaussian does not fit the budget, so " + stage.Why
+			return []staged{{stage, part}}, err
+		} else if err != nil || isEmpty(apart) {
+			return stages, err
+		}
+	}
+	stage, err := expectation.Plan(apart.Structured(), options, runner)
+	return append(stages, staged{stage, apart}), err
+}
+
+var errOverBudget = errors.New("over the budget")
+
+func planJoint(part factornode.Part, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
+	return joint.Plan(part, options, func(sites factornode.Part, inner factornode.Options) (factornode.Stage, error) {
+		// Learning takes some dozens of steps, each of a few sweeps.
+		const runsOfLearning = 5
+		if inner.Budget.Work /= joint.UsualSweeps; part.Graph.Slots() > 0 {
+			inner.Budget.Work /= runsOfLearning
+		}
+		inner.Method = factornode.Exact
+		stages, err := planGaussian(sites, inner, runner)
+		if fault, is := errors.AsType[*factornode.Error](err); is && fault.Class == factornode.NoAnswer {
+			return factornode.Stage{}, errOverBudget
+		} else if err != nil {
+			return factornode.Stage{}, err
+		}
+		return stages[0].Stage, nil
+	})
+}
+
+// splitWhere returns the components in which no group's factors pass a test, and the others.
+func splitWhere(part factornode.Part, passes func(*factornode.Group, []factornode.FactorID) bool) (without, with factornode.Part) {
+	var c *components
+	var marked []bool
+	done := 0
+	for group, ids := range part.Groups() {
+		if done += len(ids); !passes(group, ids) {
+			continue
+		}
+		if c == nil {
+			c = findComponents(part)
+			marked = make([]bool, c.count)
+		}
+		for i := done - len(ids); i < done; i++ {
+			marked[c.ofFactor(i)] = true
+		}
+	}
+	if c == nil {
+		return part, factornode.Part{View: part.View}
+	}
+	return c.split(marked)
+}
