@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"time"
+
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/lent-inference/lent/factornode"
@@ -15,18 +17,25 @@ type cellActor struct {
 	cell    factornode.Cell
 	id      factornode.CellID
 	phase   int32
-	round   *Round
-	inbox   []factornode.Message
+	// finished tells that the round's report has been given.
+	finished bool
+	round    *Round
+	inbox    []factornode.Message
 }
 
 // Receive implements actor.Actor.
 func (a *cellActor) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *Round:
-		a.round, a.phase = message, 0
+		a.round, a.phase, a.finished = message, 0, false
+		a.mailbox.dropUpdates()
 		a.site.check(a.takeTurns())
 	case gathered:
 		a.site.check(a.takeTurns())
+	case freeTurn:
+		if message.round == a.round {
+			a.site.check(a.takeFreeTurn())
+		}
 	case *visit:
 		message.pay(a)
 	case *actor.Stopped:
@@ -39,7 +48,7 @@ func (a *cellActor) takeTurns() (err error) {
 	// The supervisor would restart the actor with no state, and the job would hang.
 	defer factornode.Recover(&err)
 	for !a.site.halted.Load() {
-		if a.phase > 0 {
+		if a.phase != 0 {
 			a.inbox = a.mailbox.collect(a.inbox, a.phase)
 		}
 		outcome, err := a.cell.Step(a, factornode.Turn{Command: a.round.Command, Phase: int(a.phase), Inbox: a.inbox})
@@ -48,8 +57,15 @@ func (a *cellActor) takeTurns() (err error) {
 		if err != nil {
 			return err
 		}
-		if outcome.Finished {
+		if outcome.Finished && !a.finished {
+			a.finished = true
 			a.site.outside.Report(a.id, outcome.Report)
+		}
+		if outcome.Urgency > 0 {
+			a.site.queue.wishes.add(wish{actor: a, round: a.round, needed: !a.finished, urgency: outcome.Urgency})
+			a.site.pool.wake()
+		}
+		if a.finished || outcome.Urgency > 0 {
 			break
 		}
 		if a.phase++; !a.mailbox.await(a.phase, outcome.Awaited) {
@@ -57,6 +73,13 @@ func (a *cellActor) takeTurns() (err error) {
 		}
 	}
 	return nil
+}
+
+func (a *cellActor) takeFreeTurn() error {
+	if a.phase = factornode.Free; a.finished {
+		defer func(start time.Time) { a.site.spare.Add(int64(time.Since(start))) }(time.Now())
+	}
+	return a.takeTurns()
 }
 
 // Parallel implements factornode.Host. In a site that has halted, it unwinds the step.

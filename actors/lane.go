@@ -8,25 +8,32 @@ import (
 
 // runQueue has the runnable actors of one site, in a lane for each thread. An
 // actor keeps to its lane, so that its cell stays in that thread's cache.
-type runQueue []lane
-
-// take returns the oldest task of the worker's own lane, or else the newest of another.
-func (q runQueue) take(worker int) func() {
-	for i := range q {
-		if task := q[(worker+i)%len(q)].pop(i == 0); task != nil {
-			return task
-		}
-	}
-	return nil
+type runQueue struct {
+	lanes  []lane
+	wishes wishes
 }
 
-func (q runQueue) hasWork() bool {
-	for i := range q {
-		if q[i].length.Load() > 0 {
+// take returns the oldest task of the worker's own lane, or else the newest of another, or else a free turn.
+func (q *runQueue) take(worker int) func() {
+	for {
+		for i := range q.lanes {
+			if task := q.lanes[(worker+i)%len(q.lanes)].pop(i == 0); task != nil {
+				return task
+			}
+		}
+		if !q.wishes.grant() {
+			return nil
+		}
+	}
+}
+
+func (q *runQueue) hasWork() bool {
+	for i := range q.lanes {
+		if q.lanes[i].length.Load() > 0 {
 			return true
 		}
 	}
-	return false
+	return q.wishes.count.Load() > 0
 }
 
 // lane is the actor.Dispatcher of the actors that prefer one thread.

@@ -34,6 +34,8 @@ type mailbox struct {
 	phase, missing int32
 	posted         []any
 	letters        []letter
+	// updates has the letters for free turns, oldest first.
+	updates []factornode.Message
 }
 
 // RegisterHandlers implements actor.Mailbox.
@@ -91,6 +93,11 @@ func (m *mailbox) drain() {
 
 func (m *mailbox) deliver(l letter) {
 	m.mu.Lock()
+	if l.phase == factornode.Free {
+		m.updates = append(m.updates, factornode.Message{From: l.from, Values: l.values})
+		m.mu.Unlock()
+		return
+	}
 	m.letters = append(m.letters, l)
 	if m.missing > 0 && l.phase == m.phase {
 		if m.missing--; m.missing == 0 {
@@ -114,9 +121,21 @@ func (m *mailbox) await(phase int32, letters int) bool {
 	return m.missing == 0
 }
 
-// collect moves the letters for a phase to inbox, in the order of their senders.
+// dropUpdates keeps them from piling up before a cell that takes no free turns.
+func (m *mailbox) dropUpdates() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.updates = nil
+}
+
+// collect moves the letters for a phase to inbox, which is empty: updates as they came, others in the order of their senders.
 func (m *mailbox) collect(inbox []factornode.Message, phase int32) []factornode.Message {
 	m.mu.Lock()
+	if phase == factornode.Free {
+		inbox, m.updates = m.updates, inbox
+		m.mu.Unlock()
+		return inbox
+	}
 	kept := m.letters[:0]
 	for _, l := range m.letters {
 		if l.phase == phase {

@@ -34,7 +34,7 @@ type Pool struct {
 	closed  atomic.Bool
 
 	// queues has the run queue of each site. The slice is replaced, never changed.
-	queues   atomic.Pointer[[]runQueue]
+	queues   atomic.Pointer[[]*runQueue]
 	queuesMu sync.Mutex
 
 	offers offers
@@ -49,7 +49,7 @@ func NewPool(threads int) *Pool {
 		threads = runtime.GOMAXPROCS(0)
 	}
 	p := &Pool{threads: threads, woken: sync.Cond{L: new(sync.Mutex)}}
-	p.queues.Store(new([]runQueue))
+	p.queues.Store(new([]*runQueue))
 	// The system is ready by the time that a model is loaded.
 	p.workers.Go(func() { actorSystem() })
 	for worker := range threads {
@@ -93,13 +93,13 @@ func (p *Pool) runActors(worker, turn int) (ran bool) {
 				break
 			}
 		}
-		queue[worker].busy.Add(int64(time.Since(start)))
+		queue.lanes[worker].busy.Add(int64(time.Since(start)))
 	}
 	return ran
 }
 
 func (p *Pool) hasWork() bool {
-	return p.offers.newest.Load() > 0 || slices.ContainsFunc(*p.queues.Load(), runQueue.hasWork) || p.closed.Load()
+	return p.offers.newest.Load() > 0 || slices.ContainsFunc(*p.queues.Load(), (*runQueue).hasWork) || p.closed.Load()
 }
 
 // idle returns once ready has been true. Whoever makes it true calls wake afterwards.
@@ -127,22 +127,22 @@ func (p *Pool) wake() {
 	}
 }
 
-func (p *Pool) addQueue() runQueue {
-	queue := make(runQueue, p.threads)
-	for i := range queue {
-		queue[i].pool = p
+func (p *Pool) addQueue() *runQueue {
+	queue := &runQueue{lanes: make([]lane, p.threads)}
+	for i := range queue.lanes {
+		queue.lanes[i].pool = p
 	}
-	p.changeQueues(func(queues []runQueue) []runQueue { return append(queues, queue) })
+	p.changeQueues(func(queues []*runQueue) []*runQueue { return append(queues, queue) })
 	return queue
 }
 
-func (p *Pool) removeQueue(queue runQueue) {
-	p.changeQueues(func(queues []runQueue) []runQueue {
-		return slices.DeleteFunc(queues, func(other runQueue) bool { return &other[0] == &queue[0] })
+func (p *Pool) removeQueue(queue *runQueue) {
+	p.changeQueues(func(queues []*runQueue) []*runQueue {
+		return slices.DeleteFunc(queues, func(other *runQueue) bool { return other == queue })
 	})
 }
 
-func (p *Pool) changeQueues(change func([]runQueue) []runQueue) {
+func (p *Pool) changeQueues(change func([]*runQueue) []*runQueue) {
 	p.queuesMu.Lock()
 	defer p.queuesMu.Unlock()
 	p.queues.Store(new(change(slices.Clone(*p.queues.Load()))))

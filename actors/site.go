@@ -37,7 +37,7 @@ type Outside interface {
 // Site is the cells of one job that one process hosts.
 type Site struct {
 	pool    *Pool
-	queue   runQueue
+	queue   *runQueue
 	outside Outside
 	// actors has an entry for each cell of the job, which is nil for those of other sites.
 	actors    []*cellActor
@@ -45,6 +45,8 @@ type Site struct {
 	conductor *Conductor
 	living    sync.WaitGroup
 	halted    atomic.Bool
+	// spare is the nanoseconds of the free turns that cells took after they had finished.
+	spare atomic.Int64
 }
 
 // Host starts an actor for each of a job's cells that is not nil.
@@ -58,7 +60,7 @@ func (p *Pool) Host(cells []factornode.Cell, outside Outside) *Site {
 	}
 	s.hosted = len(hosted)
 	// Neighbours have close indices, so a run of cells shares a lane.
-	for lane := range s.queue {
+	for lane := range s.queue.lanes {
 		spawn := s.spawner(lane)
 		for _, id := range hosted[lane*len(hosted)/p.threads : (lane+1)*len(hosted)/p.threads] {
 			a := &cellActor{site: s, cell: cells[id], id: id}
@@ -74,7 +76,7 @@ func (s *Site) spawner(lane int) func(actor.Actor, *mailbox) *actor.PID {
 	var next actor.Actor
 	var nextMailbox actor.Mailbox
 	props := actor.PropsFromProducer(func() actor.Actor { return next },
-		actor.WithMailbox(func() actor.Mailbox { return nextMailbox }), actor.WithDispatcher(&s.queue[lane]))
+		actor.WithMailbox(func() actor.Mailbox { return nextMailbox }), actor.WithDispatcher(&s.queue.lanes[lane]))
 	return func(a actor.Actor, m *mailbox) *actor.PID {
 		next, nextMailbox = a, m
 		s.living.Add(1)
@@ -101,12 +103,12 @@ func (s *Site) Deliver(edge Edge, phase int32, values []float64) bool {
 	return true
 }
 
-// Busy returns the time that the pool's threads have spent in the site's actors, up to when each last ran out of work.
+// Busy returns the time that the pool's threads have spent on what rounds waited for, up to when each last ran out of work.
 func (s *Site) Busy() (busy time.Duration) {
-	for i := range s.queue {
-		busy += time.Duration(s.queue[i].busy.Load())
+	for i := range s.queue.lanes {
+		busy += time.Duration(s.queue.lanes[i].busy.Load())
 	}
-	return busy
+	return busy - time.Duration(s.spare.Load())
 }
 
 // visit asks each actor to call a function with its cell.

@@ -17,6 +17,8 @@ type CellID int32
 // is sent in a round is awaited in that round, so none is in flight between two.
 // The inbox is sorted by sender: a cell cannot see the order of arrival, which
 // is why a job gives the same bits wherever its cells run.
+//
+// An asynchronous method gives that promise up by asking for [Free] turns.
 type Cell interface {
 	// Kinded codes what never changes: the factors and the structure.
 	codec.Kinded
@@ -31,6 +33,15 @@ type Cell interface {
 
 // Cells knows how to read each kind of cell.
 var Cells codec.Registry[Cell]
+
+// Free is the phase of a turn that awaits nothing. Such turns come when a thread has no other
+// to give, the most urgent first. A cell that has finished may go on asking for them, to use the
+// time in which its peers are late. They then come only until the next round begins, so they
+// must leave the report as it is, and the cell fit for CodeState.
+//
+// A message for this phase is an update. The inbox of a free turn has those that have
+// come since the last, each sender's in order. An update may be lost, or come a round late.
+const Free = -1
 
 // Turn is what a cell is given for one step.
 type Turn struct {
@@ -51,6 +62,8 @@ type Outcome struct {
 	Finished bool
 	Awaited  int
 	Report   []float64
+	// Urgency, if above 0, asks for a Free turn next. Once the cell has finished, nothing else counts.
+	Urgency float64
 }
 
 // Await asks for the next turn when that many messages have come for it, at once if none.
@@ -71,7 +84,7 @@ type Runner interface {
 type Host interface {
 	Runner
 	// Send gives values away to another cell, for its turn of that phase (from 1)
-	// in this round. An edge carries at most one message for each phase.
+	// in this round. An edge carries at most one message for each phase but Free.
 	Send(to CellID, phase int, values []float64)
 	// Post gives the cell's accounts away to the ledger, without waiting.
 	Post(entry energy.Entry)

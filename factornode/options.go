@@ -29,6 +29,9 @@ type Options struct {
 	Tolerance float64
 	// Damping is the share of the old message that is kept, or AutoDamping.
 	Damping float64
+	// Async lets the cells of an iteration go on without waiting for each other. Its answer
+	// is then within the tolerance, but no longer the same to the last bit each time.
+	Async bool
 	// Budget is the most work and memory that a plan may be counted to need.
 	Budget Cost
 	// Grain caps the factors in a cell. At 0 the method picks it for speed.

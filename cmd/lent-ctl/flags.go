@@ -69,7 +69,8 @@ func (f *solveFlags) addMethodFlags(cmd *cobra.Command) {
 			o.Temperature = lent.MAP
 		}
 	}, result.Marginals, result.MAP)
-	addChoice(cmd, "schedule", "how cells take their sweeps; sync gives the same bits everywhere", func(string) {}, "sync")
+	addChoice(cmd, "schedule", "sync gives the same bits everywhere; async does not wait for slow nodes",
+		func(schedule string) { o.Async = schedule == "async" }, "sync", "async")
 	addChoice(cmd, "method", "exact refuses rather than approximates; loopy is plain message passing",
 		func(method factornode.Method) { o.Method = method }, factornode.Auto, factornode.Exact, factornode.Loopy)
 	addCount(cmd, &o.Sweeps, "sweeps", "the most sweeps of iteration (by default only the budget limits them)")

@@ -26,6 +26,8 @@ const (
 	opAssess
 	// opKeep makes the last assessment the answer.
 	opKeep
+	// opRelax is a round of the asynchronous schedule. It has a relaxOrder, and reports a relaxReport.
+	opRelax
 )
 
 const noSlot = -1
@@ -36,6 +38,7 @@ type cell struct {
 	exchange Exchange
 
 	history           history
+	relaxation        relaxation
 	assessed, answer  factornode.Output
 	border, reporting []float64
 }
@@ -44,6 +47,8 @@ func (*cell) Kind() string { return "iteration" }
 
 func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
 	switch turn.Command.Op {
+	case opRelax:
+		return c.relaxation.step(c.region, &c.exchange, host, turn), nil
 	case opDrift:
 		return factornode.Finish(append(c.reporting[:0], c.region.Drift())), nil
 	case opAssess:
@@ -80,7 +85,7 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 }
 
 func (c *cell) collect(command factornode.Command) {
-	c.reporting = append(c.reporting[:0], 0)
+	c.reporting, c.relaxation = append(c.reporting[:0], 0), relaxation{}
 	switch values := command.Values; command.Op {
 	case opSweep:
 		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0]})

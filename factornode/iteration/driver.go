@@ -49,6 +49,7 @@ type driver struct {
 	monitor     monitor
 	watch       watch
 	accelerator accelerator
+	relaxer     relaxer
 }
 
 func newDriver(method Method, options factornode.Options, sweep factornode.Cost, messages int) *driver {
@@ -72,6 +73,8 @@ func newDriver(method Method, options factornode.Options, sweep factornode.Cost,
 	if d.tolerance > 0 {
 		a := method.Acceleration
 		d.accelerator = accelerator{depth: a.depthWithin((options.Budget.Bytes-sweep.Bytes)/2, messages), stride: a.Stride}
+		d.relaxer.allowed = options.Async && !method.Lockstep
+		d.relaxer.start()
 		d.small = a.depthWithin(max(smallHistory, sweep.Bytes/8), messages) == a.Depth
 	}
 	return d
@@ -103,7 +106,9 @@ func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornod
 	case d.status.Sweeps >= d.limit:
 		d.end(fmt.Sprintf("spent its budget on %d sweeps", d.limit))
 	case asked.Accounts && d.running.Op != opAssess:
-		d.order(opAssess, float64(Totals))
+		d.assess(float64(Totals))
+	case d.relaxer.active:
+		d.order(opRelax, d.relaxer.order(d.damping)...)
 	default:
 		d.orderSweep()
 	}
@@ -113,6 +118,14 @@ func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornod
 
 func (d *driver) order(op int32, values ...float64) {
 	d.queue = append(d.queue, factornode.Command{Op: op, Values: values})
+}
+
+// assess orders an assessment, before which cells that relax must agree on their common variables.
+func (d *driver) assess(values ...float64) {
+	if d.relaxer.active {
+		d.order(opGather)
+	}
+	d.order(opAssess, values...)
 }
 
 func (d *driver) orderSweep() {
@@ -128,9 +141,9 @@ func (d *driver) orderSweep() {
 func (d *driver) end(reason string) {
 	d.status.Reason, d.ending = reason, true
 	if d.status.Converged {
-		d.order(opAssess, float64(d.detail), 1)
+		d.assess(float64(d.detail), 1)
 	} else {
-		d.order(opAssess, float64(d.detail))
+		d.assess(float64(d.detail))
 	}
 }
 
@@ -152,6 +165,8 @@ func (d *driver) read(reports [][]float64) error {
 	switch d.running.Op {
 	case opSweep:
 		d.swept(step, reports)
+	case opRelax:
+		d.relaxed(step, reports)
 	case opMix:
 		d.mixed(step)
 	case opDrift:
@@ -175,7 +190,7 @@ func (d *driver) swept(step float64, reports [][]float64) {
 	d.status.Sweeps++
 	d.monitor.add(step)
 	a := &d.accelerator
-	if d.settled() {
+	if d.settled(d.monitor.remaining(d.accelerator.active)) {
 		d.status.Converged = true
 		d.end(fmt.Sprintf("the estimated error is within the tolerance of %g", d.tolerance))
 		return
@@ -191,15 +206,14 @@ func (d *driver) swept(step float64, reports [][]float64) {
 		d.order(opDrift)
 	default:
 		d.watch.next(false, false)
-		d.considerAcceleration()
+		d.hasten()
 	}
 }
 
-// settled renews the residual and the progress, and tells whether the tolerance is met.
-func (d *driver) settled() bool {
+// settled takes an estimate of the error into the status, and tells whether it meets the tolerance.
+func (d *driver) settled(remaining float64, known bool) bool {
 	status := &d.status
 	status.Progress = max(status.Progress, float64(status.Sweeps)/float64(d.limit))
-	remaining, known := d.monitor.remaining(d.accelerator.active)
 	if !known {
 		return false
 	}
@@ -215,24 +229,31 @@ func (d *driver) orderAssessment() {
 	const firstLook = 32
 	switch n := d.status.Sweeps; {
 	case d.keepBest && (n%sweepsToAssessment == 0 || n >= firstLook && n&(n-1) == 0):
-		d.order(opAssess, float64(d.detail))
+		d.assess(float64(d.detail))
 	case n%sweepsToAssessment == 0:
-		d.order(opAssess, float64(Totals))
+		d.assess(float64(Totals))
 	}
 }
 
-func (d *driver) considerAcceleration() {
-	rate := d.monitor.rate()
+// hasten is called when a window of sweeps has made steady progress.
+func (d *driver) hasten() {
+	if rate := d.monitor.rate(); d.accelerates(rate, d.monitor.step(0)) {
+		d.monitor.gain = 1 / (1 - rate)
+		d.order(opMix, d.accelerator.start()...)
+	} else {
+		d.relaxer.start()
+	}
+}
+
+// accelerates tells whether that is worth it, for steps of that length that shrink at that rate.
+func (d *driver) accelerates(rate, step float64) bool {
 	if d.accelerator.depth == 0 || rate >= 1 {
-		return
+		return false
 	}
 	// Until steps are short, a sweep is not near enough to linear.
 	const shortStep, slowRate = 0.05, 0.8
 	needed := math.Log(d.tolerance/d.status.Residual) / math.Log(rate)
-	if d.monitor.step(0) < shortStep && (needed > worthAccelerating || d.small && rate > slowRate) {
-		d.monitor.gain = 1 / (1 - rate)
-		d.order(opMix, d.accelerator.start()...)
-	}
+	return step < shortStep && (needed > worthAccelerating || d.small && rate > slowRate)
 }
 
 // mixed takes the length of a jump, which shows how much error the last step hid.
@@ -249,7 +270,7 @@ func (d *driver) drifted(drift float64) {
 	d.watch.next(true, oscillated)
 	switch {
 	case steady:
-		d.considerAcceleration()
+		d.hasten()
 	case !oscillated:
 	case d.autoDamping && d.damping < mostDamping:
 		d.damping = min((1+d.damping)/2, mostDamping)
@@ -299,4 +320,5 @@ func (d *driver) Code(c *codec.Codec) {
 	d.monitor.Code(c)
 	d.watch.Code(c)
 	d.accelerator.Code(c)
+	d.relaxer.Code(c)
 }

@@ -6,7 +6,8 @@
 //
 // The schedule is flooding: a sweep makes every message from the beliefs that the
 // last sweep left. So the course of a job depends on the graph alone, and cells
-// change only its rounding.
+// change only its rounding. Under the asynchronous schedule, cells sweep at their own
+// pace until the error looks small enough, and a few flooding sweeps then confirm it.
 package iteration
 
 import (
@@ -108,6 +109,8 @@ type Method struct {
 	KeepBest bool
 	// Damping is where automatic damping starts.
 	Damping float64
+	// Lockstep rules the asynchronous schedule out: all copies of a variable must see the same sums.
+	Lockstep bool
 	// Acceleration is for Accelerable regions.
 	Acceleration Acceleration
 	// Width counts the natural parameters of a variable with that many states or degrees of freedom.

@@ -18,6 +18,7 @@ type Solo struct {
 
 // NewSolo takes the work of each sweep, with that of finding its inputs.
 func NewSolo(method Method, options factornode.Options, work float64, region Accelerable) *Solo {
+	options.Async = false
 	return &Solo{driver: newDriver(method, options, factornode.Cost{Work: work}, region.Numbers()), cell: cell{region: region}}
 }
 

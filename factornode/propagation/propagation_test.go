@@ -339,8 +339,8 @@ func TestOscillationIsDampedOrReported(t *testing.T) {
 	}
 }
 
-func TestTheToleranceBoundsTheErrorOfASlowMode(t *testing.T) {
-	// Just short of the critical coupling, each step is a hundredth of what remains.
+// nearlyCritical returns a graph on which each step is a hundredth of what remains, and its fixed point.
+func nearlyCritical(t *testing.T) (g *factornode.Graph, probability float64) {
 	const field = 1e-3
 	coupling := math.Atanh(0.495)
 	cavity := 0.0
@@ -348,8 +348,13 @@ func TestTheToleranceBoundsTheErrorOfASlowMode(t *testing.T) {
 	for range 100000 {
 		cavity = field + 2*pull()
 	}
-	got := mustSolve(t, clique(t, 4, field, coupling), func(o *factornode.Options) { o.Tolerance = 1e-3 })
-	if near(t, "a probability", got.probability(0, 1), (1+math.Tanh(field+3*pull()))/2, 1e-3); !got.Converged {
+	return clique(t, 4, field, coupling), (1 + math.Tanh(field+3*pull())) / 2
+}
+
+func TestTheToleranceBoundsTheErrorOfASlowMode(t *testing.T) {
+	g, want := nearlyCritical(t)
+	got := mustSolve(t, g, func(o *factornode.Options) { o.Tolerance = 1e-3 })
+	if near(t, "a probability", got.probability(0, 1), want, 1e-3); !got.Converged {
 		t.Errorf("ended with %q", got.Reason)
 	}
 }

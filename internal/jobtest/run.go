@@ -16,7 +16,8 @@ import (
 // Run runs a program in the least kind way that the contract allows. Cells take
 // their turns, and tiles run, in a random order. Before each round the driver and
 // every cell are replaced by what their bytes read back as. A message that is
-// left over, or that never comes, is an error.
+// left over, or that never comes, is an error. Some updates are lost or come a round
+// late, and some free turns that finished cells ask for are not given.
 func Run(g *factornode.Graph, program factornode.Program, seed uint64) (answer *factornode.Answer, status factornode.Status, err error) {
 	defer factornode.Recover(&err)
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -26,6 +27,7 @@ func Run(g *factornode.Graph, program factornode.Program, seed uint64) (answer *
 		models[i] = codec.Marshal(coded(&factornode.Cells, &cells[i]))
 	}
 	var reports [][]float64
+	h := &host{random: random, mail: map[address][]factornode.Message{}, updates: map[factornode.CellID][]factornode.Message{}}
 	for {
 		if err := restore(&driver, cells, models); err != nil {
 			return nil, status, err
@@ -37,7 +39,7 @@ func Run(g *factornode.Graph, program factornode.Program, seed uint64) (answer *
 		if !more {
 			break
 		}
-		if reports, err = runRound(cells[command.First:][:command.Count], command, random); err != nil {
+		if reports, err = h.runRound(cells[command.First:][:command.Count], command); err != nil {
 			return nil, driver.Status(), err
 		}
 	}
@@ -80,6 +82,7 @@ type host struct {
 	random  *rand.Rand
 	current factornode.CellID
 	mail    map[address][]factornode.Message
+	updates map[factornode.CellID][]factornode.Message
 }
 
 func (h *host) Parallel(tiles int, do func(int)) {
@@ -89,6 +92,12 @@ func (h *host) Parallel(tiles int, do func(int)) {
 }
 
 func (h *host) Send(to factornode.CellID, phase int, values []float64) {
+	if phase == factornode.Free {
+		if h.random.IntN(8) > 0 {
+			h.updates[to] = append(h.updates[to], factornode.Message{From: h.current, Values: slices.Clone(values)})
+		}
+		return
+	}
 	box := address{to, phase}
 	if to == h.current || slices.ContainsFunc(h.mail[box], func(m factornode.Message) bool { return m.From == h.current }) {
 		panic(fmt.Sprintf("cell %d sent to itself, or twice to cell %d for phase %d", h.current, to, phase))
@@ -98,36 +107,58 @@ func (h *host) Send(to factornode.CellID, phase int, values []float64) {
 
 func (*host) Post(energy.Entry) {}
 
-func runRound(cells []factornode.Cell, command factornode.Command, random *rand.Rand) ([][]float64, error) {
-	h := &host{random: random, mail: map[address][]factornode.Message{}}
-	reports := make([][]float64, len(cells))
-	phases, awaited := make([]int, len(cells)), make([]int, len(cells))
-	for waiting := random.Perm(len(cells)); len(waiting) > 0; {
+// standing is where a cell is in its round.
+type standing struct {
+	phase, awaited int
+	finished       bool
+}
+
+// inbox returns that of the current cell's next turn, if it can take it.
+func (h *host) inbox(s standing) (inbox []factornode.Message, ready bool) {
+	if s.phase == factornode.Free {
+		inbox, h.updates[h.current] = h.updates[h.current], nil
+		return inbox, true
+	}
+	box := address{h.current, s.phase}
+	if inbox = h.mail[box]; len(inbox) != s.awaited {
+		return nil, false
+	}
+	delete(h.mail, box)
+	slices.SortFunc(inbox, func(a, b factornode.Message) int { return cmp.Compare(a.From, b.From) })
+	return inbox, true
+}
+
+func (h *host) runRound(cells []factornode.Cell, command factornode.Command) ([][]float64, error) {
+	reports, standings := make([][]float64, len(cells)), make([]standing, len(cells))
+	for waiting := h.random.Perm(len(cells)); len(waiting) > 0; {
 		var still []int
 		stuck := true
 		for _, i := range waiting {
+			s := &standings[i]
 			h.current = factornode.CellID(i)
-			box := address{h.current, phases[i]}
-			inbox := h.mail[box]
-			if len(inbox) != awaited[i] {
+			inbox, ready := h.inbox(*s)
+			if !ready {
 				still = append(still, i)
 				continue
 			}
 			stuck = false
-			delete(h.mail, box)
-			slices.SortFunc(inbox, func(a, b factornode.Message) int { return cmp.Compare(a.From, b.From) })
-			outcome, err := cells[i].Step(h, factornode.Turn{Command: command, Phase: phases[i], Inbox: inbox})
+			outcome, err := cells[i].Step(h, factornode.Turn{Command: command, Phase: s.phase, Inbox: inbox})
 			if err != nil {
 				return nil, err
 			}
-			if reports[i] = slices.Clone(outcome.Report); !outcome.Finished {
-				phases[i], awaited[i] = phases[i]+1, outcome.Awaited
+			if outcome.Finished && !s.finished {
+				reports[i], s.finished = slices.Clone(outcome.Report), true
+			}
+			if s.phase, s.awaited = s.phase+1, outcome.Awaited; outcome.Urgency > 0 {
+				s.phase = factornode.Free
+			}
+			if !s.finished || outcome.Urgency > 0 && h.random.IntN(3) > 0 {
 				still = append(still, i)
 			}
 		}
 		if stuck {
-			i := still[0]
-			return nil, fmt.Errorf("cell %d awaits %d messages for phase %d of op %d, and another number came", i, awaited[i], phases[i], command.Op)
+			s := standings[still[0]]
+			return nil, fmt.Errorf("cell %d awaits %d messages for phase %d of op %d, and another number came", still[0], s.awaited, s.phase, command.Op)
 		}
 		waiting = still
 	}

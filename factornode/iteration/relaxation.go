@@ -1,0 +1,215 @@
+package iteration
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// These two bound the staleness of what a cell knows. Each round opens with an exchange
+// among all neighbours, so no cell gets further ahead than mostLead sweeps.
+const (
+	// mostLead is the most sweeps of a cell in one round.
+	mostLead = 16
+	// mostRests is the most rounds in a row in which a cell does not sweep.
+	mostRests = 32
+)
+
+// The values of an opRelax.
+const (
+	relaxDamping = iota
+	// relaxStamp differs from round to round.
+	relaxStamp
+	// The round waits for one sweep of each cell whose residual is above relaxNeeded.
+	// Meanwhile, cells go on for as long as theirs is above relaxUseful.
+	relaxNeeded
+	relaxUseful
+)
+
+// Its report.
+const (
+	reportResidual = iota
+	// reportNeeded is 1 if the round waited for the cell, and reportSweeps counts all sweeps since the last report.
+	reportNeeded
+	reportSweeps
+)
+
+// relaxation is a cell under the asynchronous schedule. It rests between Collect and Settle,
+// so that a sweep starts from the newest of what its neighbours have said. None of it is
+// in a checkpoint: any mixture of the cells' messages is a sound place to start again from.
+type relaxation struct {
+	started bool
+	// border has the region's own sums.
+	border []float64
+	// An owner tells the sum of all shares but this cell's, and a holder tells its share.
+	owners, holders []link
+	// totals is scratch for the sums of all cells.
+	totals []float64
+
+	// lastStep is what Settle last returned, and disturbance how far the news has moved since.
+	lastStep, disturbance float64
+	// sweeps counts from the last report, lead from the start of the round, and rests rounds from the last sweep.
+	sweeps, lead, rests int
+	reported            bool
+	report              [reportSweeps + 1]float64
+}
+
+// link is one end of an edge.
+type link struct {
+	cell factornode.CellID
+	// heard is the newest that came, and spare an older buffer to send in.
+	heard, spare []float64
+	// unanswered holds further updates back, so that they never swamp a slow neighbour.
+	unanswered bool
+}
+
+// A message ends with a trailer: its round's stamp, and which end of the link sent it.
+const (
+	trailer               = 2
+	fromHolder, fromOwner = 0, 1
+)
+
+func (r *relaxation) step(region Region, e *Exchange, host factornode.Host, turn factornode.Turn) factornode.Outcome {
+	order := turn.Command.Values
+	stamp := order[relaxStamp]
+	if !r.started {
+		r.start(region, e)
+	}
+	for _, message := range turn.Inbox {
+		r.hear(message, stamp)
+	}
+	switch turn.Phase {
+	case sharesToOwners:
+		r.lead, r.reported = 0, false
+		r.tellOwners(e, host, totalsToCopies, stamp)
+		return factornode.Await(len(r.holders))
+	case totalsToCopies:
+		r.tellHolders(e, host, totalsArrived, stamp)
+		return factornode.Await(len(r.owners))
+	case totalsArrived:
+		if r.residual() > order[relaxNeeded] || r.rests == mostRests {
+			return factornode.Outcome{Urgency: max(r.residual(), math.SmallestNonzeroFloat64)}
+		}
+		r.rests++
+	case factornode.Free:
+		if math.IsInf(r.lastStep, 1) && r.sweeps == 0 {
+			// The first sums are of messages that nothing has renewed, so their step would tell nothing.
+			r.sweep(region, e, order[relaxDamping])
+		}
+		r.sweep(region, e, order[relaxDamping])
+		r.tellOwners(e, host, factornode.Free, stamp)
+		r.tellHolders(e, host, factornode.Free, stamp)
+	}
+	return r.finish(order[relaxUseful])
+}
+
+func (r *relaxation) start(region Region, e *Exchange) {
+	*r = relaxation{started: true, border: region.Collect(Pass{}), lastStep: math.Inf(1)}
+	for _, o := range e.owners {
+		r.owners = append(r.owners, link{cell: o.cell})
+	}
+	for _, h := range e.holders {
+		r.holders = append(r.holders, link{cell: h.cell})
+	}
+}
+
+func (r *relaxation) residual() float64 { return max(r.lastStep, r.disturbance) }
+
+func (r *relaxation) finish(useful float64) (outcome factornode.Outcome) {
+	if !r.reported {
+		r.report[reportResidual], r.report[reportNeeded], r.report[reportSweeps] = r.residual(), float64(min(r.lead, 1)), float64(r.sweeps)
+		outcome, r.reported, r.sweeps = factornode.Finish(r.report[:]), true, 0
+	}
+	if r.residual() > useful && r.lead < mostLead {
+		outcome.Urgency = r.residual()
+	}
+	return outcome
+}
+
+func (r *relaxation) sweep(region Region, e *Exchange, damping float64) {
+	r.addShares(e, r.border)
+	copies := r.border
+	for _, owner := range r.owners {
+		kernel.Add(copies[:len(owner.heard)], copies, owner.heard)
+		copies = copies[len(owner.heard):]
+	}
+	r.lastStep, r.disturbance = region.Settle(), 0
+	r.border = region.Collect(Pass{Renew: true, Damping: damping})
+	r.sweeps, r.lead, r.rests = r.sweeps+1, r.lead+1, 0
+}
+
+func (r *relaxation) addShares(e *Exchange, sums []float64) {
+	for i, h := range e.holders {
+		shares := r.holders[i].heard[:len(h.places)]
+		for j, place := range h.places {
+			sums[place] += shares[j]
+		}
+	}
+}
+
+func (r *relaxation) tellOwners(e *Exchange, host factornode.Host, phase int, stamp float64) {
+	shares := r.border
+	for i, o := range e.owners {
+		if l := &r.owners[i]; l.due(phase) {
+			host.Send(l.cell, phase, append(append(l.buffer(int(o.numbers))[:0], shares[:o.numbers]...), stamp, fromHolder))
+		}
+		shares = shares[o.numbers:]
+	}
+}
+
+func (r *relaxation) tellHolders(e *Exchange, host factornode.Host, phase int, stamp float64) {
+	r.totals = append(r.totals[:0], r.border...)
+	r.addShares(e, r.totals)
+	for i, h := range e.holders {
+		if l := &r.holders[i]; l.due(phase) {
+			others := l.buffer(len(h.places))
+			for j, place := range h.places {
+				others[j] = r.totals[place] - l.heard[j]
+			}
+			host.Send(l.cell, phase, append(others, stamp, fromOwner))
+		}
+	}
+}
+
+// due tells whether to send for that phase, and takes it that the caller then does.
+func (l *link) due(phase int) bool {
+	due := phase != factornode.Free || !l.unanswered
+	l.unanswered = phase == factornode.Free
+	return due
+}
+
+// buffer gives up room for that many numbers and a trailer.
+func (l *link) buffer(numbers int) []float64 {
+	buffer := slices.Grow(l.spare[:0], numbers+trailer)[:numbers]
+	l.spare = nil
+	return buffer
+}
+
+// hear drops an update of an earlier round, which the opening exchange has overtaken.
+func (r *relaxation) hear(message factornode.Message, stamp float64) {
+	numbers := len(message.Values) - trailer
+	if message.Values[numbers] != stamp {
+		return
+	}
+	links := r.holders
+	if message.Values[numbers+1] == fromOwner {
+		links = r.owners
+	}
+	at, _ := slices.BinarySearchFunc(links, message.From, func(l link, cell factornode.CellID) int { return cmp.Compare(l.cell, cell) })
+	l := &links[at]
+	r.disturbance += moved(l.heard, message.Values)
+	l.heard, l.spare, l.unanswered = message.Values[:numbers], l.heard, false
+}
+
+// moved guesses how far news changes beliefs, without knowing their family. A bad guess costs only time.
+func moved(before, after []float64) (most float64) {
+	for i, old := range before {
+		if change, scale := math.Abs(after[i]-old), 1+math.Abs(old); change > most*scale {
+			most = change / scale
+		}
+	}
+	return most
+}

@@ -1,0 +1,98 @@
+package propagation_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/lent-inference/lent/actors"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/table"
+	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/internal/plan"
+)
+
+// bothWays solves asynchronously in the unkind runner, which restarts every round from a checkpoint, and in actors.
+func bothWays(t *testing.T, g *factornode.Graph, change func(*factornode.Options)) []solved {
+	t.Helper()
+	async := func(o *factornode.Options) { o.Async, o.Method = true, factornode.Loopy; change(o) }
+	options := factornode.DefaultOptions()
+	async(&options)
+	made, err := plan.Make(g, options, factornode.Serial{})
+	jobtest.Must(t, err)
+	pool := actors.NewPool(3)
+	defer pool.Close()
+	result, err := pool.Run(t.Context(), made.Program, actors.Controls{})
+	jobtest.Must(t, err)
+	answer := factornode.NewAnswer(g)
+	for _, output := range append(result.Outputs, made.Known) {
+		jobtest.Must(t, answer.Add(output))
+	}
+	return []solved{mustSolve(t, g, async), {answer, result.Status}}
+}
+
+func TestAsyncReachesTheFixedPointOfFlooding(t *testing.T) {
+	for seed, grain := range []int{1, 7, 100, 0} {
+		g := tangle(t, uint64(seed))
+		want, evidence := textbook(g, belief.Sum, 40), mustSolve(t, g, nil).Figures[factornode.LogEvidence]
+		for _, got := range bothWays(t, g, func(o *factornode.Options) { o.Grain = grain }) {
+			nearPosteriors(t, got, want, 1e-6)
+			if near(t, "the ledger's free energy", got.Entry.FreeEnergy(), -evidence, 1e-8); !got.Converged {
+				t.Errorf("grain %d ended with %q", grain, got.Reason)
+			}
+		}
+	}
+}
+
+func TestAsyncDampsOrReportsOscillation(t *testing.T) {
+	g := clique(t, 4, 0.1, -1)
+	for _, got := range bothWays(t, g, func(*factornode.Options) {}) {
+		if near(t, "a probability", got.probability(0, 1), 0.5047, 1e-4); !got.Converged {
+			t.Errorf("automatic damping ended with %q", got.Reason)
+		}
+	}
+	for _, got := range bothWays(t, g, func(o *factornode.Options) { o.Damping = 0 }) {
+		if got.Converged || !strings.Contains(got.Reason, "oscillate") {
+			t.Errorf("no damping ended with %q", got.Reason)
+		}
+	}
+}
+
+func TestAsyncBoundsTheErrorOfASlowMode(t *testing.T) {
+	g, want := nearlyCritical(t)
+	for _, grain := range []int{0, 1, 3} {
+		for _, got := range bothWays(t, g, func(o *factornode.Options) { o.Tolerance, o.Grain = 1e-3, grain }) {
+			if near(t, "a probability", got.probability(0, 1), want, 1e-3); !got.Converged {
+				t.Errorf("ended with %q", got.Reason)
+			}
+		}
+	}
+}
+
+func TestAsyncLetsSettledCellsRest(t *testing.T) {
+	// A field at one end of a stiff stretch travels down it an edge a sweep, while the long, slack rest is soon still.
+	const stiff, slack = 60, 3000
+	sizes, pairs, same := make([]int, stiff+slack), []factornode.Var{}, []float64{}
+	for v := range factornode.Var(len(sizes)) {
+		if sizes[v] = 2; v > 0 {
+			pairs, same = append(pairs, v-1, v), append(same, 1.01)
+		}
+		if v > 0 && v < stiff {
+			same[v-1] = 1e3
+		}
+	}
+	g := discrete(t, sizes...)
+	add(t, g, table.NewDense([]float64{1, 3}), 1, 0)
+	differ := make([]float64, len(same))
+	for i := range differ {
+		differ[i] = 1
+	}
+	add(t, g, &table.Potts{States: 2, Same: same, Differ: differ}, 2, pairs...)
+	grain := func(o *factornode.Options) { o.Grain = 20 }
+	flooded, relaxed := mustSolve(t, g, grain), bothWays(t, g, grain)[1]
+	near(t, "the far end's probability", relaxed.probability(stiff-1, 1), 0.5+0.25*math.Pow(999.0/1001, stiff-1), 1e-6)
+	if !relaxed.Converged || 2*relaxed.Sweeps > flooded.Sweeps {
+		t.Errorf("async took %d sweeps and ended with %q, where sync took %d", relaxed.Sweeps, relaxed.Reason, flooded.Sweeps)
+	}
+}
