@@ -66,7 +66,7 @@ func (s *Section) Add(key int32, values ...float64) {
 // Code implements codec.Coder.
 func (s *Section) Code(c *codec.Codec) {
 	codec.Number(c, &s.Topic)
-	codec.Numbers(c, &s.Keys)
+	codec.Indices(c, &s.Keys)
 	codec.Numbers(c, &s.Values)
 }
 

@@ -23,7 +23,7 @@ type Slot struct{ Group, Index int32 }
 
 // Code implements codec.Coder.
 func (c *Composite) Code(coder *codec.Codec) {
-	codec.Numbers(coder, &c.Variables)
+	codec.Indices(coder, &c.Variables)
 	c.Domains.Code(coder)
 	codec.Slice(coder, &c.Groups, (*Group).Code)
 }
@@ -60,9 +60,6 @@ type Composer struct {
 	last  []Var
 	// ends is zeros between calls. Within one it has, for each group of the graph, where its next factor goes.
 	ends []int32
-	// slots and ids are the scratch of ByGroup.
-	slots []Slot
-	ids   []FactorID
 }
 
 // Composer returns a composer of the view's factors.
@@ -80,7 +77,7 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 	for _, v := range c.last {
 		c.local[v] = 0
 	}
-	c.last = make([]Var, 0, len(variables))
+	c.last = memory.Make[Var](len(variables))[:0]
 	for _, v := range variables {
 		c.number(v)
 	}
@@ -103,7 +100,7 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 	}
 
 	composite.Variables = c.last
-	composite.Spaces = make([]Space, len(c.last))
+	composite.Spaces = memory.Make[Space](len(c.last))
 	for local, v := range c.last {
 		composite.Spaces[local] = c.view.Spaces[v]
 		if n := c.view.narrowing(v); n != nil {
@@ -111,19 +108,6 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 		}
 	}
 	return composite, slots
-}
-
-// ByGroup calls visit for each of the graph's groups that has any of the factors, with
-// those factors in the order given. It is for a method that makes the groups of a composite itself.
-func (c *Composer) ByGroup(factors []FactorID, visit func(group *Group, ids []FactorID)) {
-	c.slots, c.ids = memory.Resize(c.slots, len(factors)), memory.Resize(c.ids, len(factors))
-	start := int32(0)
-	for _, source := range c.sortByGroup(factors, c.slots, c.ids) {
-		end := c.ends[source]
-		c.ends[source] = 0
-		visit(&c.view.Graph.groups[source], c.ids[start:end])
-		start = end
-	}
 }
 
 // sortByGroup returns the graph's groups that have any of the factors, ascending,

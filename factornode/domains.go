@@ -139,8 +139,8 @@ func (d *Domains) restrictFrom(dst, table []float64, scope []Var, order, strides
 
 // Code implements codec.Coder.
 func (d *Domains) Code(c *codec.Codec) {
-	codec.Slice(c, &d.Spaces, (*Space).Code)
-	codec.Numbers(c, &d.slots)
+	codec.Runs(c, &d.Spaces, (*Space).Code)
+	codec.Indices(c, &d.slots)
 	codec.Slice(c, &d.narrowed, func(n *narrowing, c *codec.Codec) {
 		codec.Numbers(c, &n.states)
 		codec.Numbers(c, &n.point)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // MaxItems is the most variables, and the most factors, that a graph holds.
@@ -63,7 +64,7 @@ func (g *Graph) AddVariables(family Family, spaces ...Space) (Var, error) {
 	}
 	family.first = Var(len(g.spaces))
 	g.families = append(g.families, family)
-	g.spaces = append(g.spaces, spaces...)
+	g.spaces = append(memory.Grow(g.spaces, len(spaces)), spaces...)
 	return family.first, nil
 }
 
@@ -104,7 +105,7 @@ func (g *Graph) channelSpaces(dst []Space, scope []Var) ([]Space, error) {
 		if v < 0 || int(v) >= len(g.spaces) {
 			return nil, Errorf(BadInput, "expected a variable from 0 to %d, found %d", len(g.spaces)-1, v)
 		}
-		if slices.Contains(scope[:channel], v) {
+		if channel > 0 && slices.Contains(scope[:channel], v) {
 			return nil, Errorf(BadInput, "the variable %s is on two of its channels", g.VariableName(v))
 		}
 		dst = append(dst, g.spaces[v])
@@ -193,7 +194,7 @@ func (g *Graph) Start(v Var) []float64 {
 
 // Code implements codec.Coder.
 func (g *Graph) Code(c *codec.Codec) {
-	codec.Slice(c, &g.spaces, (*Space).Code)
+	codec.Runs(c, &g.spaces, (*Space).Code)
 	codec.Slice(c, &g.families, func(f *Family, c *codec.Codec) {
 		f.Names.Code(c)
 		c.Strings(&f.States)

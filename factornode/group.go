@@ -6,6 +6,7 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Var is the index of a variable, in a graph or in a composite.
@@ -52,23 +53,30 @@ func (s *Scopes) covers(count int) bool {
 
 // Code implements codec.Coder.
 func (s *Scopes) Code(c *codec.Codec) {
-	codec.Numbers(c, &s.Vars)
+	codec.Indices(c, &s.Vars)
 	codec.Number(c, &s.Arity)
-	codec.Numbers(c, &s.Starts)
+	codec.Indices(c, &s.Starts)
 }
 
 // Group is a batch with its wiring.
 type Group struct {
 	Batch  Batch
 	Scopes Scopes
-	// In a graph the factors are numbered from first on. In a composite, ids lists them.
+	// In a graph the factors are numbered from first on. In a composite, ids lists them unless they are too.
 	first FactorID
 	ids   []FactorID
 }
 
-// NewGroup returns a group for a composite, whose factors have these indices in their graph.
+// NewGroup returns a group for a composite, whose factors have these indices in their graph. It keeps no reference to ids.
 func NewGroup(batch Batch, scopes Scopes, ids []FactorID) Group {
-	return Group{Batch: batch, Scopes: scopes, ids: ids}
+	group := Group{Batch: batch, Scopes: scopes}
+	for i, id := range ids {
+		if group.first = ids[0]; id != ids[0]+FactorID(i) {
+			group.ids = memory.Concat(ids)
+			break
+		}
+	}
+	return group
 }
 
 // ID returns the graph's index of a factor of the group.
@@ -135,5 +143,5 @@ func (g *Group) Code(c *codec.Codec) {
 	Kinds.Code(&g.Batch, c)
 	g.Scopes.Code(c)
 	codec.Number(c, &g.first)
-	codec.Numbers(c, &g.ids)
+	codec.Indices(c, &g.ids)
 }

@@ -79,6 +79,31 @@ type Part struct {
 	// scopes and sizes, if not nil, are the Structure.
 	scopes adjacency.Lists
 	sizes  []int32
+	wiring *adjacency.Wiring
+}
+
+// Wired returns the part with its Wiring made once for all who ask. Its lists must not change afterwards.
+func (p Part) Wired() Part {
+	p.wiring = p.Wiring()
+	return p
+}
+
+// Wiring returns the part's scopes as the graph has them. Unlike the Structure, it takes no memory for each factor.
+func (p Part) Wiring() *adjacency.Wiring {
+	if p.wiring != nil {
+		return p.wiring
+	}
+	w := &adjacency.Wiring{Factors: adjacency.As[int32](p.Factors), Sizes: memory.Make[int32](len(p.Spaces))}
+	for _, v := range p.Variables {
+		w.Sizes[v] = int32(p.Size(v))
+	}
+	for _, group := range p.Graph.groups {
+		w.Batches = append(w.Batches, adjacency.Batch{
+			First: int32(group.first), End: int32(group.first) + int32(group.Batch.Len()),
+			Items: adjacency.As[int32](group.Scopes.Vars), Arity: group.Scopes.Arity, Starts: group.Scopes.Starts,
+		})
+	}
+	return w
 }
 
 // Structured returns the part with its Structure worked out once for all who ask. Its lists must not change afterwards.
@@ -108,10 +133,13 @@ func (view *View) Whole() Part {
 }
 
 // Groups yields each of the graph's groups that has factors in the part, with those factors.
-func (p Part) Groups() iter.Seq2[*Group, []FactorID] {
+func (p Part) Groups() iter.Seq2[*Group, []FactorID] { return p.Graph.ByGroup(p.Factors) }
+
+// ByGroup yields each group that has any of the factors, with those. They must come group after group.
+func (g *Graph) ByGroup(factors []FactorID) iter.Seq2[*Group, []FactorID] {
 	return func(yield func(*Group, []FactorID) bool) {
-		for rest := p.Factors; len(rest) > 0; {
-			group, _ := p.Graph.Locate(rest[0])
+		for rest := factors; len(rest) > 0; {
+			group, _ := g.Locate(rest[0])
 			count, _ := slices.BinarySearch(rest, group.first+FactorID(group.Batch.Len()))
 			if !yield(group, rest[:count]) {
 				return

@@ -3,7 +3,7 @@
 // A type describes its layout once, in a Code method that serves both
 // directions, so that writer and reader cannot drift apart. Columns of numbers
 // are copied whole, in the little-endian order of every supported processor.
-// A reader never allocates more than a small multiple of the bytes it has left.
+// A reader never allocates more than a fixed multiple of the bytes it has left.
 package codec
 
 import (
@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"unsafe"
+
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Coder is a value that can be written and read back.
@@ -86,12 +88,15 @@ func Numbers[T Numeric](c *Codec, columns ...*[]T) {
 		if c.Reading() {
 			*column = nil
 			if n > 0 {
-				*column = make([]T, n)
+				*column = memory.Make[T](n)
 			}
 		}
 		c.raw(bytesOf(*column))
 	}
 }
+
+// Encoded writes bytes that Marshal gave, in place of the value that they stand for. add appends them.
+func (c *Codec) Encoded(add func(dst []byte) []byte) { c.bytes = add(c.bytes) }
 
 // Bool codes each of the given flags.
 func (c *Codec) Bool(fields ...*bool) {
@@ -145,13 +150,16 @@ func Slice[T any](c *Codec, list *[]T, item func(*T, *Codec)) {
 }
 
 // length codes a count of items that take at least itemSize bytes each.
-func (c *Codec) length(n, itemSize int) int {
+func (c *Codec) length(n, itemSize int) int { return c.lengthInBlocks(n, 1, itemSize) }
+
+// lengthInBlocks codes a count of items, of which so many take at least blockSize bytes together.
+func (c *Codec) lengthInBlocks(n, items, blockSize int) int {
 	if !c.reading {
 		c.bytes = binary.AppendUvarint(c.bytes, uint64(n))
 		return n
 	}
 	count, used := binary.Uvarint(c.bytes)
-	if c.err != nil || used <= 0 || count > uint64((len(c.bytes)-used)/itemSize) {
+	if c.err != nil || used <= 0 || count > uint64((len(c.bytes)-used)/blockSize*items) {
 		c.Fail(ErrTruncated)
 		return 0
 	}

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/lent-inference/lent/factornode/codec"
@@ -79,5 +81,43 @@ func TestRegistryNamesTheKindThatItLacks(t *testing.T) {
 	err := codec.Unmarshal(data, codec.Func(func(c *codec.Codec) { lacking.Code(&back, c) }))
 	if unknown, ok := errors.AsType[*codec.UnknownKindError](err); !ok || unknown.Kind != "record" {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestRegularColumnsReadBackAndAreShort(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	for trial := range 300 {
+		// Stretches of a pattern of up to four indices, between which a regular column has no noise.
+		var column []int32
+		noisy := trial%2 == 0
+		for range random.IntN(4) {
+			lag, step, start := 1+random.IntN(4), random.Int32N(7)-3, len(column)
+			for i := range random.IntN(3000) {
+				if column = append(column, int32(random.Uint32())); i >= lag && (!noisy || random.IntN(50) > 0) {
+					column[start+i] = column[start+i-lag] + step
+				}
+			}
+		}
+		repeats := make([]int32, len(column))
+		for i, index := range column {
+			repeats[i] = index >> 20
+		}
+		var indices, runs []int32
+		code := func(indices, runs *[]int32) codec.Coder {
+			return codec.Func(func(c *codec.Codec) {
+				codec.Indices(c, indices)
+				codec.Runs(c, runs, func(item *int32, c *codec.Codec) { codec.Number(c, item) })
+			})
+		}
+		data := codec.Marshal(code(&column, &repeats))
+		if err := codec.Unmarshal(data, code(&indices, &runs)); err != nil || !slices.Equal(indices, column) || !slices.Equal(runs, repeats) {
+			t.Fatalf("trial %d read back as other columns: %v", trial, err)
+		}
+		if size := len(codec.Marshal(code(&column, new([]int32)))); !noisy && size > len(column)/10+2000 {
+			t.Fatalf("%d regular indices take %d bytes", len(column), size)
+		}
+		if codec.Unmarshal(data[:random.IntN(len(data))], code(&indices, &runs)) == nil {
+			t.Fatalf("trial %d was read though cut short", trial)
+		}
 	}
 }

@@ -34,6 +34,9 @@ func (r *Registry[T]) Register(empty func() T) {
 	r.makers[kind] = empty
 }
 
+// Knows tells whether a kind is registered, so that its bytes can be read back.
+func (r *Registry[T]) Knows(kind string) bool { return r.makers[kind] != nil }
+
 // Code codes *v with its kind.
 func (r *Registry[T]) Code(v *T, c *Codec) {
 	var kind string

@@ -2,18 +2,17 @@ package expectation
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/internal/adjacency"
 )
 
 // checkAnchored refuses a component whose factors see only differences, such as
 // matches without a prior. Its variables can all rise together, so it has no
 // posterior, and yet messages round its loops would settle on finite variances.
 func checkAnchored(part factornode.Part) error {
-	scopes, sizes := part.Structure()
-	componentOf, count := adjacency.Components(scopes, len(sizes))
-	anchored, floating, done := make([]bool, count), count, int32(0)
+	componentOf, count, _ := part.Wiring().Components()
+	anchored, floating := make([]bool, count), count
 	var w workspace
 	for group, ids := range part.Groups() {
 		if _, learns := group.Batch.(factornode.Attentive); learns {
@@ -21,24 +20,24 @@ func checkAnchored(part factornode.Part) error {
 			return nil
 		}
 		t := newTerm(group)
-		for i, id := range ids {
-			scope := scopes.Of(done + int32(i))
-			if len(scope) == 0 || anchored[componentOf[scope[0]]] {
+		for _, id := range ids {
+			scope := group.Scopes.Of(int(id - group.ID(0)))
+			free := slices.IndexFunc(scope, part.Free)
+			if free < 0 || anchored[componentOf[scope[free]]] {
 				continue
 			}
 			if w.load(&t, int(id-group.ID(0)), 1); w.feelsShift(&t, &part.Domains) {
-				anchored[componentOf[scope[0]]] = true
+				anchored[componentOf[scope[free]]] = true
 				if floating--; floating == 0 {
 					return nil
 				}
 			}
 		}
-		done += int32(len(ids))
 	}
 	var variables []factornode.Var
-	for i, component := range componentOf {
-		if !anchored[component] {
-			variables = append(variables, part.Variables[i])
+	for _, v := range part.Variables {
+		if !anchored[componentOf[v]] {
+			variables = append(variables, v)
 		}
 	}
 	if len(variables) == 0 {

@@ -45,8 +45,8 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	if err := checkAnchored(part); err != nil {
 		return factornode.Stage{}, err
 	}
-	scopes, _ := part.Structure()
-	onMeans := len(scopes.Items) > mostEdgesInHistory
+	_, edges := part.Wiring().Degrees()
+	onMeans := edges > mostEdgesInHistory
 	method := iteration.Method{
 		Name:    "expectation propagation",
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},

@@ -1,13 +1,8 @@
 package iteration
 
 import (
-	"slices"
-
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
-	"github.com/lent-inference/lent/internal/adjacency"
-	"github.com/lent-inference/lent/internal/memory"
-	"github.com/lent-inference/lent/internal/partition"
 )
 
 // The turns of a round in which sums cross the edges between cells.
@@ -88,16 +83,17 @@ func (e *Exchange) takeTotals(border []float64, inbox []factornode.Message) {
 	}
 }
 
-func (e *Exchange) bytes() float64 {
-	const perLink = 48
-	bytes := perLink * (len(e.owners) + len(e.holders))
+// cost is that of one sweep. A number counts at both of its ends, so that nodes balance where borders are long.
+func (e *Exchange) cost() factornode.Cost {
+	const bytesOfLink, workOfNumber = 48, 3
+	copied, lent := 0, 0
 	for _, o := range e.owners {
-		bytes += 8 * int(o.numbers)
+		copied += int(o.numbers)
 	}
 	for _, h := range e.holders {
-		bytes += 4 * len(h.places)
+		lent += len(h.places)
 	}
-	return float64(bytes)
+	return factornode.Cost{Work: float64(workOfNumber * (copied + lent)), Bytes: float64(bytesOfLink*(len(e.owners)+len(e.holders)) + 8*copied + 4*lent)}
 }
 
 // Code implements codec.Coder.
@@ -108,81 +104,6 @@ func (e *Exchange) Code(c *codec.Codec) {
 	})
 	codec.Slice(c, &e.holders, func(h *holder, c *codec.Codec) {
 		codec.Number(c, &h.cell)
-		codec.Numbers(c, &h.places)
+		codec.Indices(c, &h.places)
 	})
-}
-
-// borders has the variables that cells have in common.
-type borders struct {
-	cut *partition.Cells
-	// copies has, for each cell, the variables that others own, by owner. lent has
-	// those that it owns and others copy, ascending.
-	copies, lent adjacency.Lists
-	// rank has 1 + the index of each variable in lent.Items, or 0.
-	rank      []int32
-	exchanges []Exchange
-}
-
-func findBorders(cut *partition.Cells, width func(v int32) int) *borders {
-	count := cut.Factors.Len()
-	b := &borders{cut: cut, rank: memory.Make[int32](len(cut.Owners)), exchanges: make([]Exchange, count)}
-	copied := adjacency.Lists{Starts: cut.Copies.Starts, Items: slices.Clone(cut.Copies.Items)}
-	for _, v := range copied.Items {
-		b.rank[v] = 1
-	}
-	var common, owners []int32
-	for v, rank := range b.rank {
-		if rank != 0 {
-			common, owners = append(common, int32(v)), append(owners, cut.Owners[v])
-		}
-	}
-	b.lent = adjacency.Group(owners, count)
-	// offsets has the place of each lent variable's numbers, counted over all cells.
-	offsets := make([]int, len(common)+1)
-	for i, index := range b.lent.Items {
-		v := common[index]
-		b.lent.Items[i], b.rank[v], offsets[i+1] = v, int32(i)+1, offsets[i]+width(v)
-	}
-
-	// Transposing twice sorts each cell's copies by rank, and so by owner.
-	for i, v := range copied.Items {
-		copied.Items[i] = b.rank[v] - 1
-	}
-	holders := copied.Transpose(len(common))
-	b.copies = holders.Transpose(count)
-	b.link(offsets)
-	for i, rank := range b.copies.Items {
-		b.copies.Items[i] = b.lent.Items[rank]
-	}
-	return b
-}
-
-// link makes the exchanges, while copies still holds ranks.
-func (b *borders) link(offsets []int) {
-	// shifts turns an offset into a place in the owner's border, where its copies come first.
-	shifts := make([]int, len(b.exchanges))
-	numbers := 0
-	for cell := range shifts {
-		for _, rank := range b.copies.Of(int32(cell)) {
-			shifts[cell] += offsets[rank+1] - offsets[rank]
-		}
-		numbers += shifts[cell]
-		shifts[cell] -= offsets[b.lent.Starts[cell]]
-	}
-	places := make([]int32, 0, numbers)
-	for cell := range b.exchanges {
-		for ranks := b.copies.Of(int32(cell)); len(ranks) > 0; {
-			by := b.cut.Owners[b.lent.Items[ranks[0]]]
-			run, _ := slices.BinarySearch(ranks, b.lent.Starts[by+1])
-			for _, rank := range ranks[:run] {
-				for offset := offsets[rank]; offset < offsets[rank+1]; offset++ {
-					places = append(places, int32(offset+shifts[by]))
-				}
-			}
-			mine, theirs := &b.exchanges[cell], &b.exchanges[by]
-			mine.owners = append(mine.owners, owner{cell: factornode.CellID(by), numbers: int32(len(places))})
-			theirs.holders = append(theirs.holders, holder{cell: factornode.CellID(cell), places: places})
-			ranks, places = ranks[run:], places[len(places):]
-		}
-	}
 }

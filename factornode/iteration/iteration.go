@@ -12,12 +12,10 @@ package iteration
 
 import (
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
-	"github.com/lent-inference/lent/internal/partition"
 )
 
 // Region is a family's part of a cell: factors, their messages, and the beliefs of their variables.
@@ -90,6 +88,7 @@ const (
 
 // Share is the part of a graph that falls to one cell.
 type Share struct {
+	// Factors come group after group.
 	Factors []factornode.FactorID
 	// Variables has the free variables of those factors, and any other that the cell owns. The first
 	// Copies are owned by other cells. The first Border, which include those, are in other cells too.
@@ -115,7 +114,7 @@ type Method struct {
 	Acceleration Acceleration
 	// Width counts the natural parameters of a variable with that many states or degrees of freedom.
 	Width func(size int32) int
-	// Work returns the nanoseconds of a factor in a sweep. Its variables are indices into sizes.
+	// Work returns the nanoseconds of a factor in a sweep. It depends only on the sizes of its variables, which are indices into sizes.
 	Work func(scope, sizes []int32) float64
 	// Build returns a region and its bytes. It is called from several goroutines, each with its own composer.
 	Build func(share Share, composer *factornode.Composer) (region Region, bytes float64)
@@ -147,71 +146,4 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	stage.Driver = newDriver(method, options, sweep, int(numbers.Load()))
 	stage.Why = fmt.Sprintf("%s runs on the graph as given", method.Name)
 	return stage, nil
-}
-
-// Cutting describes cells that add up numbers on the variables that they have in
-// common. It serves a method that has a driver of its own.
-type Cutting struct {
-	// Width and Work are as in a Method.
-	Width func(size int32) int
-	Work  func(scope, sizes []int32) float64
-	// Build returns a cell and its bytes. It is called from several goroutines, each with its own composer.
-	Build func(share Share, exchange Exchange, composer *factornode.Composer) (cell factornode.Cell, bytes float64)
-}
-
-// Cut returns a stage without a driver, whose costs are those of one sweep. Each variable must be in a factor.
-func Cut(part factornode.Part, grain int, runner factornode.Runner, cutting Cutting) (factornode.Stage, error) {
-	scopes, sizes := part.Structure()
-	work := func(scope []int32) float64 { return cutting.Work(scope, sizes) }
-	cut := partition.Cut(partition.Graph{Scopes: scopes, Variables: len(sizes), Work: work, Parallel: runner.Parallel}, grain)
-	count := cut.Factors.Len()
-	if count > factornode.MaxCells {
-		return factornode.Stage{}, factornode.TooManyCells(count, grain)
-	}
-	borders := findBorders(&cut, func(v int32) int { return cutting.Width(sizes[v]) })
-
-	stage := factornode.Stage{Cells: make([]factornode.Cell, count), Costs: make([]factornode.Cost, count)}
-	const mostTiles = 32
-	tiles := min(count, mostTiles)
-	// A composer is as large as the graph, so tiles pass theirs on.
-	idle := make(chan *factornode.Composer, tiles)
-	runner.Parallel(tiles, func(tile int) {
-		var composer *factornode.Composer
-		select {
-		case composer = <-idle:
-		default:
-			composer = part.Composer()
-		}
-		var share Share
-		for i := tile * count / tiles; i < (tile+1)*count/tiles; i++ {
-			borders.describe(&share, part, int32(i))
-			cell, bytes := cutting.Build(share, borders.exchanges[i], composer)
-			stage.Cells[i], stage.Costs[i] = cell, factornode.Cost{Work: cut.Work[i], Bytes: bytes + borders.exchanges[i].bytes()}
-		}
-		idle <- composer
-	})
-	return stage, nil
-}
-
-// describe fills share for a cell, and reuses its memory.
-func (b *borders) describe(share *Share, part factornode.Part, cell int32) {
-	factors := b.cut.Factors.Of(cell)
-	share.Factors = slices.Grow(share.Factors[:0], len(factors))[:len(factors)]
-	for i, f := range factors {
-		share.Factors[i] = part.Factors[f]
-	}
-	share.Variables = share.Variables[:0]
-	for _, v := range b.copies.Of(cell) {
-		share.Variables = append(share.Variables, part.Variables[v])
-	}
-	share.Copies = len(share.Variables)
-	for _, v := range b.lent.Of(cell) {
-		share.Variables = append(share.Variables, part.Variables[v])
-	}
-	share.Border = len(share.Variables)
-	for _, v := range b.cut.Owned.Of(cell) {
-		if b.rank[v] == 0 {
-			share.Variables = append(share.Variables, part.Variables[v])
-		}
-	}
 }

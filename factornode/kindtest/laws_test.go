@@ -20,6 +20,9 @@ func TestBuiltInKindsKeepTheLaws(t *testing.T) {
 	jobtest.Must(t, kindtest.Check(normal, normal.Spaces))
 	jobtest.Must(t, kindtest.Check(table.NewDense([]float64{1, 2, 0, 4}, []float64{5, 6, 7, 8}), pair))
 	jobtest.Must(t, kindtest.Check(table.NewStack([]int32{2, 2}, 2, factornode.Table{Values: []float64{1, 2, 0, 4, 5, 6, 7, 8}}), pair))
+	for _, weights := range [][]float64{{1, 2, 0, 4}, {3, 1, 1, 3}} {
+		jobtest.Must(t, kindtest.Check(table.NewRepeated([]int32{2, 2}, 300, weights), pair))
+	}
 	jobtest.Must(t, kindtest.Check(&clamp.Batch{Width: 1, Values: []float64{0, 1}}, pair[:1]))
 }
 

@@ -2,10 +2,10 @@ package propagation
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/kernel"
 )
 
@@ -86,9 +86,7 @@ func (r *region) passOdds(w *workspace, b *block, pass iteration.Pass, products 
 }
 
 // indices gives slots to the assembly, which may trust them: the layout has checked their range.
-func indices(slots []factornode.Var) []int32 {
-	return unsafe.Slice((*int32)(unsafe.SliceData(slots)), len(slots))
-}
+func indices(slots []factornode.Var) []int32 { return adjacency.As[int32](slots) }
 
 // poolOdds adds the products of pooled variables to the sums, and makes those of plain ones their beliefs.
 func (r *region) poolOdds(w *workspace, products []float64) {

@@ -34,13 +34,13 @@ type listing struct {
 // composeRevisable is compose for a region that can be run again.
 func composeRevisable(view *factornode.View, share iteration.Share, composer *factornode.Composer, known survey, at belief.Temperature) (*revisable, float64) {
 	var fixed, attentive []factornode.FactorID
-	composer.ByGroup(share.Factors, func(group *factornode.Group, ids []factornode.FactorID) {
+	for group, ids := range view.Graph.ByGroup(share.Factors) {
 		if _, attends := group.Batch.(factornode.Attentive); attends {
 			attentive = append(attentive, ids...)
 		} else {
 			fixed = append(fixed, ids...)
 		}
-	})
+	}
 	share.Factors = fixed
 	plain, bytes := compose(view, share, composer, known, at)
 	r := &revisable{region: *plain}

@@ -20,7 +20,7 @@ const (
 type survey struct {
 	// mild has the groups whose weights are moderate all together.
 	mild map[*factornode.Group]bool
-	// alike tells that all variables have the same space, and the whole of it.
+	// alike tells that all free variables have the same space, and the whole of it.
 	alike bool
 }
 
@@ -32,7 +32,7 @@ func surveyOf(view *factornode.View) survey {
 		}
 	}
 	for v, space := range view.Spaces {
-		if space != view.Spaces[0] || view.Narrowed(factornode.Var(v)) {
+		if space != view.Spaces[0] || view.Narrowed(factornode.Var(v)) && view.Free(factornode.Var(v)) {
 			known.alike = false
 			break
 		}
@@ -47,6 +47,8 @@ type source struct {
 	ranged          factornode.Ranged
 	computed        factornode.Computed
 	messaging, mild bool
+	// row is that of the factor being read.
+	row int
 
 	// ahead has the next tables of a Computed kind. which and distinct serve one whose factors share tables.
 	ahead    factornode.Table
@@ -71,8 +73,30 @@ func (s *source) open(group *factornode.Group, mild bool) {
 	}
 }
 
-// ownForm tells whether a factor is left to give its own messages, and in what form.
-func (s *source) ownForm(row int, of *shape) (as form, own bool) {
+func (s *source) scopeOf(id factornode.FactorID) []factornode.Var {
+	return s.group.Scopes.Of(int(id - s.group.ID(0)))
+}
+
+// appendWeights appends the whole tables of some factors, unless the kind gives one as logs.
+func (s *source) appendWeights(dst []float64, ids []factornode.FactorID, entries int) (_ []float64, listed bool) {
+	start, first, scratch := len(dst), s.group.ID(0), resized(&s.scratch, entries)
+	dst = slices.Grow(dst, len(ids)*entries)[:start+len(ids)*entries]
+	for i, id := range ids {
+		s.row = int(id - first)
+		table := s.tabular.Table(s.row, scratch)
+		if table.Logs || len(table.Values) != entries {
+			s.row = int(ids[0] - first)
+			return dst[:start], false
+		}
+		for entry, weight := range table.Values {
+			dst[start+i*entries+entry] = weight
+		}
+	}
+	return dst, true
+}
+
+// ownForm tells whether the factor is left to give its own messages, and in what form.
+func (s *source) ownForm(of *shape) (as form, own bool) {
 	switch {
 	case s.tabular == nil:
 		return logForm, len(of.free) > 0
@@ -83,8 +107,8 @@ func (s *source) ownForm(row int, of *shape) (as form, own bool) {
 	}
 	var least, most float64
 	if s.ranged != nil {
-		least, most = s.ranged.Range(row, row+1)
-	} else if table := s.tabular.Table(row, resized(&s.scratch, of.entries)); table.Logs {
+		least, most = s.ranged.Range(s.row, s.row+1)
+	} else if table := s.tabular.Table(s.row, resized(&s.scratch, of.entries)); table.Logs {
 		return logForm, false
 	} else {
 		least, most = kernel.Range(table.Values)
@@ -97,8 +121,8 @@ func (s *source) ownForm(row int, of *shape) (as form, own bool) {
 
 // table returns the table of the first of the upcoming factors over the states that are
 // left, and its form: logs in extremeForm, and weights otherwise. lasting tells that it is in the kind's own memory.
-func (s *source) table(upcoming []factornode.FactorID, domains *factornode.Domains, scope []factornode.Var, of *shape) (values []float64, as form, lasting bool) {
-	row := int(upcoming[0] - s.group.ID(0))
+func (s *source) table(upcoming []factornode.FactorID, domains *factornode.Domains, of *shape) (values []float64, as form, lasting bool) {
+	row, scope := s.row, s.group.Scopes.Of(s.row)
 	if s.tabular == nil {
 		return constantOf(s.group.Batch.Select([]int32{int32(row)}), domains, scope), extremeForm, false
 	}

@@ -1,6 +1,6 @@
 // Package table has the kinds of factor that list a weight for each joint state
-// of their channels: tables of their own, tables that many share, Potts tables, and
-// stacks of one shape. The last two give messages for many factors at once.
+// of their channels: tables of their own, tables that many share, one table for all,
+// Potts tables, and stacks of one shape. The last three give messages for many factors at once.
 package table
 
 //go:generate go run ./gen

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
@@ -28,6 +29,19 @@ func (s *Shared) Len() int { return len(s.Which) }
 // Table implements factornode.Tabular.
 func (s *Shared) Table(factor int, scratch []float64) factornode.Table {
 	return s.Tables.Table(int(s.Which[factor]), scratch)
+}
+
+// Range implements factornode.Ranged.
+func (s *Shared) Range(first, end int) (least, most float64) {
+	if s.Tables.Len() <= end-first {
+		return s.Tables.Range(0, s.Tables.Len())
+	}
+	least = math.Inf(1)
+	for _, which := range s.Which[first:end] {
+		low, high := s.Tables.Range(int(which), int(which)+1)
+		least, most = min(least, low), max(most, high)
+	}
+	return least, most
 }
 
 // Check implements factornode.Batch.

@@ -85,9 +85,8 @@ func (s *Stack) Table(factor int, scratch []float64) factornode.Table {
 
 // Check implements factornode.Batch.
 func (s *Stack) Check(factor int, channels []factornode.Space) error {
-	fits := func(size int32, space factornode.Space) bool { return space == factornode.Discrete(int(size)) }
-	if !slices.EqualFunc(s.sizes, channels, fits) {
-		return fmt.Errorf("expected variables of %v states, found %v", s.sizes, channels)
+	if err := checkSizes(s.sizes, channels); err != nil {
+		return err
 	}
 	entries := s.entries()
 	if !s.shared() && len(s.values) != s.count*entries {
@@ -102,6 +101,17 @@ func (s *Stack) Check(factor int, channels []factornode.Space) error {
 	}
 	if slices.ContainsFunc(weights, func(log float64) bool { return !(log <= math.MaxFloat64) }) {
 		return errors.New("expected log weights that are finite or -Inf")
+	}
+	return nil
+}
+
+func checkSizes(sizes []int32, channels []factornode.Space) error {
+	fits := len(sizes) == len(channels)
+	for i := 0; fits && i < len(sizes); i++ {
+		fits = channels[i] == factornode.Discrete(int(sizes[i]))
+	}
+	if !fits {
+		return fmt.Errorf("expected variables of %v states, found %v", sizes, channels)
 	}
 	return nil
 }

@@ -10,16 +10,7 @@ func Components(scopes Lists, vertices int) (component []int32, count int) {
 			leader.Join(scope[0], scope[k])
 		}
 	}
-	// A vertex's leader is below it, so it has its final number by the time the vertex asks.
-	for v, lower := range leader {
-		if int(lower) == v {
-			leader[v] = int32(count)
-			count++
-		} else {
-			leader[v] = leader[lower]
-		}
-	}
-	return leader, count
+	return leader.number(func(int) bool { return true })
 }
 
 // Reach returns the first most vertices of a breadth-first walk from start.

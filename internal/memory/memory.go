@@ -30,6 +30,14 @@ func Resize[T any](scratch []T, n int) []T {
 	return scratch[:n]
 }
 
+// Grow is slices.Grow into memory from Make.
+func Grow[T any](column []T, n int) []T {
+	if len(column)+n <= cap(column) {
+		return column
+	}
+	return append(Make[T](max(len(column)+n, len(column)*3/2))[:0], column...)
+}
+
 // Concat is slices.Concat into memory from Make.
 func Concat[T any](columns ...[]T) []T {
 	size := 0

@@ -16,6 +16,8 @@ const (
 	mostSearched = 2500
 	// searchShare is how much of the work at stake may go into looking for a better order.
 	searchShare = 0.25
+	// mostHarmlessDegree is the most neighbours of a vertex that is peeled off before any search.
+	mostHarmlessDegree = 12
 )
 
 // TableSearch looks for an order that keeps tables small, with effort in
@@ -39,7 +41,6 @@ type WideCore struct {
 // Order returns an order of all vertices, and the pieces that are too wide in it.
 // It may reorder each vertex's list of neighbours.
 func (s TableSearch) Order(g *adjacency.Graph) (order []int32, wide []WideCore) {
-	const mostHarmlessDegree = 12
 	p := newPeeler(g)
 	p.peel(mostHarmlessDegree, 0, p.harmless)
 	order = p.order
@@ -150,6 +151,22 @@ func (s TableSearch) anneal(g *adjacency.Graph, best candidate, spent float64) c
 		best.offer(s.race(g, chain(again, warm, 10+2*round), chain(afresh, hot, 11+2*round)))
 	}
 	return best
+}
+
+// Hopeless returns the large pieces of a graph that a sample shows to be far too wide, without a search for an order.
+// So is any graph that contains one. It may reorder each vertex's list of neighbours.
+func (s TableSearch) Hopeless(g *adjacency.Graph) (wide []WideCore) {
+	p := newPeeler(g)
+	p.peel(mostHarmlessDegree, 0, p.harmless)
+	for vertices, core := range p.cores {
+		if core.Len() <= mostSearched {
+			continue
+		}
+		if found, tooWide := s.sampleTooWide(core); tooWide {
+			wide = append(wide, WideCore{Vertex: vertices[0], Size: found.size})
+		}
+	}
+	return wide
 }
 
 // sampleTooWide looks for a piece of a large core that is far too wide on its own,

@@ -1,43 +1,28 @@
 // Package partition cuts the factors of a graph into cells that share few variables.
 //
-// Each factor goes with its variable of least degree, so a hub is split among the
-// cells of its neighbours and no other variable is drawn after it. The variables
-// are put in a line, and the line is cut into runs of equal work. It takes a few
-// passes over the edges, since a cut must cost less than the sweeps that it speeds up.
+// Each factor goes with its variable of least degree, its home, so a hub is split among
+// the cells of its neighbours and no other variable is drawn after it. The variables
+// are put in a line, and the line is cut into runs of equal work.
+//
+// A cut must cost less than the sweeps that it speeds up, and must fit beside a graph of any
+// size. So it takes one pass over the factors to weigh the line and one to deal them
+// out, both in the graph's own order, and it compares cuts on a sample.
 package partition
 
 import (
-	"iter"
 	"math"
 	"slices"
 
 	"github.com/lent-inference/lent/internal/adjacency"
-	"github.com/lent-inference/lent/internal/memory"
 )
 
-// Graph is what is cut.
+// Graph is what is cut. Each variable that takes part must be in a factor.
 type Graph struct {
-	// Scopes has the variables of each factor.
-	Scopes    adjacency.Lists
-	Variables int
-	// Work returns the nanoseconds that a factor over these variables takes in a sweep.
+	*adjacency.Wiring
+	// Work returns the nanoseconds that a factor over these variables takes in a sweep. It depends only on their sizes.
 	Work func(scope []int32) float64
 	// Parallel calls do for each tile, on any threads.
 	Parallel func(tiles int, do func(tile int))
-}
-
-// Cells is a cut. Cells that are neighbours tend to have close numbers.
-type Cells struct {
-	// Factors has the factors of each cell, with neighbours close together.
-	Factors adjacency.Lists
-	// Owned has the variables that live in each cell, and Owners the cell of each
-	// variable: that of the first factor to go with it or, if none does, with the next in line.
-	Owned  adjacency.Lists
-	Owners []int32
-	// Copies has, for each cell, the variables of other cells that its factors touch.
-	Copies adjacency.Lists
-	// Work has the work of each cell.
-	Work []float64
 }
 
 const (
@@ -45,221 +30,167 @@ const (
 	// severalCells it takes about usualWork, which keeps its variables in cache.
 	leastWork, usualWork = 40e3, 200e3
 	severalCells         = 8
-	// A cut is good if it makes a copy for every goodCut edges or more, and poor below poorCut.
-	goodCut, poorCut = 32, 10
-	// A graph with only poor cuts gets fewestCells, of at most mostFactors each.
-	fewestCells, mostFactors = 4, 2 << 20
-	// Passes over the factors are shared out in up to mostTiles, and cells end on one of mostPieces.
-	mostTiles, mostPieces = 16, 1 << 16
+	// While there are manyCells, they grow up to mostGrowth times for the sake of a fine cut.
+	manyCells, mostGrowth = 128, 8
+	// A cut is fine, good or poor by the share of its edges that make a copy.
+	fineCut, goodCut, poorCut = 1.0 / 64, 1.0 / 32, 1.0 / 10
 )
 
 // Cut cuts g into cells of grain factors or, at 0, into as many as is fastest.
-func Cut(g Graph, grain int) Cells {
-	homes := findHomes(g)
-	line := homes.lineUp(nil, grain)
-	count := line.cellsWanted(grain)
-	cells := line.cut(count)
-	edges := len(g.Scopes.Items)
-	shapeless := false
-	if len(cells.Copies.Items) > edges/goodCut && grain != 1 {
-		order := homes.grow(count)
-		if shapeless = order == nil; !shapeless {
-			grown := homes.lineUp(order, grain)
-			// The graph's own order is kinder to the cache, so another must be clearly better.
-			if other := grown.cut(count); len(other.Copies.Items) < len(cells.Copies.Items)*3/4 {
-				line, cells = grown, other
-			}
+func Cut(g Graph, grain int) *Cells {
+	homes := newHomes(g)
+	own := homes.lineUp(nil, grain > 0)
+	if grain > 0 {
+		best := own.cutEvery(grain)
+		if grain > 1 && best.copying() > goodCut {
+			best, _ = best.orGrown(func(l *line) *cut { return l.cutEvery(grain) })
 		}
+		return best.deal()
 	}
-	fewest := even(max(fewestCells, g.Scopes.Len()/mostFactors))
-	for grain == 0 && count > fewest && len(cells.Copies.Items) > edges/poorCut {
+
+	count := own.cellsWanted()
+	best := own.cutInto(count)
+	enlarged := false
+	for least := max(manyCells, count/mostGrowth); count/2 >= least && best.copying() > fineCut; enlarged = true {
+		count = even(count / 2)
+		best = own.cutInto(count)
+	}
+	// Growing the regions of a graph this large would cost more than a cut that is not poor does.
+	shapeless := false
+	if copying := best.copying(); copying > poorCut || copying > goodCut && !enlarged {
+		best, shapeless = best.orGrown(func(l *line) *cut { return l.cutInto(count) })
+	}
+	for fewest := fewestCells(len(g.Factors)); count > fewest && best.copying() > poorCut; best = best.cutInto(count) {
 		// Copies fall at best in proportion to the cells, and in a graph without neighbourhoods hardly at all.
-		count = max(fewest, even(min(count/2, count*(edges/poorCut)/len(cells.Copies.Items))))
-		if shapeless {
+		if count = max(fewest, even(min(count/2, int(float64(count)*poorCut/best.copying())))); shapeless {
 			count = fewest
 		}
-		cells = line.cut(count)
 	}
-	return cells
+	return best.deal()
 }
 
 func even(n int) int { return n + n%2 }
 
-// inTiles calls do for runs that cover the items from 0 up to count.
-func (g *Graph) inTiles(count int, do func(tile, first, end int)) {
-	tiles := min(count, mostTiles)
-	g.Parallel(tiles, func(tile int) { do(tile, tile*count/tiles, (tile+1)*count/tiles) })
+// fewestCells is for a graph with only poor cuts, where each cell adds copies. One that is worth a
+// cluster still needs enough of them for the nodes to balance: a multiple of six suits most clusters.
+func fewestCells(factors int) int {
+	const inSmall, small, inCell = 4, 3 << 19, 1 << 20
+	if factors < small {
+		return inSmall
+	}
+	return 6 * (factors/(6*inCell) + 1)
 }
 
-// scopesOf yields the scopes of factors, a few at a time. Fetching them apart from their
-// use lets the cache misses overlap, which is several times faster when the factors are scattered.
-func (g *Graph) scopesOf(factors []int32) iter.Seq[*adjacency.Lists] {
-	return func(yield func(*adjacency.Lists) bool) {
-		const few = 128
-		var firsts, ends, starts [few + 1]int32
-		var room [4 * few]int32
-		items := room[:0]
-		for some := range slices.Chunk(factors, few) {
-			for i, f := range some {
-				firsts[i], ends[i] = g.Scopes.Starts[f], g.Scopes.Starts[f+1]
+func (l *line) cellsWanted() int {
+	count := int(min(l.work/leastWork, max(severalCells, l.work/usualWork), float64(len(l.Factors)/severalCells+1)))
+	return max(1, count-count%2)
+}
+
+// cut is a line with the places at which cells start.
+type cut struct {
+	*line
+	// starts has the place of each cell's first factor, and then the number of factors.
+	starts []int32
+	// owners has the cell of each bucket's first factor, which owns the bucket's variables.
+	owners []int32
+	// splits tells that some bucket has factors in several cells.
+	splits bool
+}
+
+func (l *line) cutEvery(grain int) *cut {
+	var starts []int32
+	for place := 0; place < len(l.Factors); place += grain {
+		starts = append(starts, int32(place))
+	}
+	return l.cutAt(starts)
+}
+
+// cutInto ends each cell with a bucket, unless the bucket is too large a part of it.
+func (l *line) cutInto(count int) *cut {
+	const largestPart = 1.0 / 32
+	starts, each := []int32{0}, l.work/float64(count)
+	closed, done, place := 1, 0.0, int32(0)
+	for _, bucket := range l.buckets {
+		for ; closed < count && bucket.guests > 0 && done+bucket.work >= each*float64(closed); closed++ {
+			start := place + bucket.guests
+			if bucket.work > each*largestPart {
+				start = place + int32(math.Round(float64(bucket.guests)*(each*float64(closed)-done)/bucket.work))
 			}
-			items = items[:0]
-			for i := range some {
-				for _, v := range g.Scopes.Items[firsts[i]:ends[i]] { //nolint:staticcheck // A call to copy two numbers would stall on each miss.
-					items = append(items, v)
-				}
-				starts[i+1] = int32(len(items))
+			if start > starts[len(starts)-1] && int(start) < len(l.Factors) {
+				starts = append(starts, start)
 			}
-			if !yield(&adjacency.Lists{Starts: starts[:len(some)+1], Items: items}) {
-				return
+		}
+		done, place = done+bucket.work, place+bucket.guests
+	}
+	return l.cutAt(starts)
+}
+
+func (l *line) cutAt(starts []int32) *cut {
+	c := &cut{line: l, starts: append(starts, int32(len(l.Factors))), owners: make([]int32, len(l.buckets))}
+	cell, place := 0, int32(0)
+	for i, bucket := range l.buckets {
+		for cell+1 < len(starts) && place >= c.starts[cell+1] {
+			cell++
+		}
+		c.owners[i], place = int32(cell), place+bucket.guests
+		c.splits = c.splits || place > c.starts[min(cell+1, len(starts))]
+	}
+	return c
+}
+
+func (c *cut) count() int { return len(c.starts) - 1 }
+
+// copying estimates the copies for each edge, from a sample of the factors.
+func (c *cut) copying() float64 {
+	// Stepping by a large prime visits distinct factors, in step with no pattern of the graph.
+	const mostSampled, prime = 4096, 2654435761
+	cells, copies, edges := float64(c.count()), 0.0, 1.0
+	for i := range min(len(c.Factors), mostSampled) {
+		f := c.Factors[i*prime%len(c.Factors)]
+		scope := c.BatchOf(f).Of(f)
+		home, free := c.homeOf(scope)
+		edges += float64(free)
+		for _, v := range scope {
+			if degree := float64(c.degrees[v]); degree > 0 && c.owners[c.bucketOf(v)] != c.owners[c.bucketOf(home)] {
+				// The edges of a variable that fall in one cell share a copy.
+				copies -= cells * math.Expm1(-degree/cells) / degree
 			}
 		}
 	}
+	return copies / edges
 }
 
-// homes says with which variable each factor goes. A factor without variables
-// goes with one more, which follows the graph's own.
-type homes struct {
-	Graph
-	of []int32
-	// degrees counts the factors on each variable, and guests those that go with it.
-	degrees, guests []int32
-}
-
-func findHomes(g Graph) *homes {
-	of, degrees, guests := memory.Make[int32](g.Scopes.Len()), memory.Make[int32](g.Variables), memory.Make[int32](g.Variables+1)
-	for _, v := range g.Scopes.Items {
-		degrees[v]++
-	}
-	g.inTiles(len(of), func(_, first, end int) {
-		for f := first; f < end; f++ {
-			home, least := int32(g.Variables), int32(math.MaxInt32)
-			for _, v := range g.Scopes.Of(int32(f)) {
-				if degree := degrees[v]; degree < least {
-					home, least = v, degree
-				}
-			}
-			of[f] = home
-		}
-	})
-	for _, home := range of {
-		guests[home]++
-	}
-	return &homes{Graph: g, of: of, degrees: degrees, guests: guests}
-}
-
-// line is the variables in some order, and the factors in the order of their homes.
-type line struct {
-	*homes
-	order, factors []int32
-	// A cell is made of whole pieces of piece factors each, and work has that of each piece.
-	piece int
-	work  []float64
-}
-
-// lineUp takes a nil order for the graph's own.
-func (h *homes) lineUp(order []int32, grain int) *line {
+// orGrown returns the like cut of grown regions if that is clearly better, since the graph's
+// own order is kinder to the cache. It also tells whether the graph has no such regions.
+func (c *cut) orGrown(alike func(*line) *cut) (best *cut, shapeless bool) {
+	order := c.grow(c.count())
 	if order == nil {
-		order = memory.Make[int32](h.Variables)
-		for v := range order {
-			order[v] = int32(v)
-		}
+		return c, true
 	}
-	factors, next, place := memory.Make[int32](len(h.of)), memory.Make[int32](len(h.guests)), int32(0)
-	for _, v := range order {
-		next[v], place = place, place+h.guests[v]
+	if grown := alike(c.lineUp(order, c.exact)); grown.copying() < c.copying()*3/4 {
+		return grown, false
 	}
-	next[h.Variables] = place
-	for f, home := range h.of {
-		factors[next[home]] = int32(f)
-		next[home]++
-	}
-
-	l := &line{homes: h, order: order, factors: factors, piece: grain}
-	if grain == 0 {
-		l.piece = len(factors)/mostPieces + 1
-	}
-	l.work = make([]float64, (len(factors)+l.piece-1)/l.piece)
-	h.inTiles(len(l.work), func(_, first, end int) {
-		piece, left := first, l.piece
-		for scopes := range h.scopesOf(factors[first*l.piece : min(end*l.piece, len(factors))]) {
-			for i := range int32(scopes.Len()) {
-				l.work[piece] += h.Work(scopes.Of(i))
-				if left--; left == 0 {
-					piece, left = piece+1, l.piece
-				}
-			}
-		}
-	})
-	return l
+	return c, false
 }
 
-func (l *line) total() (work float64) {
-	for _, piece := range l.work {
-		work += piece
+// workOfCells takes the factors of a bucket to be alike.
+func (c *cut) workOfCells() []float64 {
+	work, place := make([]float64, c.count()), int32(0)
+	for i, bucket := range c.buckets {
+		for cell, end := c.owners[i], place+bucket.guests; place < end; cell++ {
+			taken := min(end, c.starts[cell+1]) - place
+			work[cell], place = work[cell]+bucket.work*float64(taken)/float64(bucket.guests), place+taken
+		}
 	}
 	return work
 }
 
-func (l *line) cellsWanted(grain int) int {
-	if grain > 0 {
-		return len(l.work)
+// firstRanks returns the rank of each cell's first variable, and then the end of the line.
+func (c *cut) firstRanks() []int32 {
+	ranks := make([]int32, c.count()+1)
+	for cell := range ranks {
+		bucket, _ := slices.BinarySearch(c.owners, int32(cell))
+		ranks[cell] = int32(min(bucket<<c.shift, int(c.rankOf(c.nowhere))))
 	}
-	work := l.total()
-	count := int(min(work/leastWork, max(severalCells, work/usualWork), float64(len(l.work)/severalCells+1)))
-	return max(1, count-count%2)
-}
-
-func (l *line) cut(count int) Cells {
-	cells := Cells{Factors: adjacency.Lists{Starts: []int32{0}, Items: l.factors}, Owners: memory.Make[int32](l.Variables)}
-	total, done, work := l.total(), 0.0, 0.0
-	for piece, more := range l.work {
-		done, work = done+more, work+more
-		closed := len(cells.Work) + 1
-		if count == len(l.work) || piece == len(l.work)-1 || closed < count && done >= total*float64(closed)/float64(count) {
-			cells.Factors.Starts = append(cells.Factors.Starts, int32(min((piece+1)*l.piece, len(l.factors))))
-			cells.Work, work = append(cells.Work, work), 0
-		}
-	}
-
-	cells.Owned = adjacency.Lists{Starts: slices.Repeat([]int32{int32(l.Variables)}, len(cells.Work)+1), Items: l.order}
-	cells.Owned.Starts[0] = 0
-	cell, place := 0, int32(0)
-	for rank, v := range l.order {
-		for cell+1 < len(cells.Work) && place >= cells.Factors.Starts[cell+1] {
-			cell++
-			cells.Owned.Starts[cell] = int32(rank)
-		}
-		cells.Owners[v], place = int32(cell), place+l.guests[v]
-	}
-	l.findCopies(&cells)
-	return cells
-}
-
-func (l *line) findCopies(cells *Cells) {
-	var found [mostTiles][]int32
-	starts := make([]int32, len(cells.Work)+1)
-	l.inTiles(len(cells.Work), func(tile, first, end int) {
-		var copies []int32
-		seen := make([]uint64, l.Variables/64+1)
-		for cell := int32(first); cell < int32(end); cell++ {
-			before := len(copies)
-			for scopes := range l.scopesOf(cells.Factors.Of(cell)) {
-				for _, v := range scopes.Items {
-					if bit := uint64(1) << (v & 63); cells.Owners[v] != cell && seen[v>>6]&bit == 0 {
-						seen[v>>6], copies = seen[v>>6]|bit, append(copies, v)
-					}
-				}
-			}
-			for _, v := range copies[before:] {
-				seen[v>>6] = 0
-			}
-			starts[cell+1] = int32(len(copies) - before)
-		}
-		found[tile] = copies
-	})
-	for cell := range cells.Work {
-		starts[cell+1] += starts[cell]
-	}
-	cells.Copies = adjacency.Lists{Starts: starts, Items: slices.Concat(found[:]...)}
+	return ranks
 }

@@ -11,9 +11,6 @@ import (
 // planWide plans the components that are not eliminated as they stand. It takes the first that
 // fits of conditioning, which is exact, large regions with split variables, and plain propagation.
 func (p *tablePlanner) planWide(wide factornode.Part) (factornode.Stage, error) {
-	if p.options.Method == factornode.Loopy {
-		return propagation.Plan(wide, p.options, p.runner)
-	}
 	wide = wide.Structured()
 	problem := cutset.Problem{Part: wide, Order: p.wideOrder(), Options: p.options, Runner: p.runner}
 	fixed := !attends(wide)
@@ -34,8 +31,12 @@ func (p *tablePlanner) planWide(wide factornode.Part) (factornode.Stage, error) 
 	if !fits {
 		stage, err = propagation.Plan(wide, p.options, p.runner)
 	}
+	return p.explained(stage), err
+}
+
+func (p *tablePlanner) explained(stage factornode.Stage) factornode.Stage {
 	stage.Why = fmt.Sprintf("elimination, at a width of %d or more, does not fit the budget, so %s", p.wideSize.Width, stage.Why)
-	return stage, err
+	return stage
 }
 
 // wideOrder returns the order that was found, for the variables of the wide components alone.

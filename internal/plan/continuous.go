@@ -98,8 +98,8 @@ func costOf(stage factornode.Stage) (total factornode.Cost) {
 func splitLargest(part factornode.Part) (small, large factornode.Part) {
 	c := findComponents(part)
 	sizes, marked := make([]int, c.count), make([]bool, c.count)
-	for _, component := range c.ofVariable {
-		sizes[component]++
+	for _, v := range c.Variables {
+		sizes[c.of[v]]++
 	}
 	largest := slices.Max(sizes)
 	for component, size := range sizes {

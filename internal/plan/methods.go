@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/internal/adjacency"
 )
 
 // chooseMethods gives each component to a method that takes its kinds.
@@ -60,71 +59,13 @@ func splitByKind(whole factornode.Part, passes func(*factornode.Group) bool) (ta
 
 	c := findComponents(whole)
 	other := make([]bool, c.count)
-	for i, v := range whole.Variables {
-		other[c.ofVariable[i]] = other[c.ofVariable[i]] || !isDiscrete(v)
-	}
-	for i, f := range whole.Factors {
-		if group, _ := whole.Graph.Locate(f); !passes(group) {
-			other[c.ofFactor(i)] = true
+	for group, ids := range whole.Groups() {
+		if !passes(group) {
+			c.mark(other, group, ids)
 		}
+	}
+	for _, v := range whole.Variables {
+		other[c.of[v]] = other[c.of[v]] || !isDiscrete(v)
 	}
 	return c.split(other)
-}
-
-// components is a part with its structure and its connected components. Each
-// factor without a free variable is a component of its own.
-type components struct {
-	factornode.Part
-	scopes     adjacency.Lists
-	sizes      []int32
-	ofVariable []int32
-	ofConstant map[int]int32
-	count      int
-}
-
-func findComponents(part factornode.Part) *components {
-	part = part.Structured()
-	c := &components{Part: part, ofConstant: map[int]int32{}}
-	c.scopes, c.sizes = part.Structure()
-	c.ofVariable, c.count = adjacency.Components(c.scopes, len(c.sizes))
-	for i := range part.Factors {
-		if len(c.scopes.Of(int32(i))) == 0 {
-			c.ofConstant[i] = int32(c.count)
-			c.count++
-		}
-	}
-	return c
-}
-
-func (c *components) ofFactor(i int) int32 {
-	if scope := c.scopes.Of(int32(i)); len(scope) > 0 {
-		return c.ofVariable[scope[0]]
-	}
-	return c.ofConstant[i]
-}
-
-// split returns the part of the components that are not marked, and that of those that are.
-func (c *components) split(marked []bool) (unmarked, rest factornode.Part) {
-	unmarked.View, rest.View = c.View, c.View
-	switch {
-	case !slices.Contains(marked, true):
-		return c.Part, rest
-	case !slices.Contains(marked, false):
-		return unmarked, c.Part
-	}
-	side := func(component int32) *factornode.Part {
-		if marked[component] {
-			return &rest
-		}
-		return &unmarked
-	}
-	for i, v := range c.Variables {
-		part := side(c.ofVariable[i])
-		part.Variables = append(part.Variables, v)
-	}
-	for i, f := range c.Factors {
-		part := side(c.ofFactor(i))
-		part.Factors = append(part.Factors, f)
-	}
-	return unmarked, rest
 }

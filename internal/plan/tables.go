@@ -17,13 +17,13 @@ func planTables(part factornode.Part, options factornode.Options, runner factorn
 	p := tablePlanner{components: findComponents(part), options: options, runner: runner}
 	p.wide = make([]bool, p.count)
 	if options.Method == factornode.Loopy {
-		// What no message reaches is left to elimination: constant factors, and variables in no factor.
-		for _, v := range p.scopes.Items {
-			p.wide[p.ofVariable[v]] = true
-		}
-	} else {
-		p.findWide()
+		return p.planLoopy()
 	}
+	if p.findHopeless() {
+		return p.planHopeless()
+	}
+	p.takeStructure()
+	p.findWide()
 	narrow, wide := p.split(p.wide)
 	if !isEmpty(wide) && part.Graph.Cases() != nil {
 		return nil, p.refusal()
@@ -45,12 +45,29 @@ type tablePlanner struct {
 	options factornode.Options
 	runner  factornode.Runner
 
+	// scopes and sizes are the Structure, and ofVariable has the component of each variable there.
+	// They are nil until they are taken, which a large graph that is not eliminated never needs.
+	scopes            adjacency.Lists
+	sizes, ofVariable []int32
+
 	// wide marks the components that are not eliminated, and wideSize is what that would have taken.
 	wide     []bool
 	wideSize order.TableSize
 	// cliques is the tree of the others, whose variables it numbers from 0. It is nil until it is needed.
 	cliques *order.CliqueTree
 	order   []int32
+}
+
+func (p *tablePlanner) takeStructure() {
+	p.Part = p.Structured()
+	p.scopes, p.sizes = p.Structure()
+	if p.ofVariable = p.of; len(p.Variables) < len(p.of) {
+		p.ofVariable = factornode.Pick(p.of, 1, adjacency.As[int32](p.Variables))
+	}
+}
+
+func (p *tablePlanner) search() order.TableSearch {
+	return order.TableSearch{Price: p.price, Budget: p.options.Budget.Work, Seed: p.options.Seed, Parallel: p.runner.Parallel}
 }
 
 // overrun is the factor by which cliques of that size exceed the budget.
@@ -70,9 +87,8 @@ func (p *tablePlanner) price(size order.TableSize) float64 {
 
 func (p *tablePlanner) findWide() {
 	graph := adjacency.FromScopes(p.scopes, p.sizes)
-	search := order.TableSearch{Price: p.price, Budget: p.options.Budget.Work, Seed: p.options.Seed, Parallel: p.runner.Parallel}
 	var cores []order.WideCore
-	p.order, cores = search.Order(graph)
+	p.order, cores = p.search().Order(graph)
 	for _, core := range cores {
 		p.wide[p.ofVariable[core.Vertex]] = true
 		p.wideSize.Add(core.Size)
@@ -145,7 +161,7 @@ func (p *tablePlanner) dropCostliest(kept []int32) (dropped bool) {
 
 func (p *tablePlanner) eliminate(part factornode.Part) (factornode.Stage, error) {
 	scopes, sizes := p.scopes, p.sizes
-	if len(part.Factors) < len(p.Factors) || len(part.Variables) < len(p.Variables) {
+	if sizes == nil || len(part.Factors) < len(p.Factors) || len(part.Variables) < len(p.Variables) {
 		scopes, sizes = part.Structure()
 	}
 	if p.cliques == nil {
@@ -168,9 +184,9 @@ func (p *tablePlanner) refusal() error {
 		advice = "Raise --memory, or leave out --method exact for an approximate answer"
 	}
 	var variables []factornode.Var
-	for i, component := range p.ofVariable {
-		if p.wide[component] {
-			variables = append(variables, p.Variables[i])
+	for _, v := range p.Variables {
+		if p.wide[p.of[v]] {
+			variables = append(variables, v)
 		}
 	}
 	return factornode.Errorf(factornode.NoAnswer,

@@ -25,14 +25,14 @@ func planTilted(part factornode.Part, options factornode.Options, runner factorn
 	if !isEmpty(tied) {
 		stage, err := planJoint(tied, options, runner)
 		if stages = []staged{{stage, tied}}; errors.Is(err, errOverBudget) {
-			stage, err = expectation.Plan(part.Structured(), options, runner)
+			stage, err = expectation.Plan(part.Wired(), options, runner)
 			stage.Why = "a joint Gaussian does not fit the budget, so " + stage.Why
 			return []staged{{stage, part}}, err
 		} else if err != nil || isEmpty(apart) {
 			return stages, err
 		}
 	}
-	stage, err := expectation.Plan(apart.Structured(), options, runner)
+	stage, err := expectation.Plan(apart.Wired(), options, runner)
 	return append(stages, staged{stage, apart}), err
 }
 
@@ -54,27 +54,4 @@ func planJoint(part factornode.Part, options factornode.Options, runner factorno
 		}
 		return stages[0].Stage, nil
 	})
-}
-
-// splitWhere returns the components in which no group's factors pass a test, and the others.
-func splitWhere(part factornode.Part, passes func(*factornode.Group, []factornode.FactorID) bool) (without, with factornode.Part) {
-	var c *components
-	var marked []bool
-	done := 0
-	for group, ids := range part.Groups() {
-		if done += len(ids); !passes(group, ids) {
-			continue
-		}
-		if c == nil {
-			c = findComponents(part)
-			marked = make([]bool, c.count)
-		}
-		for i := done - len(ids); i < done; i++ {
-			marked[c.ofFactor(i)] = true
-		}
-	}
-	if c == nil {
-		return part, factornode.Part{View: part.View}
-	}
-	return c.split(marked)
 }

@@ -63,7 +63,7 @@ func (s *statement) columns(places runs, formulas ...node) [][]float64 {
 	}
 	columns := make([][]float64, len(formulas))
 	for i := range columns {
-		columns[i] = make([]float64, 0, places.count)
+		columns[i] = memory.Make[float64](places.count)[:0]
 	}
 	if len(formulas) > 0 {
 		s.sweep(s.plates, places, formulas, func(m *formula.Machine, block []int) {
@@ -170,13 +170,13 @@ func (s *statement) listed(p *piece, computed *expression.Tables, entries int) f
 		s.refuse("its tables would take more than %d numbers", maxNumbers)
 	}
 	// Distinct tables are numbered as they first appear.
-	factors := make([]int32, 0, count)
+	factors := memory.Make[int32](count)[:0]
 	for f := int32(0); len(factors) < count; f++ {
 		if which == nil || int(which[f]) == len(factors) {
 			factors = append(factors, f)
 		}
 	}
-	dense, fits := tables.Dense{Values: make([]float64, count*entries), Starts: make([]int, count+1)}, true
+	dense, fits := tables.Dense{Values: memory.Make[float64](count * entries), Starts: memory.Make[int](count + 1)}, true
 	computed.LogTables(factors, dense.Values)
 	for i, log := range dense.Values {
 		if math.Abs(log) <= largestLog || math.IsInf(log, -1) {
@@ -193,8 +193,16 @@ func (s *statement) listed(p *piece, computed *expression.Tables, entries int) f
 	for i := range dense.Starts {
 		dense.Starts[i] = i * entries
 	}
-	if which == nil {
+	const leastRepeated = 64
+	switch {
+	case which == nil:
 		return &dense
+	case count == 1 && len(which) >= leastRepeated && len(p.channels) > 0:
+		var sizes []int32
+		for _, ch := range p.channels {
+			sizes = append(sizes, ch.symbol.space().Size)
+		}
+		return tables.NewRepeated(sizes, len(which), dense.Values)
 	}
 	return &tables.Shared{Tables: dense, Which: which}
 }

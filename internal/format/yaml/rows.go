@@ -101,20 +101,33 @@ func (b *binder) anyOf(skip bool) node {
 // eachRow calls visit for each row of the statement that no shifted index leaves
 // out, with the lane that has its outputs. It raises the first mistake in a row.
 func (b *binder) eachRow(outputs []node, visit func(place int, m *formula.Machine, lane int)) {
+	b.eachRun(outputs, func(place int, m *formula.Machine, first, end int) {
+		for lane := first; lane < end; lane++ {
+			visit(place+lane-first, m, lane)
+		}
+	})
+}
+
+// eachRun is eachRow for the rows from a place on, whose lanes are from first up to end.
+func (b *binder) eachRun(outputs []node, visit func(place int, m *formula.Machine, first, end int)) {
 	if repetitions(b.plates) > maxItems {
 		b.claim(b.place, repetitions(b.plates))
 	}
 	all := everything(int(repetitions(b.plates)))
 	b.sweep(b.plates, all, append(slices.Clip(outputs), b.anyOf(true), b.anyOf(false)), func(m *formula.Machine, places []int) {
-		skipped, failed := m.Output(len(outputs)), m.Output(len(outputs)+1)
-		for lane, place := range places {
-			if skipped[lane] != 0 {
-				continue
+		skipped, failed := m.Output(len(outputs))[:len(places)], m.Output(len(outputs) + 1)[:len(places)]
+		for first := 0; first < len(places); {
+			end := first
+			for end < len(places) && skipped[end] == 0 && failed[end] == 0 {
+				end++
 			}
-			if failed[lane] != 0 {
-				b.blame(place)
+			if end > first {
+				visit(places[first], m, first, end)
 			}
-			visit(place, m, lane)
+			if end < len(places) && skipped[end] == 0 {
+				b.blame(places[end])
+			}
+			first = end + 1
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/formula"
 	"github.com/lent-inference/lent/internal/format/yaml/syntax"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // statementSort is the section that a statement stands in.
@@ -238,6 +239,13 @@ type piece struct {
 	integrated bool
 }
 
+// The outputs of a scan.
+const (
+	isWanted = iota
+	anyEmpty
+	firstChannel
+)
+
 // scan checks the rows of a statement, wires them, and sorts them into pieces.
 func (c *compiler) scan(s *statement) {
 	c.at = s.Place
@@ -250,26 +258,23 @@ func (c *compiler) scan(s *statement) {
 	s.gaps = make([]runs, len(s.empties))
 	scope, byPattern := make([]factornode.Var, len(s.channels)), map[string]*piece{}
 	plain := s.piece(byPattern, scope, nil, false)
-	plain.scopes = make([]factornode.Var, 0, min(int(repetitions(s.plates))*len(scope), maxNumbers))
-	s.eachRow(append(outputs, s.empties...), func(place int, m *formula.Machine, lane int) {
-		if m.Output(0)[lane] == 0 {
-			return
-		}
-		repeats := false
+	plain.scopes = memory.Make[factornode.Var](min(int(repetitions(s.plates))*len(scope), maxNumbers))[:0]
+	addOther := func(place int, m *formula.Machine, lane int) {
 		for i := range scope {
-			scope[i] = factornode.Var(m.Output(2 + i)[lane])
-			repeats = repeats || slices.Contains(scope[:i], scope[i])
-		}
-		if !repeats && m.Output(1)[lane] == 0 {
-			plain.places.add(place)
-			plain.scopes = append(plain.scopes, scope...)
-			return
+			scope[i] = factornode.Var(m.Output(firstChannel + i)[lane])
 		}
 		var missing []bool
-		for i := 0; i < len(s.empties) && m.Output(1)[lane] != 0; i++ {
+		for i := 0; i < len(s.empties) && m.Output(anyEmpty)[lane] != 0; i++ {
 			missing = append(missing, m.Output(firstEmpty + i)[lane] != 0)
 		}
 		s.piece(byPattern, scope, missing, true).add(s, place, scope)
+	}
+	s.eachRun(append(outputs, s.empties...), func(place int, m *formula.Machine, first, end int) {
+		for lane := first; lane < end; lane++ {
+			if lane += plain.addPlain(place+lane-first, m, lane, end); lane < end && m.Output(isWanted)[lane] != 0 {
+				addOther(place+lane-first, m, lane)
+			}
+		}
 	})
 	s.pieces = slices.DeleteFunc(s.pieces, func(p *piece) bool { return p.places.count == 0 })
 	for _, p := range s.pieces {
@@ -302,6 +307,36 @@ func (s *statement) piece(byPattern map[string]*piece, scope []factornode.Var, m
 		byPattern[pattern], s.pieces = p, append(s.pieces, p)
 	}
 	return byPattern[pattern]
+}
+
+// addPlain adds the rows from a lane on for as long as they are wanted, complete and repeat no variable, and counts them.
+func (p *piece) addPlain(place int, m *formula.Machine, first, end int) (count int) {
+	wanted, empty := m.Output(isWanted)[first:end], m.Output(anyEmpty)[first:end]
+	for count < len(wanted) && wanted[count] != 0 && empty[count] == 0 {
+		count++
+	}
+	arity := len(p.channels)
+	for i := range arity {
+		for j := range i {
+			these, those := m.Output(firstChannel + i)[first:][:count], m.Output(firstChannel + j)[first:][:count]
+			for count = 0; count < len(these) && these[count] != those[count]; {
+				count++
+			}
+		}
+	}
+	start := len(p.scopes)
+	p.scopes = slices.Grow(p.scopes, count*arity)[:start+count*arity]
+	for i := range arity {
+		scopes := p.scopes[start:]
+		for lane, v := range m.Output(firstChannel + i)[first:][:count] {
+			scopes[lane*arity+i] = factornode.Var(v)
+		}
+	}
+	if count > 0 {
+		p.places.add(place)
+		p.places.count += count - 1
+	}
+	return count
 }
 
 func (p *piece) add(s *statement, place int, scope []factornode.Var) {

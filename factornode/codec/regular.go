@@ -1,0 +1,96 @@
+package codec
+
+import (
+	"errors"
+
+	"github.com/lent-inference/lent/internal/memory"
+)
+
+// inBlock is the most items that are coded as one. It bounds what a few bytes can make a reader allocate.
+const inBlock = 64
+
+// mostLag is the longest pattern of indices that is found. The scopes of factors have one as long as their arity.
+const mostLag = 4
+
+var errNoPattern = errors.New("a block of the encoded value has no known pattern")
+
+// Indices is Numbers for columns that are often regular, as those of a lattice are. A block in which each
+// index is a fixed step from the one a few places before it takes five bytes. Any other takes one more than it would.
+func Indices[T ~int32](c *Codec, columns ...*[]T) {
+	for _, column := range columns {
+		n := c.lengthInBlocks(len(*column), inBlock, 5)
+		if c.Reading() {
+			if *column = nil; n > 0 {
+				*column = memory.Make[T](n)
+			}
+		}
+		for first := 0; first < n && c.err == nil; first += inBlock {
+			codeBlock(c, (*column)[:min(first+inBlock, n)], first)
+		}
+	}
+}
+
+// codeBlock codes the indices from first on.
+func codeBlock[T ~int32](c *Codec, column []T, first int) {
+	var lag uint8
+	var step T
+	if !c.reading {
+		lag, step = patternOf(column, first)
+	}
+	if Number(c, &lag); lag == 0 {
+		c.raw(bytesOf(column[first:]))
+		return
+	}
+	if Number(c, &step); int(lag) > first {
+		c.Fail(errNoPattern)
+	}
+	if c.Reading() {
+		block, earlier := column[first:], column[first-int(lag):]
+		for i := range block {
+			block[i] = earlier[i] + step
+		}
+	}
+}
+
+// patternOf returns a lag of 0 if the indices from first on have no pattern.
+func patternOf[T ~int32](column []T, first int) (lag uint8, step T) {
+	block := column[first:]
+lags:
+	for lag := 1; lag <= min(first, mostLag); lag++ {
+		earlier := column[first-lag:][:len(block)]
+		step := block[0] - earlier[0]
+		for i, index := range block {
+			if index-earlier[i] != step {
+				continue lags
+			}
+		}
+		return uint8(lag), step
+	}
+	return 0, 0
+}
+
+// Runs is Slice for a list whose items, which take at least four bytes, are often equal to the one before.
+func Runs[T comparable](c *Codec, list *[]T, item func(*T, *Codec)) {
+	n := c.lengthInBlocks(len(*list), inBlock, 5)
+	if c.Reading() {
+		if *list = nil; n > 0 {
+			*list = memory.Make[T](n)
+		}
+	}
+	for rest := (*list)[:n]; len(rest) > 0 && c.err == nil; {
+		count := uint8(1)
+		for !c.reading && int(count) < min(len(rest), inBlock) && rest[count] == rest[0] {
+			count++
+		}
+		if Number(c, &count); count == 0 || int(count) > len(rest) {
+			c.Fail(errNoPattern)
+			return
+		}
+		if item(&rest[0], c); c.Reading() {
+			for i := range rest[:count] {
+				rest[i] = rest[0]
+			}
+		}
+		rest = rest[count:]
+	}
+}
