@@ -49,6 +49,9 @@ func NewModel(g *factornode.Graph) *Model { return &Model{model: &format.Model{G
 // Graph returns the model's graph, to which more can be added.
 func (m *Model) Graph() *factornode.Graph { return m.model.Graph }
 
+// Inputs lists the files that the model and its evidence were read from. Writing a result never removes them.
+func (m *Model) Inputs() []string { return m.model.Inputs }
+
 // Observe clamps variables. Each observation is NAME=VALUE, where the value is a
 // state's name, or a number for each component. After an error none is clamped.
 func (m *Model) Observe(observations ...string) error {
@@ -64,6 +67,7 @@ func (m *Model) Observe(observations ...string) error {
 
 // ObserveFile clamps the variables of a UAI .evid file, or of a CSV table with the columns variable and value.
 func (m *Model) ObserveFile(path string) error {
+	m.model.Inputs = append(m.model.Inputs, path)
 	return m.clamp(func(set *evidence.Set) error { return set.ReadFile(path) })
 }
 
@@ -71,6 +75,7 @@ func (m *Model) ObserveFile(path string) error {
 // variable. They share one plan. Cases are named by the column id, or if that is empty, by their row from 0.
 func (m *Model) ReadCases(path, id string) error {
 	defer m.countLoading(time.Now())
+	m.model.Inputs = append(m.model.Inputs, path)
 	return evidence.ReadCases(m.model, path, id)
 }
 

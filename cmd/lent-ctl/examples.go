@@ -12,6 +12,7 @@ import (
 	"github.com/lent-inference/lent/examples"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/result"
 )
 
 // writtenExamples lists the paths of the examples, apart from those that the user had changed, which are Kept.
@@ -61,7 +62,7 @@ func writeExamples(dir string) (writtenExamples, error) {
 		}
 		if _, absent := os.Lstat(path); absent != nil {
 			files.Written = append(files.Written, path)
-			return os.WriteFile(path, example, 0o666)
+			return result.WriteWhole(path, example)
 		}
 		if there, _ := os.ReadFile(path); bytes.Equal(there, example) {
 			files.Written = append(files.Written, path)

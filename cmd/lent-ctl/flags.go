@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"errors"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -103,7 +101,6 @@ func (f *solveFlags) plan(cmd *cobra.Command, path string) (*lent.Plan, error) {
 func (f *solveFlags) loadAndPlan(path string) (*lent.Plan, error) {
 	f.options.Accounts = f.output.write.Files == lent.WriteAll
 	f.load.Threads, f.output.write.Threads = f.options.Threads, f.options.Threads
-	f.output.write.Inputs = slices.Concat([]string{path, f.cases}, f.evidence, slices.Collect(maps.Values(f.load.Data)))
 	if err := cmp.Or(f.check(), f.options.Check(), f.output.check()); err != nil {
 		return nil, err
 	}
@@ -116,6 +113,11 @@ func (f *solveFlags) loadAndPlan(path string) (*lent.Plan, error) {
 	}
 	if _, err := result.Select(model.Graph(), f.output.write.Only); err != nil {
 		return nil, err
+	}
+	if f.output.write.Inputs = model.Inputs(); f.output.dir != "" {
+		if err := result.CheckFree(f.output.dir, model.Graph(), f.options.Temperature, f.output.write); err != nil {
+			return nil, err
+		}
 	}
 	return lent.NewPlan(model, f.options)
 }

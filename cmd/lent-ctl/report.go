@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lent-inference/lent"
-	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format/result"
 	"github.com/lent-inference/lent/internal/report"
 )
@@ -69,11 +68,5 @@ func writeReport(cmd *cobra.Command, dir, title, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() || os.IsPathSeparator(path[len(path)-1]) {
-		path = filepath.Join(path, result.ReportFile)
-	}
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, page, 0o666)); err != nil {
-		return "", factornode.Errorf(factornode.BadInput, "cannot write the report: %v", err)
-	}
-	return path, nil
+	return result.WriteReport(path, page)
 }

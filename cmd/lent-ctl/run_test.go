@@ -140,3 +140,15 @@ func TestEveryCommandHasAnExampleAndCompletes(t *testing.T) {
 	ctl(t, cobra.ShellCompRequestCmd, "run", "--task", "").want(t, exitDone, "marginals\nmap\n")
 	ctl(t, cobra.ShellCompRequestCmd, "run", "").want(t, exitDone, "uai\n")
 }
+
+func TestARunNeverLosesTheFilesThatItReads(t *testing.T) {
+	cases := file(t, "cases.csv", "ride\nwobbly\n")
+	ctl(t, "run", "../../examples/bicycle.bif", "--cases", cases, "--out", filepath.Dir(cases)).want(t, exitBadInput, "would replace "+cases)
+
+	learned := solve(t, exampleModels+"curve.yaml")
+	saved := learned.text(t, "parameters.csv")
+	ctl(t, "run", exampleModels+"curve.yaml", "--parameters", learned.path("parameters.csv"), "--out", learned.dir).want(t, exitDone)
+	if learned.text(t, "parameters.csv") != saved {
+		t.Error("the saved parameters changed")
+	}
+}

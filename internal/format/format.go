@@ -24,6 +24,8 @@ type Model struct {
 	Extra []byte
 	// Notes are sentences for the summary, such as what was anchored or ignored.
 	Notes []string
+	// Inputs are the other files that the reader read, which no result may replace. They are not coded.
+	Inputs []string
 	// Usage says what became of the rows of each factor of a model file. Only a plan shows it, so it is not coded.
 	Usage []Usage
 }
@@ -154,7 +156,11 @@ func Load(path string, options Options) (*Model, error) {
 		return nil, err
 	}
 	defer in.Close()
-	return format.read(in, options)
+	model, err := format.read(in, options)
+	if err == nil {
+		model.Inputs = slices.Concat(model.Inputs, []string{path, options.Parameters}, slices.Collect(maps.Values(options.Data)))
+	}
+	return model, err
 }
 
 // Read reads a model from text in the format that the extension of name stands for.

@@ -1,9 +1,9 @@
 package result
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
@@ -67,9 +68,10 @@ func Check(dir string) error {
 }
 
 // Write puts the result in dir, in place of any earlier one, and completes the summary.
-// It removes only files that an earlier summary there lists. The summary appears last.
+// It removes and replaces only files that an earlier summary there lists. The summary appears last, and all is synced.
 func (r *Result) Write(ctx context.Context, dir string, options Options) error {
 	began := time.Now()
+	options.Inputs = slices.Concat(options.Inputs, r.Model.Inputs)
 	files, err := r.files(dir, options)
 	if err != nil {
 		return err
@@ -81,16 +83,16 @@ func (r *Result) Write(ctx context.Context, dir string, options Options) error {
 	if lock := flock.New(dir, flock.SetFlag(os.O_RDONLY)); lock.Lock() == nil {
 		defer func() { _ = lock.Unlock() }()
 	}
-	f := folder{dir: dir, stage: filepath.Join(dir, staging), options: options}
-	if err := f.clearStage(); err != nil {
+	r.Summary.Files = []string{}
+	for _, file := range files {
+		r.Summary.Files = append(r.Summary.Files, file.Name)
+	}
+	f := newFolder(dir, options)
+	if err := cmp.Or(f.clearStage(), f.checkFree(r.Summary.Files)); err != nil {
 		return err
 	}
 	if err := os.Mkdir(f.stage, 0o777); err != nil {
 		return err
-	}
-	r.Summary.Files = []string{}
-	for _, file := range files {
-		r.Summary.Files = append(r.Summary.Files, file.Name)
 	}
 	files = append(files, format.File{Name: summaryFile, Write: func(w *format.Writer) error {
 		r.Summary.Seconds.Write += time.Since(began).Seconds()
@@ -143,6 +145,10 @@ type folder struct {
 	options    Options
 }
 
+func newFolder(dir string, options Options) *folder {
+	return &folder{dir: dir, stage: filepath.Join(dir, staging), options: options}
+}
+
 // interruptible fails once its context has ended.
 type interruptible struct {
 	ctx context.Context
@@ -156,16 +162,22 @@ func (w interruptible) Write(text []byte) (int, error) {
 	return w.Writer.Write(text)
 }
 
-func (f *folder) writeAll(ctx context.Context, files []format.File) error {
+// writeAll syncs each file while the next is written.
+func (f *folder) writeAll(ctx context.Context, files []format.File) (err error) {
+	const mostOpen = 16
+	var syncing errgroup.Group
+	syncing.SetLimit(mostOpen)
+	defer func() { err = cmp.Or(err, syncing.Wait()) }()
 	for _, file := range files {
+		failed := func(err error) error { return unwritable(filepath.Join(f.dir, file.Name), err) }
 		out, err := os.Create(filepath.Join(f.stage, file.Name))
 		if err != nil {
-			return err
+			return failed(err)
 		}
-		err = file.Write(&format.Writer{Writer: interruptible{ctx, out}, Threads: f.options.Threads})
-		if err = errors.Join(err, out.Close()); err != nil {
-			return fmt.Errorf("writing %s: %w", filepath.Join(f.dir, file.Name), err)
+		if err := file.Write(&format.Writer{Writer: interruptible{ctx, out}, Threads: f.options.Threads}); err != nil {
+			return failed(cmp.Or(err, out.Close()))
 		}
+		syncing.Go(func() error { return failed(cmp.Or(out.Sync(), out.Close())) })
 	}
 	return nil
 }
@@ -188,7 +200,7 @@ func (f *folder) publish(files []format.File) error {
 			return err
 		}
 	}
-	return nil
+	return syncFolder(f.dir)
 }
 
 // clearStage removes the staging folder. If a swap was cut short, it first removes what is left of both results.

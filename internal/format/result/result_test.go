@@ -17,6 +17,7 @@ import (
 	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/factornode/table"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/formattest"
 	"github.com/lent-inference/lent/internal/jobtest"
 )
 
@@ -211,5 +212,42 @@ func TestNaNIsNeverWritten(t *testing.T) {
 	out.Section(factornode.Values).Add(2, math.NaN())
 	if _, err := New(&Header{Model: sample(t, belief.Sum).Model}, factornode.Status{}, []factornode.Output{out}); err == nil {
 		t.Error("a NaN was taken")
+	}
+}
+
+func TestNoFileOfTheUsersIsReplaced(t *testing.T) {
+	for _, name := range []string{MomentsFile, CovariancesFile, summaryFile} {
+		dir, result := t.TempDir(), sample(t, belief.Sum)
+		jobtest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte("mine"), 0o600))
+		formattest.WantBadInput(t, result.Write(t.Context(), dir, Options{}), name+", and no earlier result there lists it")
+		if wantFiles(t, dir, map[string]string{name: "mine"}); listing(t, dir) != name {
+			t.Errorf("the folder has %s", listing(t, dir))
+		}
+		if name != CovariancesFile {
+			formattest.WantBadInput(t, CheckFree(dir, result.Model.Graph, belief.Sum, Options{}), name)
+		}
+	}
+}
+
+func TestAnEarlierResultThatTheRunReadsIsNotReplaced(t *testing.T) {
+	dir, result := t.TempDir(), sample(t, belief.Sum)
+	jobtest.Must(t, result.Write(t.Context(), dir, Options{}))
+	jobtest.Must(t, CheckFree(dir, result.Model.Graph, belief.Sum, Options{}))
+	result.Model.Inputs = []string{filepath.Join(dir, MomentsFile)}
+	formattest.WantBadInput(t, result.Write(t.Context(), dir, Options{}), "this run reads it")
+}
+
+func TestAReportReplacesOnlyAReport(t *testing.T) {
+	dir := t.TempDir()
+	page := []byte(`<meta name="generator" content="` + ReportMark + `">`)
+	for range 2 {
+		_, err := WriteReport(dir, page)
+		jobtest.Must(t, err)
+	}
+	jobtest.Must(t, os.WriteFile(filepath.Join(dir, ReportFile), []byte("mine"), 0o600))
+	_, err := WriteReport(dir, page)
+	formattest.WantBadInput(t, err, "would be lost")
+	if wantFiles(t, dir, map[string]string{ReportFile: "mine"}); listing(t, dir) != ReportFile {
+		t.Errorf("the folder has %s", listing(t, dir))
 	}
 }

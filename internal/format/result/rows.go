@@ -20,6 +20,8 @@ const (
 	ParametersFile    = "parameters.csv"
 	OutliersFile      = "outliers.csv"
 	CasesFile         = "cases.csv"
+	factorsFile       = "factors.csv"
+	defectsFile       = "defects.csv"
 )
 
 const probabilitiesHeader, assignmentHeader = "variable,state,probability", "variable,component,value"
@@ -64,8 +66,8 @@ func (r *rows) posteriors(task string) []format.File {
 // accounts returns the files that --write all adds.
 func (r *rows) accounts() []format.File {
 	return []format.File{
-		r.ofFactors("factors.csv", "factor,kind,loss,gap,energy,entropy", r.appendAccount),
-		r.ofFactors("defects.csv", "factor,channel,variable,defect", r.appendDefects),
+		r.ofFactors(factorsFile, "factor,kind,loss,gap,energy,entropy", r.appendAccount),
+		r.ofFactors(defectsFile, "factor,channel,variable,defect", r.appendDefects),
 	}
 }
 

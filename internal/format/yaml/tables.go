@@ -98,6 +98,7 @@ func (c *compiler) loadTables() {
 		c.wantAll(t, t.where, nil)
 		t.rows = &plate{Place: t.Place, name: "row", table: t, built: true, position: c.Input(data)}
 		c.load(t, keysOf(t.columns))
+		c.model.Inputs = append(c.model.Inputs, t.path)
 		if t.where != nil {
 			c.filter(t)
 		}
