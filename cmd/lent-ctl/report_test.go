@@ -115,7 +115,7 @@ func TestAReportGoesWithItsResult(t *testing.T) {
 
 	elsewhere := filepath.Join(t.TempDir(), "new", "page.html")
 	ctl(t, "report", s.dir, "--out", elsewhere, "--json").want(t, exitDone, `"report": "`+elsewhere)
-	ctl(t, "report", s.dir, "--out", filepath.Join(elsewhere, "below")).want(t, exitBadInput, "cannot write the report")
+	ctl(t, "report", s.dir, "--out", filepath.Join(elsewhere, "below")).want(t, exitBadInput, "cannot write", "not a directory")
 	ctl(t, "report", t.TempDir()).want(t, exitBadInput, "summary.json")
 	jobtest.Must(t, os.Remove(s.path("probabilities.csv")))
 	ctl(t, "report", s.dir).want(t, exitBadInput, "probabilities.csv")
