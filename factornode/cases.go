@@ -44,6 +44,13 @@ func (g *Graph) SetCases(cases Cases) error {
 	return nil
 }
 
+// WithoutCases returns a clone of g that has no cases.
+func (g *Graph) WithoutCases() *Graph {
+	alone := g.Clone()
+	alone.cases = Cases{}
+	return alone
+}
+
 // Cases returns the graph's cases, or nil if it has none.
 func (g *Graph) Cases() *Cases {
 	if g.cases.Count == 0 {

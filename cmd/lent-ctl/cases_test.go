@@ -76,3 +76,33 @@ func TestAFittedNetworkReadsBack(t *testing.T) {
 	ctl(t, "run", network, "--cases", cases, "--learn", "--pseudocount", "-1").want(t, exitBadInput, "0 or more")
 	ctl(t, "run", file(t, "pair.uai", pair), "--cases", file(t, "c.csv", "0,1\n1,0\n"), "--learn").want(t, exitBadInput, "--learn fits")
 }
+
+func TestCasesOfANetworkThatIsTooWideAreAnsweredOneByOne(t *testing.T) {
+	// Each case observes every other row of a grid, which leaves chains.
+	const side = 40
+	var names, states, observations []string
+	for v := range side * side {
+		if v/side%2 == 0 {
+			names, states = append(names, strconv.Itoa(v)), append(states, strconv.Itoa(v%3%2))
+			observations = append(observations, "--observe", strconv.Itoa(v)+"="+strconv.Itoa(v%3%2))
+		}
+	}
+	wide, header := grid(t, side), strings.Join(names, ",")+"\n"
+	cases := file(t, "c.csv", header+strings.Repeat(strings.Join(states, ",")+"\n", 2))
+	all := solve(t, wide, "--cases", cases, "--nodes", "2")
+	if wantCaseLike(t, all, "1", solve(t, append(observations, wide)...)); !all.Exact {
+		t.Errorf("not exact, by %s", all.Method)
+	}
+
+	cases = file(t, "c.csv", "bike,tyre,puncture,ride\nodd,flat,no,\nred,,,wobbly\n")
+	for _, task := range []string{"marginals", "map"} {
+		all = solve(t, bicycle, "--cases", cases, "--id", "bike", "--method", "loopy", "--task", task)
+		if all.Exact || !strings.Contains(all.text(t, "cases.csv"), "\nodd,,impossible") {
+			t.Errorf("got %s", all.text(t, "cases.csv"))
+		}
+		if task == "marginals" {
+			wantCaseLike(t, all, "red", solve(t, bicycle, "--observe", "ride=wobbly", "--method", "loopy"))
+		}
+	}
+	attempt(t, bicycle, "--cases", cases, "--id", "bike", "--method", "loopy", "--sweeps", "2").want(t, exitNotConverged, "1 of 2 cases")
+}

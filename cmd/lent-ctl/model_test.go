@@ -281,3 +281,31 @@ func TestModelsThatNoMethodTakes(t *testing.T) {
 		ctl(t, "plan", model(t, text+"\n")).want(t, exitNoAnswer, "no method can take odd", phrase)
 	}
 }
+
+func TestPredictionsAreMadeAtTheBestAssignment(t *testing.T) {
+	path := model(t, `variables: {x: real, y: real, a: categorical(3), b: boolean, c: boolean}
+parameters: {rate: positive}
+factors:
+  px: x ~ Normal(3, 2)
+  py: y ~ Normal(0, 1)
+  link: true ~ Logit(y)
+  pa: a ~ Categorical([0, 0.4, 0.6])
+  pb: b ~ Bernoulli(if(a == 2, 0.55, 0.01))
+  pc: c ~ Bernoulli(0.5)
+  count: 4 ~ Poisson(rate)
+observe: {c: 1}
+predict:
+  square: x^2 + rate
+  twin: y^2
+  sum: 10 * a + b + 100 * c
+  odds: Bernoulli(0.2 + 0.5 * (a == 1) * c)
+`)
+	for _, method := range []string{"auto", "loopy"} {
+		s := solve(t, path, "--task", "map", "--method", method)
+		values := s.byName(t, "assignment.csv", 2)
+		allNear(t, "the square", values["square"], 1e-4, 13)
+		allNear(t, "the twin", values["twin"], 1e-6, values["y"][0]*values["y"][0])
+		allNear(t, "the sum", values["sum"], 1e-9, 110)
+		s.hasProbabilities(t, "odds", 0.3, 0.7)
+	}
+}

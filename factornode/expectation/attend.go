@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
 )
 
 // Attend implements iteration.Revisable. A residual is given its joint posterior, and a Projected kind its cavity.
@@ -25,6 +26,10 @@ func (r *region) Attend(tally *factornode.Tally) {
 				factors = append(factors, int32(first+lane))
 				posteriors = append(posteriors, make([]float64, width(t.columns))...)
 				r.joint(w, t, lane, messages, posteriors[len(posteriors)-width(t.columns):])
+			}
+			for at := 0; r.at == belief.Max && at < len(posteriors); at += width(t.columns) {
+				// A point has no covariance.
+				clear(posteriors[at+t.columns : at+width(t.columns)])
 			}
 			kind.Attend(factors, posteriors, tally)
 		}

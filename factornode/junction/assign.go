@@ -61,8 +61,23 @@ func (q *clique) chargeAssignment() {
 		}
 		run, table := q.tableAt(slot)
 		paid := 0 - run.rawTable(table).Values[entry]
+		if kind, probing := run.source.Batch.(factornode.Probing); probing && q.audience != nil {
+			q.probeAt(kind, run.source.Scopes.Of(int(slot.Index)), slot.Index, entry)
+		}
 		q.output.Charge(q.Groups[slot.Group].ID(int(slot.Index)), energy.Account{Loss: paid, Energy: paid}, q.itemised)
 	}
+}
+
+// probeAt has a probe predict from the best assignment, which is an entry of its table over the states that are left.
+func (q *clique) probeAt(kind factornode.Probing, scope []factornode.Var, factor int32, entry int) {
+	if q.tally == nil {
+		q.tally = &q.audience.Tallies(1)[0]
+	}
+	_, left := q.freeChannels(scope)
+	point := make([]float64, left)
+	point[entry] = 1
+	run := groupRun{source: &factornode.Group{Scopes: factornode.Wired(len(scope), scope...)}, attended: []int32{0}, posteriors: point}
+	kind.Attend([]int32{factor}, q.widen(&run), q.tally)
 }
 
 // chooseTensor is chooseSmall for any clique. It fixes the separator, and then each pivot in turn at its best state.

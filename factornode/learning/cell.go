@@ -19,20 +19,13 @@ const (
 	opPublish
 )
 
-// duty is what a cell is there for. Under --task map, some cells learn and others maximise.
-type duty uint8
-
-const (
-	learns duty = 1 << iota
-	answers
-)
-
 func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
 
 // cell hosts a cell of the method, and is its audience.
 type cell struct {
 	inner factornode.Cell
-	duty  duty
+	// answers is false where, under --task map, the cell only learns and others maximise.
+	answers bool
 
 	tuned, rehearsal bool
 	slots, gradient  []float64
@@ -44,7 +37,7 @@ func (*cell) Kind() string { return "learning" }
 
 func (c *cell) Code(coder *codec.Codec) {
 	factornode.Cells.Code(&c.inner, coder)
-	codec.Number(coder, &c.duty)
+	coder.Bool(&c.answers)
 }
 
 func (c *cell) CodeState(coder *codec.Codec) {
@@ -79,9 +72,6 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 	case opPublish:
 		c.keep(Unflatten(turn.Command.Values))
 		return factornode.Finish(nil), nil
-	}
-	if c.duty&learns == 0 {
-		return c.inner.Step(host, turn)
 	}
 	listening := &audience{Host: host, cell: c}
 	outcome, err := c.inner.Step(listening, turn)
@@ -119,7 +109,7 @@ func (c *cell) keep(rows factornode.Output) {
 }
 
 func (c *cell) Output() factornode.Output {
-	if c.duty&answers == 0 {
+	if !c.answers {
 		return factornode.Output{}
 	}
 	output := c.inner.Output()

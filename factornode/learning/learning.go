@@ -25,11 +25,7 @@ func Plan(view *factornode.View, options factornode.Options, plan Planner) (prog
 	d.trial = start(view, d.layout, search, options.Seed)
 	program.Driver, d.origin = d, d.trial.x
 	if d.layout.coordinates == 0 {
-		duty := answers
-		if options.Temperature == belief.Sum {
-			duty |= learns
-		}
-		d.answer, err = d.add(&program, plan, options, duty)
+		d.answer, err = d.add(&program, plan, options, true)
 		return program, "", err
 	}
 
@@ -37,11 +33,11 @@ func Plan(view *factornode.View, options factornode.Options, plan Planner) (prog
 	inner := options
 	inner.Temperature, inner.Sweeps, inner.Tolerance = belief.Sum, 0, 1e-8
 	if options.Temperature == belief.Sum {
-		d.expect, err = d.add(&program, plan, inner, learns|answers)
+		d.expect, err = d.add(&program, plan, inner, true)
 		d.answer = d.expect
-	} else if d.expect, err = d.add(&program, plan, inner, learns); err == nil {
+	} else if d.expect, err = d.add(&program, plan, inner, false); err == nil {
 		inner.Temperature = belief.Max
-		d.answer, err = d.add(&program, plan, inner, answers)
+		d.answer, err = d.add(&program, plan, inner, true)
 	}
 	if d.limit == 0 {
 		d.limit = stepsWithin(options.Budget, program.Costs)
@@ -60,7 +56,7 @@ func stepsWithin(budget factornode.Cost, cells []factornode.Cost) int64 {
 }
 
 // add plans a method, and adds its cells to the program.
-func (d *driver) add(program *factornode.Program, plan Planner, options factornode.Options, duty duty) (method, error) {
+func (d *driver) add(program *factornode.Program, plan Planner, options factornode.Options, answers bool) (method, error) {
 	inner, err := plan(options)
 	if err != nil {
 		return method{}, err
@@ -73,7 +69,7 @@ func (d *driver) add(program *factornode.Program, plan Planner, options factorno
 		if _, revisable := c.(factornode.Revisable); !revisable {
 			return m, factornode.Errorf(factornode.NoAnswer, "%s can neither learn parameters nor predict", inner.Driver.Status().Method)
 		}
-		program.Cells = append(program.Cells, &cell{inner: c, duty: duty})
+		program.Cells = append(program.Cells, &cell{inner: c, answers: answers})
 	}
 	if program.Costs = append(program.Costs, inner.Costs...); d.inner == nil {
 		d.inner = inner.Driver

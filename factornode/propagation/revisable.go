@@ -175,7 +175,12 @@ func (r *revisable) Attend(tally *factornode.Tally) {
 					indices = append(indices, float64(len(indices)))
 				}
 				posteriors, places = append(posteriors, make([]float64, entries)...), r.restrict(places[:0], indices[:entries], scope)
-				for entry, p := range w.posterior(b, lane, known) {
+				posterior := w.posterior(b, lane, known)
+				if r.at == belief.Max {
+					posteriors[start+int(places[slices.Index(posterior, slices.Max(posterior))])] = 1
+					continue
+				}
+				for entry, p := range posterior {
 					posteriors[start+int(places[entry])] = p
 				}
 			}

@@ -19,9 +19,9 @@ func chooseMethods(whole factornode.Part, options factornode.Options, runner fac
 // planRelations gives the components that are all tables to the methods for tables, and the rest to the others.
 func planRelations(whole factornode.Part, options factornode.Options, runner factornode.Runner) ([]staged, error) {
 	tables, others := splitByKind(whole, isTabular)
-	if whole.Graph.Cases() != nil && (!isEmpty(others) || options.Method == factornode.Loopy) {
+	if whole.Graph.Cases() != nil && (!isEmpty(others) || options.Method == factornode.Loopy && whole.Graph.Learns()) {
 		return nil, factornode.Errorf(factornode.BadInput,
-			"--cases is answered by exact elimination of tables: it takes neither continuous variables nor --method loopy")
+			"--cases takes no continuous variables, and learns only by exact elimination, not by --method loopy")
 	}
 	var stages []staged
 	if !isEmpty(tables) || isEmpty(others) {

@@ -80,7 +80,9 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		return plan.join(stages), nil
 	}
 	if !g.Learns() {
-		plan.Program, err = solve(options)
+		if plan.Program, err = solve(options); errors.Is(err, errNoSharedPlan) {
+			err = plan.planEachCase(g, options, runner)
+		}
 		return plan, err
 	}
 	var how string

@@ -26,7 +26,10 @@ func planTables(part factornode.Part, options factornode.Options, runner factorn
 	p.findWide()
 	narrow, wide := p.split(p.wide)
 	if !isEmpty(wide) && part.Graph.Cases() != nil {
-		return nil, p.refusal()
+		if part.Graph.Learns() {
+			return nil, p.refusal()
+		}
+		return nil, errNoSharedPlan
 	}
 
 	var stages []staged
@@ -179,7 +182,7 @@ func (p *tablePlanner) refusal() error {
 	need, budget := junction.Cost(p.wideSize), p.options.Budget
 	advice := "Leave out --method exact for an approximate answer, or observe more variables"
 	if p.Graph.Cases() != nil {
-		advice = "--cases needs one: raise --memory, or run each case with --evidence for an approximate answer"
+		advice = "Learning from --cases needs one: raise --memory"
 	} else if need.Work <= budget.Work {
 		advice = "Raise --memory, or leave out --method exact for an approximate answer"
 	}
