@@ -128,7 +128,7 @@ func (c *controller) logCommand(command state.Command, job *state.Job) {
 	}
 }
 
-// share follows commits with an empty entry. Raft tells followers of a commit with its next entry, or else only after 50 to 100 ms.
+// share follows commits with an empty entry. Raft tells followers of a commit with its next entry, or else only after its CommitTimeout.
 func (c *controller) share(ctx context.Context) {
 	for {
 		select {

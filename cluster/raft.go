@@ -72,6 +72,8 @@ func (n *Node) startRaft() error {
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = raftTimeout+time.Millisecond, raftTimeout+time.Millisecond, raftTimeout
 	config.SnapshotThreshold, config.TrailingLogs, config.BatchApplyCh = 1024, 1024, true
 	config.SnapshotInterval = 10 * time.Second
+	// The controller tells followers of each commit at once, so an idle cluster need not do so twenty times a second.
+	config.CommitTimeout = raftTimeout / 2
 	if n.raft, err = raft.NewRaft(config, n.machine, logs, store, snapshots, network); err != nil {
 		return errors.Join(cmp.Or(n.machine.broken, err), network.Close())
 	}
@@ -152,7 +154,12 @@ func (s *raftStreams) Dial(target raft.ServerAddress, timeout time.Duration) (ne
 		if err == nil {
 			return s.bind(conn), nil
 		}
-		if transport.Sleep(ctx, 100*time.Millisecond) != nil {
+		pause := 100 * time.Millisecond
+		if refusal, ok := errors.AsType[*net.OpError](err); ok && refusal.Op == "remote error" {
+			// Another node has the address now, and logs each try.
+			pause = 2 * time.Second
+		}
+		if transport.Sleep(ctx, pause) != nil {
 			return nil, err
 		}
 	}

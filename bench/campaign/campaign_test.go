@@ -17,7 +17,10 @@ func TestClustersOutliveSeededFaults(t *testing.T) {
 	for _, seed := range []uint64{2, 3} {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			jobtest.Must(t, run(settings{seed: seed, node: node, dir: t.TempDir(), faults: 5}, t.Logf))
+			done, err := run(settings{seed: seed, node: node, dir: t.TempDir(), faults: 5}, t.Logf)
+			if jobtest.Must(t, err); done.Changes == 0 {
+				t.Error("nothing was checked:", &done)
+			}
 		})
 	}
 }
@@ -47,6 +50,22 @@ func TestTheCheckerTellsLostAndUndoneCalls(t *testing.T) {
 		}
 		if (h.check() == nil) != c.sound {
 			t.Errorf("%v should be sound: %v", c.events, c.sound)
+		}
+	}
+}
+
+func TestOnlyTimeWithoutProgressOrStarvationMakesAHang(t *testing.T) {
+	for name, c := range map[string]struct {
+		starved time.Duration
+		gain    float64
+		lasts   int
+	}{"idle": {0, 0, 60}, "starved": {800 * time.Millisecond, 0, 300}, "spinning": {time.Minute, 0, 600}, "slow": {0, 1e-3, 1000}} {
+		var p patience
+		spans := 1
+		for ; spans < 1000 && p.spend(time.Second, c.starved, c.gain*float64(spans)); spans++ {
+		}
+		if spans != c.lasts {
+			t.Errorf("%s: given up after %d s, want %d", name, spans, c.lasts)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +24,7 @@ import (
 const (
 	founders = 3
 	machines = 5
-	diskSize = "32m"
+	diskSize = "24m"
 )
 
 // fleet is the machines of a run. One goroutine uses it.
@@ -44,6 +45,8 @@ type machine struct {
 	wanted  bool
 	process *os.Process
 	exited  chan struct{}
+	// ending tells that the process has been told to end.
+	ending bool
 }
 
 func newFleet(s settings) (f *fleet, err error) {
@@ -54,7 +57,7 @@ func newFleet(s settings) (f *fleet, err error) {
 		}
 	}
 	for i := range f.machines {
-		m := &machine{fleet: f, index: i, address: lent.Address(host(i) + ":4710"), wanted: i < founders}
+		m := &machine{fleet: f, index: i, address: lent.Address(host(i) + ":4710"), wanted: i < f.firstMembers()}
 		f.machines[i], err = m, errors.Join(err, os.Mkdir(m.disk(), 0o700))
 		if s.isolated {
 			err = errors.Join(err, unix.Mount("lent", m.disk(), "tmpfs", 0, "size="+diskSize))
@@ -68,6 +71,9 @@ func newFleet(s settings) (f *fleet, err error) {
 	}
 	return f, errors.Join(err, cluster.Init(f.dir))
 }
+
+// firstMembers counts the nodes that are there before any fault.
+func (f *fleet) firstMembers() int { return founders + int(f.seed%2) }
 
 func (f *fleet) addresses(count int) (addresses []string) {
 	for _, m := range f.machines[:count] {
@@ -97,6 +103,13 @@ func (m *machine) disk() string { return filepath.Join(m.fleet.dir, fmt.Sprint("
 
 func (m *machine) data() string { return filepath.Join(m.disk(), "data") }
 
+func (m *machine) log() string { return filepath.Join(m.fleet.dir, fmt.Sprint("log", m.index)) }
+
+func (m *machine) blobs() []string {
+	paths, _ := filepath.Glob(filepath.Join(m.data(), "blobs", "*", "*"))
+	return paths
+}
+
 func (m *machine) running() bool {
 	select {
 	case <-m.exited:
@@ -113,7 +126,7 @@ func (m *machine) start() error {
 	f := m.fleet
 	args := []string{
 		f.node, "--data", m.data(), "--listen", string(m.address), "--credentials", cluster.CredentialsFile(f.dir, transport.Node),
-		"--threads", "1", "--checkpoint-every", "400ms", "--peers", strings.Join(f.addresses(founders), ","),
+		"--threads", "1", "--checkpoint-every", "700ms", "--peers", strings.Join(f.addresses(founders), ","),
 	}
 	if m.index >= founders {
 		args[len(args)-2], args[len(args)-1] = "--join", strings.Join(f.addresses(machines), ",")
@@ -121,7 +134,7 @@ func (m *machine) start() error {
 	if f.isolated {
 		args = append([]string{"ip", "netns", "exec", namespace(m.index)}, args...)
 	}
-	log, err := os.OpenFile(filepath.Join(f.dir, fmt.Sprint("log", m.index)), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(m.log(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -131,7 +144,7 @@ func (m *machine) start() error {
 		return err
 	}
 	exited := make(chan struct{})
-	m.process, m.exited = cmd.Process, exited
+	m.process, m.exited, m.ending = cmd.Process, exited, false
 	go func() {
 		_ = cmd.Wait()
 		close(exited)
@@ -143,6 +156,7 @@ func (m *machine) start() error {
 func (m *machine) signal(signal syscall.Signal) {
 	if m.running() {
 		_ = m.process.Signal(signal)
+		m.ending = m.ending || signal == syscall.SIGTERM || signal == syscall.SIGKILL
 	}
 }
 
@@ -152,4 +166,17 @@ func (m *machine) stop(signal syscall.Signal) {
 		m.signal(syscall.SIGCONT)
 		<-m.exited
 	}
+}
+
+// restart gives a node that was told to end a few seconds, as a supervisor would, and starts it again.
+func (m *machine) restart() error {
+	if m.ending {
+		m.signal(syscall.SIGCONT)
+		select {
+		case <-m.exited:
+		case <-time.After(5 * time.Second):
+			m.stop(syscall.SIGKILL)
+		}
+	}
+	return m.start()
 }

@@ -4,64 +4,96 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"strconv"
-	"time"
+	"sync"
 
 	"github.com/lent-inference/lent"
-	"github.com/lent-inference/lent/transport"
+	"github.com/lent-inference/lent/cluster/state"
 )
 
-// liveName names the job that stays, and takes one observation after another while the faults strike.
+// liveName names the job that stays, and takes observations while the faults strike.
 const liveName = "live"
 
-// liveJob is the user of that job.
+// liveJob is the users of that job.
 type liveJob struct {
-	model model
+	client *lent.Client
+	model  model
+
+	mu sync.Mutex
 	// acknowledged tells, for each variable from the first on, whether its observation was.
 	acknowledged []bool
+	violations   error
 }
 
 func observation(variable int) string { return fmt.Sprint(variable, "=1") }
 
 func newLiveJob(ctx context.Context, client *lent.Client, m model) (*liveJob, error) {
-	m.options.Stay = true
+	m.options.Stay, m.options.Sweeps, m.options.Tolerance = true, 0, lent.DefaultOptions().Tolerance
 	plan, err := m.plan()
 	if err == nil {
 		_, err = client.Submit(ctx, plan, lent.SubmitOptions{Name: liveName})
 	}
+	return &liveJob{client: client, model: m}, err
+}
+
+// change observes the next variable. Once that is acknowledged, a query may fail but must not miss it.
+func (l *liveJob) change(ctx context.Context) {
+	l.mu.Lock()
+	variable := len(l.acknowledged)
+	l.acknowledged = append(l.acknowledged, false)
+	l.mu.Unlock()
+	if _, err := l.client.Observe(ctx, liveName, observation(variable)); err != nil {
+		return
+	}
+	beliefs, err := l.client.Query(ctx, liveName, strconv.Itoa(variable))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.acknowledged[variable] = true; err == nil && beliefs[0].Probabilities["1"] != 1 {
+		l.violations = errors.Join(l.violations, fmt.Errorf("a query missed the acknowledged change %s", observation(variable)))
+	}
+}
+
+// settle makes one more change on the healed cluster, and checks the answer.
+func (l *liveJob) settle(ctx context.Context, f *fleet) error {
+	var got lent.JobResult
+	last := len(l.acknowledged)
+	l.acknowledged = append(l.acknowledged, false)
+	err := f.persist(func() (float64, error) {
+		ctx, release := context.WithTimeout(ctx, hangAfter/4)
+		defer release()
+		now, err := l.client.Status(ctx, liveName)
+		switch {
+		case err != nil:
+		case now.State != state.Live:
+			err = fmt.Errorf("it is not live: %+v", now)
+		case !l.acknowledged[last]:
+			_, err = l.client.Observe(ctx, liveName, observation(last))
+			l.acknowledged[last], err = err == nil, errors.Join(err, errors.New("its last change has not settled"))
+		default:
+			got, err = l.client.Result(ctx, liveName)
+		}
+		return progressOf(now), err
+	})
 	if err == nil {
-		_, err = client.Wait(ctx, liveName, nil)
-	}
-	return &liveJob{model: m}, err
-}
-
-func (l *liveJob) work(ctx context.Context, client *lent.Client) {
-	const most = 100
-	for len(l.acknowledged) < most && transport.Sleep(ctx, 500*time.Millisecond) == nil {
-		_, err := client.Observe(ctx, liveName, observation(len(l.acknowledged)))
-		l.acknowledged = append(l.acknowledged, err == nil)
-	}
-}
-
-// settle checks that every acknowledged change is in the answer, and that this is the answer of a fresh run.
-func (l *liveJob) settle(ctx context.Context, client *lent.Client) error {
-	ctx, release := context.WithTimeout(ctx, hangAfter)
-	defer release()
-	got, err := client.Result(ctx, liveName)
-	for err != nil && transport.Sleep(ctx, 100*time.Millisecond) == nil {
-		got, err = client.Result(ctx, liveName)
+		err = errors.Join(l.violations, l.compare(ctx, got.Result))
 	}
 	if err != nil {
-		return fmt.Errorf("the live job is lost: %w", err)
+		return fmt.Errorf("the live job: %w", err)
 	}
+	return nil
+}
+
+// compare checks that every acknowledged change is in the answer, and that this is a fresh run's within the tolerance.
+func (l *liveJob) compare(ctx context.Context, got *lent.Result) error {
 	var observations []string
 	for variable, acknowledged := range l.acknowledged {
 		if got.Probabilities(strconv.Itoa(variable))["1"] == 1 {
 			observations = append(observations, observation(variable))
 		} else if acknowledged {
-			return fmt.Errorf("the live job lost the acknowledged change %s", observation(variable))
+			return fmt.Errorf("it lost the acknowledged change %s", observation(variable))
 		}
 	}
 	plan, err := l.model.plan(observations...)
@@ -70,8 +102,9 @@ func (l *liveJob) settle(ctx context.Context, client *lent.Client) error {
 	}
 	want, err := plan.Run(ctx)
 	for variable := 0; err == nil && variable < plan.Variables(); variable++ {
-		if name := strconv.Itoa(variable); !maps.Equal(got.Probabilities(name), want.Probabilities(name)) {
-			return fmt.Errorf("after %v, the live job differs from a fresh run in the variable %s", observations, name)
+		name := strconv.Itoa(variable)
+		if off := math.Abs(got.Probabilities(name)["1"] - want.Probabilities(name)["1"]); !(off <= 2*l.model.options.Tolerance) {
+			return fmt.Errorf("after %v, the variable %s is %g off that of a fresh run", observations, name, off)
 		}
 	}
 	return err

@@ -15,14 +15,16 @@
 package main
 
 import (
-	"bytes"
+	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -36,6 +38,8 @@ type settings struct {
 	faults    int
 	// isolated tells that the process has network and mount namespaces of its own.
 	isolated bool
+	// keep spares the folders of runs that pass.
+	keep bool
 }
 
 func main() {
@@ -47,11 +51,12 @@ func main() {
 	flag.IntVar(&s.faults, "faults", 8, "the faults in a run")
 	flag.StringVar(&s.node, "node", "", "the lent-node `program` (by default built from this checkout)")
 	flag.BoolVar(&s.isolated, "namespaces", os.Geteuid() == 0, "add faults of the network and of disks; needs root, /dev/net/tun and ip")
+	flag.BoolVar(&s.keep, "keep", false, "keep the logs of the runs that pass too")
 	flag.StringVar(&s.dir, "inside", "", "(set by the campaign itself) be the one run that has this `folder`")
 	flag.Parse()
 	var err error
 	if s.dir != "" {
-		err = run(s, log.Printf)
+		err = s.runOne()
 	} else {
 		err = s.runAll(*runs, *parallel)
 	}
@@ -73,6 +78,12 @@ func command(name string, args ...string) error {
 	return nil
 }
 
+// runOne logs to standard error, and writes its tally to standard output.
+func (s settings) runOne() error {
+	t, err := run(s, log.Printf)
+	return errors.Join(err, json.NewEncoder(os.Stdout).Encode(t))
+}
+
 // runAll keeps the folders of the runs that fail.
 func (s settings) runAll(runs uint64, parallel int) error {
 	root, err := os.MkdirTemp("", "lent-campaign-")
@@ -83,33 +94,45 @@ func (s settings) runAll(runs uint64, parallel int) error {
 		return err
 	}
 	var group errgroup.Group
-	var failed atomic.Int64
+	var mu sync.Mutex
+	var total tally
+	var failed []uint64
 	group.SetLimit(max(parallel, 1))
 	for seed := s.seed; seed < s.seed+runs; seed++ {
 		group.Go(func() error {
 			dir := filepath.Join(root, fmt.Sprint(seed))
-			output, err := s.spawn(seed, dir)
-			if err != nil {
-				failed.Add(1)
-				fmt.Printf("seed %d FAILED (%v); its logs are in %s\n%s", seed, err, dir, output)
+			t, err := s.spawn(seed, dir)
+			mu.Lock()
+			defer mu.Unlock()
+			if total.add(t); err != nil {
+				failed = append(failed, seed)
+				fmt.Printf("seed %d FAILED; its logs are in %s\n%v\n", seed, dir, err)
 				return nil
 			}
-			fmt.Printf("seed %d passed: %s", seed, lastLine(output))
-			return os.RemoveAll(dir)
+			fmt.Printf("seed %d passed: %v\n", seed, &t)
+			return s.discard(dir)
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := errors.Join(group.Wait(), total.print(os.Stdout)); err != nil {
 		return err
 	}
-	if failed.Load() > 0 {
-		return fmt.Errorf("%d of %d runs failed", failed.Load(), runs)
+	if len(failed) > 0 {
+		return fmt.Errorf("%d of %d runs failed: the seeds %v", len(failed), runs, failed)
 	}
-	return os.RemoveAll(root)
+	return s.discard(root)
 }
 
-func (s settings) spawn(seed uint64, dir string) ([]byte, error) {
+func (s settings) discard(dir string) error {
+	if s.keep {
+		fmt.Println("kept", dir)
+		return nil
+	}
+	return os.RemoveAll(dir)
+}
+
+func (s settings) spawn(seed uint64, dir string) (t tally, err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
+		return t, err
 	}
 	cmd := exec.Command("/proc/self/exe", fmt.Sprint("-seed=", seed), fmt.Sprint("-faults=", s.faults), "-node="+s.node,
 		fmt.Sprint("-namespaces=", s.isolated), "-inside="+dir)
@@ -118,9 +141,11 @@ func (s settings) spawn(seed uint64, dir string) ([]byte, error) {
 		// Go makes the mounts of a new mount namespace private.
 		cmd.SysProcAttr.Unshareflags = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS
 	}
-	return cmd.CombinedOutput()
-}
-
-func lastLine(text []byte) []byte {
-	return text[bytes.LastIndexByte(bytes.TrimSpace(text), '\n')+1:]
+	var told strings.Builder
+	cmd.Stderr, cmd.Env = &told, append(os.Environ(), "GOMAXPROCS=1")
+	output, err := cmd.Output()
+	if err = errors.Join(err, json.Unmarshal(output, &t), os.WriteFile(filepath.Join(dir, "faults"), []byte(told.String()), 0o600)); err != nil {
+		return t, fmt.Errorf("%s%w", &told, err)
+	}
+	return t, nil
 }

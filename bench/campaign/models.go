@@ -41,15 +41,18 @@ func points(seed uint64) string {
 	random := rand.New(rand.NewPCG(seed, 2))
 	var text strings.Builder
 	text.WriteString("x,y\n")
-	for i := range 600 {
+	for i := range 300 {
 		fmt.Fprintf(&text, "%v,%v\n", random.NormFloat64()+float64(i%2), random.NormFloat64())
 	}
 	return text.String()
 }
 
+// learned is the index of the last model, which learns.
+const learned = 3
+
 // newModels writes tables for elimination and for propagation, a pose graph, and a mixture that is learned.
 func newModels(ctx context.Context, dir string, seed uint64) (models []*model, err error) {
-	drive, _ := jobtest.Drive{Poses: 400, Noise: 0.02, Seed: seed}.G2o()
+	drive, _ := jobtest.Drive{Poses: 300, Noise: 0.02, Seed: seed}.G2o()
 	if err := os.WriteFile(filepath.Join(dir, "points.csv"), []byte(points(seed)), 0o600); err != nil {
 		return nil, err
 	}
@@ -58,17 +61,17 @@ func newModels(ctx context.Context, dir string, seed uint64) (models []*model, e
 		method     factornode.Method
 		sweeps     int64
 	}{
-		{"exact.uai", jobtest.GridUAI(8, 20, seed), factornode.Exact, 0},
-		{"loopy.uai", jobtest.GridUAI(20, 20, seed), factornode.Loopy, 300},
-		{"drive.g2o", drive, factornode.Auto, 30},
-		{"mixture.yaml", mixture, factornode.Auto, 100},
+		{"exact.uai", jobtest.GridUAI(8, 40, seed), factornode.Exact, 0},
+		{"loopy.uai", jobtest.GridUAI(16, 16, seed), factornode.Loopy, 30},
+		{"drive.g2o", drive, factornode.Auto, 6},
+		{"mixture.yaml", mixture, factornode.Auto, 15},
 	} {
 		made := &model{path: filepath.Join(dir, m.file), options: lent.DefaultOptions()}
 		made.options.Method, made.options.Grain, made.options.Accounts, made.options.Threads = m.method, 150, true, 1
 		if m.sweeps > 0 {
 			made.options.Sweeps, made.options.Tolerance = m.sweeps, 0
 		}
-		if err := errors.Join(os.WriteFile(made.path, []byte(m.text), 0o600), made.solve(ctx)); err != nil {
+		if err := errors.Join(os.WriteFile(made.path, []byte(m.text), 0o600), made.slice(), made.solve(ctx)); err != nil {
 			return nil, err
 		}
 		models = append(models, made)
@@ -85,6 +88,18 @@ func (m *model) plan(observations ...string) (*lent.Plan, error) {
 		return nil, err
 	}
 	return lent.NewPlan(loaded, m.options)
+}
+
+// slice makes the budget of an exact model so tight that its passes are cut into many rounds.
+func (m *model) slice() error {
+	if m.options.Method != factornode.Exact {
+		return nil
+	}
+	plan, err := m.plan()
+	if err == nil {
+		m.options.Budget.Work = 2 * plan.Stages()[0].Operations
+	}
+	return err
 }
 
 func (m *model) solve(ctx context.Context) error {

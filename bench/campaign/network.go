@@ -20,6 +20,8 @@ import (
 // namespace and one for the clients. It needs no queueing discipline from the kernel.
 type network struct {
 	devices [endpoints]*os.File
+	// underWay has the packets that are on the wire, oldest first.
+	underWay chan packet
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -32,6 +34,15 @@ const (
 	clients   = machines
 	endpoints = machines + 1
 )
+
+// latency is the time that every packet takes. It makes small jobs last, at no cost in processor time.
+const latency = 8 * time.Millisecond
+
+type packet struct {
+	to    int
+	bytes []byte
+	due   time.Time
+}
 
 // linkFault strikes the packets from any of some endpoints to any of some others.
 type linkFault struct {
@@ -54,7 +65,7 @@ func newNetwork(seed uint64) (*network, error) {
 	if err := unix.Mount("lent", "/run", "tmpfs", 0, ""); err != nil {
 		return nil, err
 	}
-	n := &network{random: rand.New(rand.NewPCG(seed, 1)), faults: map[int]linkFault{}}
+	n := &network{random: rand.New(rand.NewPCG(seed, 1)), faults: map[int]linkFault{}, underWay: make(chan packet, 1<<12)}
 	for endpoint := range endpoints {
 		var err error
 		if n.devices[endpoint], err = plug(endpoint); err != nil {
@@ -64,6 +75,7 @@ func newNetwork(seed uint64) (*network, error) {
 	for endpoint := range endpoints {
 		go n.forward(endpoint)
 	}
+	go n.deliver()
 	return n, nil
 }
 
@@ -99,17 +111,27 @@ func (n *network) forward(from int) {
 		if size < ipv4Header || buffer[0]>>4 != 4 || to < 0 || to >= endpoints {
 			continue
 		}
-		// A packet that cannot be written is one more that is lost.
+		p := packet{to: to, bytes: slices.Clone(buffer[:size]), due: time.Now().Add(latency)}
 		switch delay, lost := n.fate(from, to); {
 		case lost:
 		case delay == 0:
-			_, _ = n.devices[to].Write(buffer[:size])
+			n.underWay <- p
 		default:
-			packet := slices.Clone(buffer[:size])
-			time.AfterFunc(delay, func() { _, _ = n.devices[to].Write(packet) })
+			time.AfterFunc(latency+delay, func() { n.write(p) })
 		}
 	}
 }
+
+// deliver wakes only on whole multiples of half the latency, so that it and the nodes take many packets at a time.
+func (n *network) deliver() {
+	for p := range n.underWay {
+		time.Sleep(time.Until(p.due.Truncate(latency / 2)))
+		n.write(p)
+	}
+}
+
+// write takes a packet that cannot be written for one more that is lost.
+func (n *network) write(p packet) { _, _ = n.devices[p.to].Write(p.bytes) }
 
 func (n *network) fate(from, to int) (delay time.Duration, lost bool) {
 	n.mu.Lock()

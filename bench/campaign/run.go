@@ -5,9 +5,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lent-inference/lent"
@@ -15,100 +17,99 @@ import (
 	"github.com/lent-inference/lent/transport"
 )
 
-const (
-	userCount = 3
-	// hangAfter is how long a sound cluster may show no progress. A slow machine is no hang.
-	hangAfter = time.Minute
-)
+const userCount = 3
 
-// run is one run of the campaign. It logs each fault, and last a summary.
-func run(s settings, logf func(string, ...any)) error {
+// workload is all that the clients of a run do.
+type workload struct {
+	users *users
+	live  *liveJob
+	// calls has those that end with the faults. Drains go on, and undrained counts them.
+	calls     sync.WaitGroup
+	oneDrain  sync.Mutex
+	undrained atomic.Int64
+}
+
+// run is one run of the campaign. It logs each fault.
+func run(s settings, logf func(string, ...any)) (t tally, err error) {
 	ctx, release := context.WithCancel(context.Background())
 	defer release()
 	models, err := newModels(ctx, s.dir, s.seed)
 	if err != nil {
-		return err
+		return t, err
 	}
 	f, err := newFleet(s)
 	if err != nil {
-		return err
+		return t, err
 	}
 	defer f.close()
 	client, err := f.found(ctx)
 	if err != nil {
-		return err
+		return t, err
 	}
 	defer client.Close()
+	w := &workload{users: &users{client: client, models: models}}
+	// The first two models are tables, one solved exactly and one by iteration.
+	if w.live, err = newLiveJob(ctx, client, *models[s.seed/2%2]); err != nil {
+		return t, err
+	}
 
-	live, err := newLiveJob(ctx, client, *models[0])
-	if err != nil {
-		return err
-	}
-	u := &users{models: models}
-	// However slow the machine is, the faults have jobs to strike.
-	for _, m := range models {
-		u.submit(ctx, client, m)
-	}
-	if len(u.jobs) < len(models) {
-		return errors.New("a job was not taken before any fault")
-	}
-	var working, draining sync.WaitGroup
 	busy, rest := context.WithCancel(ctx)
 	for user := range uint64(userCount) {
-		working.Go(func() { u.work(busy, client, rand.New(rand.NewPCG(s.seed, 10+user))) })
+		w.calls.Go(func() { w.users.work(busy, rand.New(rand.NewPCG(s.seed, 10+user))) })
 	}
-	working.Go(func() { live.work(busy, client) })
 	n := &nemesis{fleet: f, random: rand.New(rand.NewPCG(s.seed, 0)), flaky: f.machines[s.seed%founders]}
-	var oneDrain sync.Mutex
-	n.drain = func(address lent.Address) {
-		draining.Go(func() {
-			oneDrain.Lock()
-			defer oneDrain.Unlock()
-			drain(ctx, client, address)
-		})
-	}
-	err = n.rage(logf)
+	n.drain = func(address lent.Address) { w.drain(ctx, address) }
+	err = n.rage(busy, w, &t, logf)
 	rest()
-	working.Wait()
+	w.calls.Wait()
+	logf("%s healed", time.Now().Format(timeFormat))
 
-	healed := time.Now()
-	logf("%s healed", healed.Format("15:04:05.000"))
-	for _, j := range u.jobs {
-		u.violate(j, u.settle(ctx, client, j))
-	}
-	err = errors.Join(err, live.settle(ctx, client))
-	defer time.AfterFunc(hangAfter, release).Stop()
-	if draining.Wait(); ctx.Err() != nil {
-		err = errors.Join(err, errors.New("a drain hangs"))
-	}
-	logf("%d jobs, %d calls, %d results compared, %d live changes, settled in %.1f s",
-		len(u.jobs), u.calls(), u.compared, len(live.acknowledged), time.Since(healed).Seconds())
-	return errors.Join(append(u.violations, err)...)
+	err = errors.Join(err, w.settle(ctx, f), f.crashes())
+	logf("%s checked", time.Now().Format(timeFormat))
+	w.users.count(&t)
+	t.Changes = len(slices.DeleteFunc(w.live.acknowledged, func(acknowledged bool) bool { return !acknowledged }))
+	return t, errors.Join(append(w.users.violations, err)...)
 }
 
-func (u *users) calls() (count int) {
-	for _, j := range u.jobs {
-		count += len(j.history)
+// settle sees all work to its end on a cluster that has been healed, and checks it.
+func (w *workload) settle(ctx context.Context, f *fleet) error {
+	for _, j := range w.users.jobs {
+		if err := f.persist(func() (float64, error) { return w.users.settle(ctx, j) }); err != nil {
+			return fmt.Errorf("%s (%s): %w", j.id, j.model.path, err)
+		}
+		w.users.violate(j, j.history.check())
 	}
-	return count
+	if err := w.live.settle(ctx, f); err != nil {
+		return err
+	}
+	if err := f.persist(func() (float64, error) {
+		if left := w.undrained.Load(); left > 0 {
+			return float64(machines - left), errors.New("a drain has not ended")
+		}
+		return 0, nil
+	}); err != nil {
+		return err
+	}
+	return f.audit(ctx, w.users.client, w.users.unacknowledged)
 }
 
-// found starts the founders, and returns a client once all of them are members.
+// found starts the first nodes, and returns a client once all of them are members.
 func (f *fleet) found(ctx context.Context) (client *lent.Client, err error) {
 	if err := f.startWanted(); err != nil {
 		return nil, err
 	}
-	ctx, release := context.WithTimeout(ctx, hangAfter)
-	defer release()
-	for transport.Sleep(ctx, 50*time.Millisecond) == nil {
+	err = f.persist(func() (float64, error) {
 		if client == nil {
-			client, err = lent.Dial(cluster.CredentialsFile(f.dir, transport.Client), cluster.Addresses(f.addresses(machines))...)
+			if client, err = lent.Dial(cluster.CredentialsFile(f.dir, transport.Client), cluster.Addresses(f.addresses(machines))...); err != nil {
+				return 0, err
+			}
 		}
-		if client != nil && living(ctx, client, "") == founders {
-			return client, nil
+		if living(ctx, client, "") < f.firstMembers() {
+			return 0, errors.New("the cluster has not formed")
 		}
-	}
-	return nil, errors.Join(errors.New("the cluster did not form"), err)
+		return 0, nil
+	})
+	return client, err
 }
 
 // living counts the members that are alive and not draining, but for one.
@@ -117,13 +118,20 @@ func living(ctx context.Context, client *lent.Client, except lent.Address) int {
 	return len(slices.DeleteFunc(nodes, func(n cluster.NodeStatus) bool { return !n.Alive || n.Draining || n.Address == except }))
 }
 
-// drain insists, as an operator would, once three other members are there to take over.
-func drain(ctx context.Context, client *lent.Client, address lent.Address) {
-	for transport.Sleep(ctx, 200*time.Millisecond) == nil {
-		if living(ctx, client, address) >= founders {
-			if _, err := client.Drain(ctx, string(address)); err == nil {
+// drain insists in the background, as an operator would, once three other members are there to take over.
+func (w *workload) drain(ctx context.Context, address lent.Address) {
+	w.undrained.Add(1)
+	go func() {
+		w.oneDrain.Lock()
+		defer w.oneDrain.Unlock()
+		for pause := time.Duration(0); transport.Sleep(ctx, pause) == nil; pause = 200 * time.Millisecond {
+			if living(ctx, w.users.client, address) < founders {
+				continue
+			}
+			if _, err := w.users.client.Drain(ctx, string(address)); err == nil {
+				w.undrained.Add(-1)
 				return
 			}
 		}
-	}
+	}()
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lent-inference/lent"
@@ -19,13 +20,16 @@ import (
 
 // users is the clients of a run, and all that they have seen.
 type users struct {
-	models []*model
+	client  *lent.Client
+	models  []*model
+	uploads atomic.Int64
 
 	mu sync.Mutex
 	// jobs has those whose submit was acknowledged.
-	jobs       []*job
-	compared   int
-	violations []error
+	jobs           []*job
+	unacknowledged []string
+	compared       int
+	violations     []error
 }
 
 type job struct {
@@ -42,50 +46,53 @@ func (u *users) violate(j *job, err error) {
 	}
 }
 
-// work is one user, until ctx ends. It submits jobs, and makes calls on the latest of anyone's.
-func (u *users) work(ctx context.Context, client *lent.Client, random *rand.Rand) {
-	calls := []call{status, status, status, status, pause, pause, resume, resume, resume, resume, cancel, remove}
-	for turn := 1; transport.Sleep(ctx, time.Duration(random.Int64N(int64(300*time.Millisecond)))) == nil; turn++ {
-		m, c, back := u.models[random.IntN(len(u.models))], calls[random.IntN(len(calls))], random.IntN(5)
-		if turn%8 == 0 {
-			u.submit(ctx, client, m)
-			continue
-		}
+// work is one user, until ctx ends. It makes calls on the latest jobs.
+func (u *users) work(ctx context.Context, random *rand.Rand) {
+	calls := []call{status, status, status, status, status, pause, pause, resume, resume, resume, resume, cancel, remove}
+	for transport.Sleep(ctx, time.Duration(random.Int64N(int64(time.Second)))) == nil {
+		c, back := calls[random.IntN(len(calls))], random.IntN(3)
 		u.mu.Lock()
 		recent := u.jobs[:max(len(u.jobs)-back, 0)]
 		u.mu.Unlock()
 		if len(recent) > 0 {
-			if j := recent[len(recent)-1]; u.call(ctx, client, j, c) == done {
+			if j := recent[len(recent)-1]; u.call(ctx, j, c) == done {
 				// A download may fail while nodes are down, but must never be wrong.
-				_ = u.compare(ctx, client, j)
+				_ = u.compare(ctx, j)
 			}
 		}
 	}
 }
 
-func (u *users) submit(ctx context.Context, client *lent.Client, m *model) {
+// submit returns nil unless the job was acknowledged.
+func (u *users) submit(ctx context.Context, m *model) *job {
 	j := &job{model: m}
 	plan, err := m.plan()
 	if u.violate(j, err); err != nil {
-		return
+		return nil
 	}
-	if submitted, err := client.Submit(ctx, plan, lent.SubmitOptions{}); err == nil {
-		u.mu.Lock()
-		defer u.mu.Unlock()
-		j.id, u.jobs = submitted.Job, append(u.jobs, j)
+	// A name lets the audit remove an upload that was cut off.
+	name := fmt.Sprint("upload-", u.uploads.Add(1))
+	submitted, err := u.client.Submit(ctx, plan, lent.SubmitOptions{Name: name})
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if err != nil {
+		u.unacknowledged = append(u.unacknowledged, name)
+		return nil
 	}
+	j.id, u.jobs = submitted.Job, append(u.jobs, j)
+	return j
 }
 
 // call makes a call, records it, and returns its outcome.
-func (u *users) call(ctx context.Context, client *lent.Client, j *job, c call) (outcome phase) {
+func (u *users) call(ctx context.Context, j *job, c call) (outcome phase) {
 	began := time.Now()
 	var seen lent.JobStatus
 	var err error
 	if c == remove {
-		err = client.Remove(ctx, j.id)
+		err = u.client.Remove(ctx, j.id)
 	} else {
 		seen, err = map[call]func(context.Context, string) (lent.JobStatus, error){
-			status: client.Status, pause: client.Pause, resume: client.Resume, cancel: client.Cancel,
+			status: u.client.Status, pause: u.client.Pause, resume: u.client.Resume, cancel: u.client.Cancel,
 		}[c](ctx, j.id)
 	}
 	fault, answered := errors.AsType[*factornode.Error](err)
@@ -114,8 +121,8 @@ func (u *users) call(ctx context.Context, client *lent.Client, j *job, c call) (
 }
 
 // compare returns an error if the result cannot be had, and records a violation if it is wrong.
-func (u *users) compare(ctx context.Context, client *lent.Client, j *job) error {
-	solved, err := client.Result(ctx, j.id)
+func (u *users) compare(ctx context.Context, j *job) error {
+	solved, err := u.client.Result(ctx, j.id)
 	if err != nil {
 		return err
 	}
@@ -129,25 +136,29 @@ func (u *users) compare(ctx context.Context, client *lent.Client, j *job) error 
 	return err
 }
 
-// settle sees a job to its end on a cluster that has been healed, and checks it.
-func (u *users) settle(ctx context.Context, client *lent.Client, j *job) error {
-	var err error
-	var last lent.JobStatus
-	for moved := time.Now(); time.Since(moved) < hangAfter; time.Sleep(50 * time.Millisecond) {
-		if now, err := client.Status(ctx, j.id); err == nil && (now.Sweeps > last.Sweeps || last.Job == "") {
-			last, moved = now, time.Now()
-		}
-		switch seen := u.call(ctx, client, j, status); seen {
-		case done:
-			if err = u.compare(ctx, client, j); err == nil {
-				return j.history.check()
-			}
-		case paused:
-			u.call(ctx, client, j, resume)
-		case active, unknown:
-		default:
-			return j.history.check()
-		}
+// settle takes a job a step towards its end, and returns an error until that is reached and its result compared.
+func (u *users) settle(ctx context.Context, j *job) (progress float64, err error) {
+	switch u.call(ctx, j, status) {
+	case done:
+		return 0, u.compare(ctx, j)
+	case paused:
+		u.call(ctx, j, resume)
+	case active, unknown:
+	default:
+		return 0, nil
 	}
-	return errors.Join(fmt.Errorf("it hangs, or its result is lost: %+v", last), err)
+	now, err := u.client.Status(ctx, j.id)
+	return progressOf(now), errors.Join(err, fmt.Errorf("it has not ended: %+v", now))
+}
+
+// progressOf leaves out the epoch: a job that starts again and again gets nowhere.
+func progressOf(job lent.JobStatus) float64 {
+	return float64(job.Sweeps+job.CheckpointRound) + job.Progress
+}
+
+func (u *users) count(t *tally) {
+	t.Jobs, t.Results = len(u.jobs), u.compared
+	for _, j := range u.jobs {
+		t.Calls += len(j.history)
+	}
 }
