@@ -6,12 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/transport"
 )
 
 // liveName names the job that stays, and takes observations while the faults strike.
@@ -37,6 +38,14 @@ func newLiveJob(ctx context.Context, client *lent.Client, m model) (*liveJob, er
 		_, err = client.Submit(ctx, plan, lent.SubmitOptions{Name: liveName})
 	}
 	return &liveJob{client: client, model: m}, err
+}
+
+// work makes one change after another, until ctx ends.
+func (l *liveJob) work(ctx context.Context) {
+	const most = 100
+	for changes := 0; changes < most && transport.Sleep(ctx, 2*time.Second) == nil; changes++ {
+		l.change(ctx)
+	}
 }
 
 // change observes the next variable. Once that is acknowledged, a query may fail but must not miss it.
@@ -101,11 +110,8 @@ func (l *liveJob) compare(ctx context.Context, got *lent.Result) error {
 		return err
 	}
 	want, err := plan.Run(ctx)
-	for variable := 0; err == nil && variable < plan.Variables(); variable++ {
-		name := strconv.Itoa(variable)
-		if off := math.Abs(got.Probabilities(name)["1"] - want.Probabilities(name)["1"]); !(off <= 2*l.model.options.Tolerance) {
-			return fmt.Errorf("after %v, the variable %s is %g off that of a fresh run", observations, name, off)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return l.model.checkNear(got, want)
 }

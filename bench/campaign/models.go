@@ -7,9 +7,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/lent-inference/lent"
@@ -17,10 +19,11 @@ import (
 	"github.com/lent-inference/lent/internal/jobtest"
 )
 
-// model is a file with its options, and the digest of its undisturbed result.
+// model is a file with its options, and its undisturbed result.
 type model struct {
 	path    string
 	options lent.Options
+	solved  *lent.Result
 	digest  string
 }
 
@@ -48,9 +51,9 @@ func points(seed uint64) string {
 }
 
 // learned is the index of the last model, which learns.
-const learned = 3
+const learned = 4
 
-// newModels writes tables for elimination and for propagation, a pose graph, and a mixture that is learned.
+// newModels writes tables for elimination and for both schedules of propagation, a pose graph, and a mixture that is learned.
 func newModels(ctx context.Context, dir string, seed uint64) (models []*model, err error) {
 	drive, _ := jobtest.Drive{Poses: 300, Noise: 0.02, Seed: seed}.G2o()
 	if err := os.WriteFile(filepath.Join(dir, "points.csv"), []byte(points(seed)), 0o600); err != nil {
@@ -63,12 +66,13 @@ func newModels(ctx context.Context, dir string, seed uint64) (models []*model, e
 	}{
 		{"exact.uai", jobtest.GridUAI(8, 40, seed), factornode.Exact, 0},
 		{"loopy.uai", jobtest.GridUAI(16, 16, seed), factornode.Loopy, 30},
+		{"async.uai", jobtest.GridUAI(16, 16, seed), factornode.Loopy, 0},
 		{"drive.g2o", drive, factornode.Auto, 6},
 		{"mixture.yaml", mixture, factornode.Auto, 15},
 	} {
 		made := &model{path: filepath.Join(dir, m.file), options: lent.DefaultOptions()}
 		made.options.Method, made.options.Grain, made.options.Accounts, made.options.Threads = m.method, 150, true, 1
-		if m.sweeps > 0 {
+		if made.options.Async = m.file == "async.uai"; m.sweeps > 0 {
 			made.options.Sweeps, made.options.Tolerance = m.sweeps, 0
 		}
 		if err := errors.Join(os.WriteFile(made.path, []byte(m.text), 0o600), made.slice(), made.solve(ctx)); err != nil {
@@ -107,11 +111,34 @@ func (m *model) solve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	solved, err := plan.Run(ctx)
-	if err == nil {
-		m.digest, err = m.digestOf(ctx, solved)
+	if m.solved, err = plan.Run(ctx); err == nil {
+		m.digest, err = m.digestOf(ctx, m.solved)
 	}
 	return err
+}
+
+// check returns an error unless a result has the bytes of the undisturbed run. The asynchronous schedule promises only the tolerance.
+func (m *model) check(ctx context.Context, got *lent.Result) error {
+	if m.options.Async {
+		return m.checkNear(got, m.solved)
+	}
+	// A result that was downloaded is checked even if its user has been told to stop.
+	digest, err := m.digestOf(context.WithoutCancel(ctx), got)
+	if err == nil && digest != m.digest {
+		return fmt.Errorf("its result is %s, and that of an undisturbed run %s", digest, m.digest)
+	}
+	return err
+}
+
+// checkNear compares two answers for a grid, each of which may be off by the tolerance.
+func (m *model) checkNear(got, want *lent.Result) error {
+	for variable := range want.Summary.Variables {
+		name := strconv.Itoa(variable)
+		if off := math.Abs(got.Probabilities(name)["1"] - want.Probabilities(name)["1"]); !(off <= 2*m.options.Tolerance) {
+			return fmt.Errorf("the variable %s is %g off that of an undisturbed run", name, off)
+		}
+	}
+	return nil
 }
 
 // digestOf covers every result file but summary.json, and the total defect.

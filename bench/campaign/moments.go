@@ -51,7 +51,7 @@ func (w *workload) interrupt(delay time.Duration, call func()) bool {
 
 // launch submits a job and returns it once it is in its rounds, or nil if an earlier fault or a user keeps it from them.
 func (w *workload) launch(ctx context.Context, m *model) *job {
-	ctx, release := context.WithTimeout(ctx, 3*time.Second)
+	ctx, release := context.WithTimeout(ctx, 5*time.Second)
 	defer release()
 	for j := w.users.submit(ctx, m); j != nil; {
 		now, err := w.users.client.Status(ctx, j.id)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -46,11 +47,16 @@ func (u *users) violate(j *job, err error) {
 	}
 }
 
-// work is one user, until ctx ends. It makes calls on the latest jobs.
+// work is one user, until ctx ends. It submits jobs, and makes calls on the latest of anyone's.
 func (u *users) work(ctx context.Context, random *rand.Rand) {
-	calls := []call{status, status, status, status, status, pause, pause, resume, resume, resume, resume, cancel, remove}
+	const submitEvery = 12
+	calls := append(slices.Repeat([]call{status, status, status, pause, resume, resume}, 4), cancel, remove, remove)
 	for transport.Sleep(ctx, time.Duration(random.Int64N(int64(time.Second)))) == nil {
-		c, back := calls[random.IntN(len(calls))], random.IntN(3)
+		m, c, back := u.models[random.IntN(len(u.models))], calls[random.IntN(len(calls))], random.IntN(4)
+		if random.IntN(submitEvery) == 0 {
+			u.submit(ctx, m)
+			continue
+		}
 		u.mu.Lock()
 		recent := u.jobs[:max(len(u.jobs)-back, 0)]
 		u.mu.Unlock()
@@ -126,14 +132,11 @@ func (u *users) compare(ctx context.Context, j *job) error {
 	if err != nil {
 		return err
 	}
-	digest, err := j.model.digestOf(ctx, solved.Result)
-	if err == nil && digest != j.model.digest {
-		u.violate(j, fmt.Errorf("its result is %s, and that of an undisturbed run %s", digest, j.model.digest))
-	}
+	u.violate(j, j.model.check(ctx, solved.Result))
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.compared++
-	return err
+	return nil
 }
 
 // settle takes a job a step towards its end, and returns an error until that is reached and its result compared.
