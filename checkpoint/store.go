@@ -33,11 +33,14 @@ type Store struct {
 	mu sync.Mutex
 	// durable has the jobs whose folders are known to be on disk.
 	durable map[int64]bool
+	// written has the jobs that have had a blob written since TakeWritten, and writes a token if there are any.
+	written map[int64]bool
+	writes  chan struct{}
 }
 
 // OpenStore opens the store in a folder, which it makes if need be.
 func OpenStore(root string, disk Disk) (*Store, error) {
-	return &Store{root: root, disk: disk, durable: map[int64]bool{}}, disk.MakeFolder(root)
+	return &Store{root: root, disk: disk, durable: map[int64]bool{}, written: map[int64]bool{}, writes: make(chan struct{}, 1)}, disk.MakeFolder(root)
 }
 
 // chunk is a piece of a sealed blob of the given size.
@@ -60,12 +63,35 @@ func (s *Store) write(c chunk) error {
 	var err error
 	if !s.sealed.Load() {
 		err = s.writeChunk(c)
+		s.noteWrite(c.Name.Job)
 	}
 	// Seal may have come meanwhile, and List may have missed this blob.
 	if s.sealed.Load() {
 		return errors.New("it is being drained")
 	}
 	return err
+}
+
+func (s *Store) noteWrite(job int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.written[job] = true
+	select {
+	case s.writes <- struct{}{}:
+	default:
+	}
+}
+
+// Writes has a token after a write. One that comes late may bring back a blob that was collected.
+func (s *Store) Writes() <-chan struct{} { return s.writes }
+
+// TakeWritten returns the jobs that have been written to since its last call.
+func (s *Store) TakeWritten() map[int64]bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	written := s.written
+	s.written = map[int64]bool{}
+	return written
 }
 
 // Seal refuses all later writes, so List has every blob that was ever acknowledged and not collected.

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/jobtest"
@@ -242,4 +243,15 @@ func TestAJobWhoseResultsFindNoRoomWaitsForIt(t *testing.T) {
 	}
 	full.Store(false)
 	c.finish(job, short)
+}
+
+// The campaign's seeds 138 and 141 found this: a write of a lost epoch, and a repair.
+func TestABlobThatIsWrittenAfterItWasCollectedGoesAgain(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	c.finish(c.submit(short), short)
+	node := c.nodes[0]
+	for range 3 {
+		jobtest.Eventually(t, "the states to go", func() bool { return len(c.blobs("1/state_*")) == 0 })
+		jobtest.Must(t, node.replicas.Put(c.ctx, checkpoint.Name{Job: 1, Kind: checkpoint.State}, []string{node.self.ID}, 1, []byte("late")))
+	}
 }

@@ -41,14 +41,16 @@ func (n *Node) collect(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-v.outdated:
+		case <-n.store.Writes():
 		case <-time.After(upkeepEvery):
 			swept = nil
 		}
 	}
 }
 
-// sweep looks at the jobs whose records have changed since the last sweep, and returns the records.
+// sweep looks at the jobs whose records or blobs have changed since the last sweep, and returns the records.
 func (n *Node) sweep(s state.State, swept map[int64]*state.Job) map[int64]*state.Job {
+	written := n.store.TakeWritten()
 	numbers, err := n.store.Jobs()
 	records := map[int64]*state.Job{}
 	for _, number := range numbers {
@@ -58,7 +60,7 @@ func (n *Node) sweep(s state.State, swept map[int64]*state.Job) map[int64]*state
 		// A job with a higher number is one that this node has yet to hear of.
 		case job == nil && number <= s.LastJob:
 			failure = n.store.Remove(number)
-		case job != nil && job != swept[number]:
+		case job != nil && (job != swept[number] || written[number]):
 			failure = n.store.Collect(number, job.Needed())
 		}
 		if failure != nil {
