@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime/pprof"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type job struct {
 	Memory       float64
 	Write        lent.WriteOptions
 	Out          string
+	// Profile, if not empty, gets the processor's profile of a Go caller.
+	Profile string
 
 	// tables lists the files that the model names.
 	tables []string
@@ -88,6 +91,7 @@ const callerVariable = "LENT_BENCH_JOB"
 
 // call does a job through the Go API.
 func (b *bench) call(j job) (finished, error) {
+	j.Profile = b.profile
 	self, err := os.Executable()
 	text, unwritten := json.Marshal(j)
 	if err = errors.Join(err, unwritten); err != nil {
@@ -101,6 +105,13 @@ func actAsCaller(text string) error {
 	var j job
 	if err := json.Unmarshal([]byte(text), &j); err != nil {
 		return err
+	}
+	if j.Profile != "" {
+		file, err := os.Create(j.Profile)
+		if err = errors.Join(err, pprof.StartCPUProfile(file)); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
 	}
 	model, err := j.load()
 	if err != nil {

@@ -57,7 +57,7 @@ type bench struct {
 	shared, work        string
 	lent                string
 	python, pgmaxPython string
-	g2o                 string
+	g2o, profile        string
 	match               *regexp.Regexp
 	runs, seed          int
 	peers, onlyInputs   bool
@@ -81,6 +81,7 @@ func main() {
 	flag.StringVar(&b.python, "python", "python3", "the `program` that runs generators and Python peers")
 	flag.StringVar(&b.pgmaxPython, "pgmax-python", "", "a Python `program` that can import PGMax (by default that of -python)")
 	flag.StringVar(&b.g2o, "g2o", "g2o", "the g2o `program`")
+	flag.StringVar(&b.profile, "profile", "", "the `file` for a processor profile of the last run through the Go API")
 	flag.Func("match", "run only the rows whose name matches this `pattern`", func(pattern string) (err error) {
 		b.match, err = regexp.Compile(pattern)
 		return err
