@@ -1,5 +1,7 @@
 package junction
 
+import "github.com/lent-inference/lent/factornode"
+
 // block is a run of nodes whose tables are fetched from their kinds together, and
 // whose posteriors go back together. It is small enough to stay in the cache.
 type block struct {
@@ -22,11 +24,15 @@ func (c *cell) cutBlocks() (blocks []block) {
 	// loose counts the edges that leave the block in hand.
 	first, entries, loose, entered := c.Stubs, 0, 0, false
 	var spans []factorSpan
-	spanOf := make([]int, len(c.Groups))
+	spanOf, ofGroup := make([]int, len(c.Groups)), c.computedEntries()
 	for node := first; node < c.Nodes(); node++ {
 		entries += ofEachNode
 		for _, slot := range c.Factors(node) {
-			entries += c.Entries(c.Groups[slot.Group].Scopes.Of(int(slot.Index)))
+			if ofGroup[slot.Group] > 0 {
+				entries += ofGroup[slot.Group]
+			} else {
+				entries += c.Entries(c.Groups[slot.Group].Scopes.Of(int(slot.Index)))
+			}
 			if at := spanOf[slot.Group]; at >= len(spans) || spans[at].group != slot.Group {
 				spanOf[slot.Group], spans = len(spans), append(spans, factorSpan{group: slot.Group, first: slot.Index})
 			}
@@ -47,4 +53,19 @@ func (c *cell) cutBlocks() (blocks []block) {
 		}
 	}
 	return blocks
+}
+
+// computedEntries returns how much of a block each factor of a Computed group takes, and 0 for other groups.
+func (c *cell) computedEntries() []int {
+	entries := make([]int, len(c.Groups))
+	for g, group := range c.Groups {
+		if kind, computed := group.Batch.(factornode.Computed); computed {
+			entries[g] = c.Entries(group.Scopes.Of(0))
+			// One table for all is held once. Only the last run has a posterior for each factor.
+			if which, count := kind.Sharing(); which != nil && count == 1 {
+				entries[g] = 1 + entries[g]/16
+			}
+		}
+	}
+	return entries
 }

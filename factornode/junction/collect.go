@@ -13,7 +13,7 @@ import (
 // enter makes the block of a node the one in hand.
 func (q *clique) enter(node int32, down bool) {
 	b := q.blocks[sort.Search(len(q.blocks), func(i int) bool { return q.blocks[i].end > node })]
-	if q.block, q.staged = b, nil; down && b.closed {
+	if q.block, q.staged, q.stretch.end = b, nil, 0; down && b.closed {
 		return
 	}
 	if q.shapes[b.first] == nil {
@@ -31,27 +31,35 @@ func (q *clique) enter(node int32, down bool) {
 }
 
 // Collect implements elimination.Algebra.
-func (q *clique) Collect(node int32) error {
+func (q *clique) Collect(node int32) (err error) {
 	if node >= q.end {
 		q.enter(node, false)
 	}
 	if node >= q.collected && node+1 < q.end && q.continuing[node+1] {
-		q.collected = q.collectStretch(node)
+		q.collected, err = q.collectStretch(node)
 	}
 	if node >= q.collected {
-		q.take(node)
-		message := q.Messages[node]
-		if possible := q.collectPlain(node, message) || q.collectLogs(node, message); !possible {
-			return q.impossible(node)
-		}
-		if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
-			q.finishCases(message)
-		}
+		err = q.collectNode(node)
+	}
+	if err != nil {
+		return err
 	}
 	if q.closed && node == q.end-1 {
 		for node >= q.first {
 			node = q.distribute(node) - 1
 		}
+	}
+	return nil
+}
+
+func (q *clique) collectNode(node int32) error {
+	q.take(node)
+	message := q.Messages[node]
+	if possible := q.collectPlain(node, message) || q.collectLogs(node, message); !possible {
+		return q.impossible(node)
+	}
+	if q.cases != nil && node == q.Nodes()-1 && !q.HasParent() {
+		q.finishCases(message)
 	}
 	return nil
 }

@@ -12,16 +12,17 @@ func (q *clique) accounted() bool { return !q.rehearsal && q.cases == nil }
 
 // makeRoom gives each factor an empty posterior. If pooled, factors that share a table share that too.
 func (run *groupRun) makeRoom(pooled bool) {
-	attended, total := run.attended[:0], int32(0)
-	run.posteriorAt = memory.Resize(run.posteriorAt, len(run.tables))
-	for i, table := range run.tables {
-		if pooled && int(table) < len(attended) {
-			run.posteriorAt[i] = run.starts[table]
-		} else {
-			run.posteriorAt[i], total, attended = total, total+run.starts[table+1]-run.starts[table], append(attended, run.first+int32(i))
+	run.attended, run.posteriorAt = run.firsts, run.at
+	total := run.starts[len(run.firsts)]
+	if !pooled {
+		run.every, run.ownAt, total = memory.Resize(run.every, len(run.tables)), memory.Resize(run.ownAt, len(run.tables)+1), 0
+		countFrom(run.every, run.first, 1)
+		for i, table := range run.tables {
+			run.ownAt[i], total = total, total+run.starts[table+1]-run.starts[table]
 		}
+		run.attended, run.posteriorAt, run.ownAt[len(run.tables)] = run.every, run.ownAt, total
 	}
-	run.attended, run.posteriors = attended, memory.Resize(run.posteriors, int(total))
+	run.posteriors = memory.Resize(run.posteriors, int(total))
 	clear(run.posteriors)
 }
 
@@ -89,19 +90,12 @@ func (q *clique) widen(run *groupRun) []float64 {
 // charge takes the accounts of a run. A table has the identity scalarisation, so it has no gap and no defect.
 func (q *clique) charge(run *groupRun) {
 	run.takeLogs()
-	posteriors, logPosteriors := run.posteriors, q.work.Scratch(len(run.posteriors))
-	kernel.Log(logPosteriors, posteriors)
-	for i, table := range run.tables {
-		logs := run.rawTable(table).Values
-		var account energy.Account
-		for entry, p := range posteriors[:len(logs)] {
-			if p > 0 {
-				account.Energy -= p * logs[entry]
-				account.Entropy -= p * logPosteriors[entry]
-			}
-		}
-		posteriors, logPosteriors = posteriors[len(logs):], logPosteriors[len(logs):]
-		account.Loss, account.Entropy = account.Energy, max(account.Entropy, 0)
+	logs, meanLogs, meanWeights := q.work.Scratch(len(run.posteriors)), q.work.Scratch(len(run.tables)), q.work.Scratch(len(run.tables))
+	kernel.Log(logs, run.posteriors)
+	kernel.Expect(meanLogs, run.posteriors, run.ownAt, logs, run.ownAt)
+	kernel.Expect(meanWeights, run.posteriors, run.ownAt, run.raw.Values, run.at)
+	for i, mean := range meanWeights {
+		account := energy.Account{Loss: 0 - mean, Energy: 0 - mean, Entropy: max(0-meanLogs[i], 0)}
 		q.output.Charge(run.source.ID(int(run.first)+i), account, q.itemised)
 	}
 }

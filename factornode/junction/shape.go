@@ -2,13 +2,15 @@ package junction
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/tensor"
 )
 
-// mostInSmall is the most entries of a clique that is worked as a small matrix rather than as a tensor.
-const mostInSmall = 256
+// A clique is worked as a small matrix rather than as a tensor if it has at most
+// mostInAny entries, or if it has two variables at most and mostInSmall entries.
+const mostInAny, mostInSmall = 256, 1 << 12
 
 // shape is the layout of a node, which all nodes that are alike share. It never changes.
 type shape struct {
@@ -23,6 +25,8 @@ type shape struct {
 	small         bool
 	rows, columns int
 	along, across []placed
+	// repeatable tells that one input at most lies across, and that the others have the rows in their order.
+	repeatable bool
 	// states has, for each pivot, its state in each row.
 	states [][]int32
 }
@@ -98,7 +102,7 @@ func parseShape(key string) *shape {
 			s.inputs, first = append(s.inputs, rest[first:i:i]), i+1
 		}
 	}
-	if s.small = s.rows*s.columns <= mostInSmall; s.small {
+	if s.small = s.rows*s.columns <= mostInAny || len(s.dims) <= 2 && s.rows*s.columns <= mostInSmall; s.small {
 		s.place()
 	}
 	return s
@@ -118,6 +122,8 @@ func (s *shape) place() {
 		}
 		*list = append(*list, p)
 	}
+	s.repeatable = len(s.across) <= 1 && len(s.along) > 0 &&
+		!slices.ContainsFunc(s.along, func(p placed) bool { return !p.direct || len(s.inputs[p.input]) != s.pivots })
 	for axis := range s.pivots {
 		s.states = append(s.states, tensor.Offsets(s.dims, allAxes[axis:axis+1], allAxes[:s.pivots]))
 	}

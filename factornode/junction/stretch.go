@@ -5,33 +5,56 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
-// A stretch is consecutive small nodes that differ only in their numbers: the
-// links of a chain, or variables that stand alone. Its tables lie evenly in
-// memory, so it is set up once and then does the arithmetic of small.go alone.
+// A stretch is consecutive small nodes that differ only in their numbers: the links of a
+// chain, the leaves of a star, or variables that stand alone. It is set up once, and what
+// its nodes do not need from each other is done for all of them in one call of a kernel.
 type stretch struct {
+	first, end int32
+	*shape
 	// along has the factors on the pivots, and across the one that reaches the separator, if any.
 	along  []stream
 	across stream
 	// chained tells that each node has the one before it as its child.
 	chained bool
+	// local has a row for each node, with the product of its along factors.
+	local []float64
+	// laidOut is the table of across that matrix holds, or nil.
+	laidOut *float64
+
+	// The rest is scratch. posteriors has a row for each node, and perNode a number.
+	products, matrix, posteriors, perNode []float64
+	chainScratch
 }
 
 // shortestStretch is the fewest nodes that repay the setting up.
 const shortestStretch = 4
 
-// stream is one factor of each node of a stretch. A stride is 0 where all share the memory.
+// stream is one factor of each node of a stretch: every step-th of a run, from first on.
 type stream struct {
-	weights, posteriors     []float64
-	stride, posteriorStride int
+	run         *groupRun
+	first, step int
 }
+
+func (s stream) weights(width int) kernel.Picked {
+	return kernel.Picked{Values: s.run.weights, At: s.run.at[s.first:], Step: s.step, Width: width}
+}
+
+func (s stream) posteriors(width int) kernel.Picked {
+	return kernel.Picked{Values: s.run.posteriors, At: s.run.posteriorAt[s.first:], Step: s.step, Width: width}
+}
+
+// dense tells whether the stream's tables follow each other in memory, and likewise its posteriors.
+func (s stream) dense() bool { return s.step == 1 && len(s.run.shifts) == len(s.run.tables) }
+
+func (st *stretch) count() int { return int(st.end - st.first) }
 
 // continues tells whether a node can be in one stretch with the node before it.
 func (q *clique) continues(node int32) bool {
 	s := q.shapes[node]
-	if s != q.shapes[node-1] || !s.small || len(s.across) > 1 || len(s.along) == 0 ||
-		slices.ContainsFunc(s.along, func(p placed) bool { return !p.direct || len(s.inputs[p.input]) != s.pivots }) {
+	if s != q.shapes[node-1] || !s.repeatable {
 		return false
 	}
 	factors := q.Factors(node)
@@ -44,116 +67,178 @@ func (q *clique) continues(node int32) bool {
 		slices.EqualFunc(factors, q.Factors(node-1), func(a, b factornode.Slot) bool { return a.Group == b.Group })
 }
 
-// openStretch readies the stretch that starts at a node, unless its tables lie unevenly.
-func (q *clique) openStretch(first int32, down bool) bool {
+// openStretch makes the nodes from first up to end the stretch in hand, unless they are that already.
+func (q *clique) openStretch(first, end int32) *stretch {
+	st := &q.stretch
+	if st.first == first && st.end == end {
+		return st
+	}
 	q.take(first)
-	st, next := &q.stretch, q.Factors(first+1)
-	st.along, st.across, st.chained = st.along[:0], stream{}, len(q.children) == 1
+	st.first, st.end, st.shape, st.chained = first, end, q.shape, len(q.children) == 1
+	st.along, st.across, st.laidOut = st.along[:0], stream{}, nil
 	for input, slot := range q.factors {
-		run, table := q.tableAt(slot)
-		if len(run.shifts) != 1 && len(run.shifts) != len(run.tables) {
-			return false
-		}
-		_, nextTable := q.tableAt(next[input])
-		s := stream{weights: run.weights[run.starts[table]:], stride: int(run.starts[nextTable] - run.starts[table])}
-		if down {
-			s.posteriors = q.posteriorOf(slot)
-			s.posteriorStride = len(s.posteriors) - len(q.posteriorOf(next[input]))
-		}
+		run := &q.runs[q.runOf[slot.Group]]
+		s := stream{run: run, first: int(slot.Index - run.first), step: int(q.Factors(first + 1)[input].Index - slot.Index)}
 		if len(q.shape.across) == 0 || q.shape.across[0].input != input {
 			st.along = append(st.along, s)
 		} else {
 			st.across = s
 		}
 	}
-	q.staged = nil
-	return true
+	st.multiplyAlong()
+	st.perNode = memory.Resize(st.perNode, st.count())
+	return st
 }
 
-// at returns the k-th node of the stretch as factorise would, and its child's message.
-func (q *clique) at(k int, node int32, laidOut bool) (vector, matrix, child []float64) {
-	st, s := &q.stretch, q.shape
-	if st.chained {
-		child = q.Messages[node-1][:s.rows]
-		vector = child
-	}
-	for i := range st.along {
-		if weights := st.along[i].weights[k*st.along[i].stride:][:s.rows]; vector == nil {
-			vector = weights
+func (st *stretch) multiplyAlong() {
+	st.products, st.local = memory.Resize(st.products, st.count()*st.rows), nil
+	for _, s := range st.along {
+		if !s.dense() {
+			continue
+		}
+		if weights := s.run.weights[s.run.at[s.first]:][:len(st.products)]; st.local == nil {
+			st.local = weights
 		} else {
-			kernel.Mul(q.vector[:s.rows], vector, weights)
-			vector = q.vector[:s.rows]
+			kernel.Mul(st.products, st.local, weights)
+			st.local = st.products
 		}
 	}
-	if len(s.across) == 0 {
-		return vector, nil, child
+	if st.local == nil {
+		clear(st.products)
+		kernel.Shift(st.products, st.products, 1)
+		st.local = st.products
 	}
-	if matrix = st.across.weights[k*st.across.stride:]; !s.across[0].direct {
-		if !laidOut || st.across.stride != 0 {
-			for e, entry := range s.across[0].index {
-				q.matrix[e] = matrix[entry]
-			}
+	for _, s := range st.along {
+		if !s.dense() {
+			kernel.MulPicked(st.products, st.local, s.weights(st.rows))
+			st.local = st.products
 		}
-		matrix = q.matrix[:]
 	}
-	return vector, matrix, child
 }
 
-// collectStretch collects nodes from first on while their sums are safe, and returns the first that is left.
-func (q *clique) collectStretch(first int32) int32 {
+// matrixAt returns the across factor of the k-th node, laid out as the clique is.
+func (st *stretch) matrixAt(k int) []float64 {
+	s, place := st.across, &st.shape.across[0]
+	table := s.run.weights[s.run.at[s.first+k*s.step]:]
+	if place.direct {
+		return table[:len(place.index)]
+	}
+	if st.laidOut != &table[0] {
+		st.matrix, st.laidOut = memory.Resize(st.matrix, len(place.index)), &table[0]
+		for e, entry := range place.index {
+			st.matrix[e] = table[entry]
+		}
+	}
+	return st.matrix
+}
+
+// vectorAt returns the product of all that lies along the rows of the k-th node.
+func (q *clique) vectorAt(k int) []float64 {
+	st := &q.stretch
+	local := st.local[k*st.rows:][:st.rows]
+	if !st.chained {
+		return local
+	}
+	kernel.Mul(q.vector[:st.rows], local, q.Messages[st.first+int32(k)-1])
+	return q.vector[:st.rows]
+}
+
+// collectStretch collects the stretch that starts at a node, if it is long enough, and returns the first node that is left.
+func (q *clique) collectStretch(first int32) (int32, error) {
 	end := first + 1
 	for end < q.end && q.continuing[end] {
 		end++
 	}
-	if end-first < shortestStretch || !q.openStretch(first, false) || q.stretch.chained && fromMessage(q.Messages[first-1]).logs() {
-		return first
+	if end-first < shortestStretch {
+		return first, nil
+	}
+	st := q.openStretch(first, end)
+	if st.across.run == nil && q.collectAlone() || st.isUniformChain() && q.collectChain() {
+		return end, nil
 	}
 	for node := first; node < end; node++ {
-		vector, matrix, _ := q.at(int(node-first), node, node > first)
-		message := q.Messages[node]
-		if sums := message[:len(message)-1]; matrix == nil {
-			sums[0] = total(vector)
-		} else {
-			kernel.SumRows(sums, matrix, vector)
+		if message := q.Messages[node]; st.across.run != nil && !(st.chained && fromMessage(q.Messages[node-1]).logs()) {
+			kernel.SumRows(message[:st.columns], st.matrixAt(int(node-first)), q.vectorAt(int(node-first)))
+			if q.finishPlain(node, message, safeDepth+1) {
+				continue
+			}
 		}
-		if !q.finishPlain(node, message, safeDepth+1) {
-			return node
+		if err := q.collectNode(node); err != nil {
+			return end, err
 		}
 	}
-	return end
+	return end, nil
+}
+
+// collectAlone is finishPlain for a stretch of roots, if all their sums are safe.
+func (q *clique) collectAlone() bool {
+	st := &q.stretch
+	totals := st.perNode
+	kernel.TotalRows(totals, st.local)
+	if least, _ := kernel.Range(totals); least < leastSafe || st.chained {
+		return false
+	}
+	divisors := q.divisors[st.first:st.end]
+	for k, message := range q.Messages[st.first:st.end] {
+		message[0], message[1], divisors[k] = 1/totals[k], 0, divisor{plain: true}
+	}
+	kernel.Log(totals, totals)
+	q.logMass.add(kernel.Sum(totals))
+	return true
 }
 
 // distributeStretch distributes plain nodes from last down, and returns the last that it did, or last+1.
 func (q *clique) distributeStretch(last int32) int32 {
 	first := last
-	for q.continuing[first] && q.divisors[first-1].plain {
+	for q.divisors[last].plain && q.continuing[first] && q.divisors[first-1].plain {
 		first--
 	}
-	if last+1-first < shortestStretch || !q.divisors[last].plain || !q.openStretch(first, true) {
+	if last+1-first < shortestStretch || len(q.shapes[last].across) == 0 && len(q.Children.Of(last)) > 0 {
 		return last + 1
 	}
-	st, s := &q.stretch, q.shape
-	onRows := q.sums[:s.rows]
-	for node := last; node >= first; node-- {
-		k := int(node - first)
-		vector, matrix, child := q.at(k, node, node < last)
-		above, scale := q.Messages[node][:s.columns], powerOfTwo(-int(q.divisors[node].amount))
-		if matrix == nil {
-			kernel.Scale(onRows, vector, scale*above[0])
+	st := q.openStretch(first, last+1)
+	st.posteriors = memory.Resize(st.posteriors, len(st.local))
+	scales := st.perNode
+	for k, divisor := range q.divisors[st.first:st.end] {
+		scales[k] = powerOfTwo(-int(divisor.amount))
+	}
+	switch {
+	case st.across.run == nil:
+		for k, above := range q.Messages[st.first:st.end] {
+			scales[k] *= above[0]
+		}
+		kernel.ScaleRows(st.posteriors, st.local, scales)
+	case st.isUniformChain() && !q.accounted():
+		q.distributeChain(scales)
+	default:
+		q.distributeInTurn(scales)
+	}
+	for _, s := range st.along {
+		if to := s.posteriors(st.rows); s.dense() {
+			sums := to.Values[to.At[0]:][:len(st.posteriors)]
+			kernel.Add(sums, sums, st.posteriors)
 		} else {
-			joint := q.jointFor(&s.across[0], st.across.posteriors[k*st.across.posteriorStride:])
-			kernel.WeighRows(onRows, joint, matrix, vector, above, scale)
-		}
-		for i := range st.along {
-			posterior := st.along[i].posteriors[k*st.along[i].posteriorStride:][:s.rows]
-			kernel.Add(posterior, posterior, onRows)
-		}
-		if child != nil {
-			kernel.Ratio(child, onRows, child)
-		}
-		if !q.rehearsal {
-			q.recordSmall(node, onRows)
+			kernel.AddToPicked(to, st.posteriors)
 		}
 	}
+	q.shape = st.shape
+	for k := st.count() - 1; k >= 0 && !q.rehearsal; k-- {
+		q.recordSmall(first+int32(k), st.posteriors[k*st.rows:][:st.rows])
+	}
 	return first
+}
+
+// distributeInTurn gives each node's across factor a posterior of its own.
+func (q *clique) distributeInTurn(scales []float64) {
+	st := &q.stretch
+	joints := st.across.posteriors(0)
+	for k := st.count() - 1; k >= 0; k-- {
+		node, onRows := st.first+int32(k), st.posteriors[k*st.rows:][:st.rows]
+		joint := q.jointFor(&st.shape.across[0], joints.Values[joints.At[k*joints.Step]:])
+		kernel.WeighRows(onRows, joint, st.matrixAt(k), q.vectorAt(k), q.Messages[node][:st.columns], scales[k])
+		if st.chained {
+			child := q.Messages[node-1][:st.rows]
+			kernel.Ratio(child, onRows, child)
+		}
+	}
 }

@@ -19,7 +19,6 @@ type blockTables struct {
 
 	// tableOf has 1 + the index in a run of each distinct table of a Computed kind, or 0.
 	tableOf  []int32
-	distinct []int32
 	channels []int
 }
 
@@ -30,6 +29,8 @@ type groupRun struct {
 	source *factornode.Group
 	// tables has the index of each factor's table, starts the offset of each table and then their end.
 	tables, starts []int32
+	// at has the offset of each factor's table, and firsts the first factor that has each table.
+	at, firsts []int32
 	// raw has the tables as the kind gave them, but always in logs at T = 0.
 	raw factornode.Table
 	// At T = 1, weights has them plain, each with the exp of its shift divided out.
@@ -39,6 +40,8 @@ type groupRun struct {
 	// posteriors has those of the attended factors. That of each factor is added from its offset in posteriorAt on.
 	attended, posteriorAt []int32
 	posteriors            []float64
+	// every and ownAt back those lists where each factor has a posterior of its own. ownAt ends with their end.
+	every, ownAt []int32
 }
 
 // tableAt returns the run of a factor of the block in hand, and the index of its table.
@@ -68,15 +71,29 @@ func (q *clique) fetch(down bool) {
 			run.takeLogs()
 			continue
 		}
+		run.locate()
 		if run.weigh(); down {
 			run.makeRoom(!q.accounted())
 		}
 	}
 }
 
+func (run *groupRun) locate() {
+	switch run.at = memory.Resize(run.at, len(run.tables)); len(run.firsts) {
+	case len(run.tables):
+		copy(run.at, run.starts)
+	case 1:
+		clear(run.at)
+	default:
+		for i, table := range run.tables {
+			run.at[i] = run.starts[table]
+		}
+	}
+}
+
 // pack copies the states that are left of each factor's table. One in the same memory as the last is shared with it.
 func (q *clique) pack(run *groupRun, tableOf func(factor, entries int) factornode.Table) {
-	run.raw = factornode.Table{Values: run.raw.Values[:0]}
+	run.raw, run.firsts = factornode.Table{Values: run.raw.Values[:0]}, run.firsts[:0]
 	var last []float64
 	for i := range run.tables {
 		scope := run.source.Scopes.Of(int(run.first) + i)
@@ -102,6 +119,7 @@ func (q *clique) pack(run *groupRun, tableOf func(factor, entries int) factornod
 			kernel.Log(added, added)
 		}
 		run.tables[i], run.starts = int32(len(run.starts)-1), append(run.starts, int32(len(run.raw.Values)))
+		run.firsts = append(run.firsts, run.first+int32(i))
 	}
 }
 
@@ -112,30 +130,48 @@ func (run *groupRun) takeLogs() {
 	}
 }
 
-// compute has the kind work out each distinct table, all in one call.
-func (q *clique) compute(run *groupRun, kind factornode.Computed) {
+// findDistinct lists the first factor of each distinct table, and gives each factor its table's index in that list.
+func (q *clique) findDistinct(run *groupRun, kind factornode.Computed) {
 	which, count := kind.Sharing()
-	if len(q.tableOf) < count {
+	switch {
+	case which == nil:
+		run.firsts = memory.Resize(run.firsts, len(run.tables))
+		countFrom(run.tables, 0, 1)
+		countFrom(run.firsts, run.first, 1)
+		return
+	case count == 1:
+		run.firsts = append(run.firsts[:0], run.first)
+		clear(run.tables)
+		return
+	case len(q.tableOf) < count:
 		q.tableOf = make([]int32, count)
 	}
-	distinct := q.distinct[:0]
-	for i := range run.tables {
-		factor := run.first + int32(i)
-		if which != nil && q.tableOf[which[factor]] > 0 {
-			run.tables[i] = q.tableOf[which[factor]] - 1
-			continue
+	firsts := run.firsts[:0]
+	for i, shared := range which[run.first:run.end] {
+		if q.tableOf[shared] == 0 {
+			firsts = append(firsts, run.first+int32(i))
+			q.tableOf[shared] = int32(len(firsts))
 		}
-		if run.tables[i], distinct = int32(len(distinct)), append(distinct, factor); which != nil {
-			q.tableOf[which[factor]] = int32(len(distinct))
-		}
+		run.tables[i] = q.tableOf[shared] - 1
 	}
-	q.distinct = distinct
-	entries := q.Entries(run.source.Scopes.Of(int(run.first)))
-	for i, factor := range distinct {
-		if run.starts = append(run.starts, int32((i+1)*entries)); which != nil {
-			q.tableOf[which[factor]] = 0
-		}
+	for _, factor := range firsts {
+		q.tableOf[which[factor]] = 0
 	}
+	run.firsts = firsts
+}
+
+func countFrom(dst []int32, first, step int32) {
+	for i := range dst {
+		dst[i], first = first, first+step
+	}
+}
+
+// compute has the kind work out each distinct table, all in one call.
+func (q *clique) compute(run *groupRun, kind factornode.Computed) {
+	q.findDistinct(run, kind)
+	distinct, entries := run.firsts, q.Entries(run.source.Scopes.Of(int(run.first)))
+	run.starts = memory.Resize(run.starts, len(distinct)+1)
+	countFrom(run.starts, 0, int32(entries))
 	run.raw = factornode.Table{Values: memory.Resize(run.raw.Values, entries*len(distinct)), Logs: true}
 	logs := run.raw.Values
 	run.source.Guard(int(run.first), int(run.end), func(first, end int) {
@@ -192,6 +228,9 @@ func (run *groupRun) weigh() {
 func (run *groupRun) totalShift() (total float64) {
 	if len(run.shifts) == len(run.tables) {
 		return kernel.Sum(run.shifts)
+	}
+	if len(run.shifts) == 1 {
+		return float64(len(run.tables)) * run.shifts[0]
 	}
 	for _, table := range run.tables {
 		total += run.shifts[table]

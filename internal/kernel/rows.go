@@ -12,6 +12,12 @@ func ShiftRows(dst, a, peaks []float64) (least float64) {
 // SumRows sets dst to the sum of the rows of a matrix, each times its weight.
 func SumRows(dst, matrix, weights []float64) { sumRows(dst, matrix[:len(dst)*len(weights)], weights) }
 
+// TotalRows cuts a into a row for each of totals, and sets that to the row's sum.
+func TotalRows(totals, a []float64) { totalRows(totals, a, len(a)/len(totals)) }
+
+// ScaleRows cuts a into a row for each of scales, and sets dst to each row times its scale.
+func ScaleRows(dst, a, scales []float64) { scaleRows(dst, a[:len(dst)], scales, len(dst)/len(scales)) }
+
 // WeighRows multiplies each entry of a matrix by the weights of its row and of
 // its column, and by s. It adds that to joint, and sets totals to the sum of each row.
 func WeighRows(totals, joint, matrix, rows, columns []float64, s float64) {
@@ -39,6 +45,18 @@ func sumRowsPortable(dst, matrix, weights []float64) {
 	clear(dst)
 	for row, weight := range weights {
 		scaleAddPortable(dst, matrix[row*len(dst):][:len(dst)], weight)
+	}
+}
+
+func totalRowsPortable(totals, a []float64, width int) {
+	for row := range totals {
+		totals[row] = sumPortable(a[row*width:][:width])
+	}
+}
+
+func scaleRowsPortable(dst, a, scales []float64, width int) {
+	for row, by := range scales {
+		scalePortable(dst[row*width:][:width], a[row*width:][:width], by)
 	}
 }
 

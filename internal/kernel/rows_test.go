@@ -33,7 +33,7 @@ func TestRowKernelsAgreeWithThePortablePath(t *testing.T) {
 			least := ShiftRows(shifted, shifted, peaks)
 			SumRows(sums, matrix, rows)
 			WeighRows(totals, joint, matrix, rows, columns, 0.5)
-			results[level] = slices.Concat([]float64{least}, shifted, peaks, sums, totals, joint)
+			results[level] = slices.Concat([]float64{least}, shifted, peaks, sums, totals, joint, manyRows(matrix, start, logs, rows))
 		}
 		for level, got := range results {
 			if want := results[isa.Portable]; !floats.EqualApprox(got, want, 1e-13) {
@@ -41,4 +41,31 @@ func TestRowKernelsAgreeWithThePortablePath(t *testing.T) {
 			}
 		}
 	}
+}
+
+// manyRows returns what the kernels for many short rows make of three matrices of five rows, and a number for each row.
+func manyRows(a, b, logs, perRow []float64) []float64 {
+	width := len(a) / len(perRow)
+	w := int32(width)
+	totals, scaled, multiplied, added := slices.Clone(perRow), slices.Clone(a), slices.Clone(a), slices.Clone(b)
+	TotalRows(totals, a)
+	ScaleRows(scaled, a, perRow)
+	at := []int32{2 * w, 0, 0, 0, 2 * w, 0, 4 * w, 0, w}
+	MulPicked(multiplied, a, Picked{Values: b, At: at, Step: 2, Width: width})
+	AddToPicked(Picked{Values: added, At: at, Step: 2, Width: width}, a)
+
+	weights, expected := make([]float64, len(a)), make([]float64, 3)
+	Exp(weights, logs)
+	Expect(expected, weights, []int32{0, 1, 3 * w, 5 * w}, logs, []int32{0, 1, 3 * w})
+
+	matrix := make([]float64, width*width)
+	for i := range matrix {
+		matrix[i] = 1 / float64(1+i%7)
+	}
+	Exp(weights, a)
+	x, weighed, passed, scales := slices.Concat(weights, weights[:width]), slices.Clone(a), slices.Clone(a), slices.Clone(perRow)
+	Forward(x, weighed, weights, matrix, scales)
+	back := slices.Clone(x)
+	Backward(back, passed, weights, matrix, scales)
+	return slices.Concat(totals, scaled, multiplied, added, expected, x, weighed, scales, back, passed)
 }

@@ -39,6 +39,40 @@ func sumRows(dst, matrix, weights []float64) {
 }
 
 //go:noescape
+func totalRowsAVX2(totals, a []float64, width int)
+
+//go:noescape
+func totalRowsAVX512(totals, a []float64, width int)
+
+func totalRows(totals, a []float64, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		totalRowsAVX512(totals, a, width)
+	case isa.AVX2:
+		totalRowsAVX2(totals, a, width)
+	default:
+		totalRowsPortable(totals, a, width)
+	}
+}
+
+//go:noescape
+func scaleRowsAVX2(dst, a, scales []float64, width int)
+
+//go:noescape
+func scaleRowsAVX512(dst, a, scales []float64, width int)
+
+func scaleRows(dst, a, scales []float64, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		scaleRowsAVX512(dst, a, scales, width)
+	case isa.AVX2:
+		scaleRowsAVX2(dst, a, scales, width)
+	default:
+		scaleRowsPortable(dst, a, scales, width)
+	}
+}
+
+//go:noescape
 func weighRowsAVX2(totals, joint, matrix, rows, columns []float64, s float64)
 
 //go:noescape
@@ -52,6 +86,91 @@ func weighRows(totals, joint, matrix, rows, columns []float64, s float64) {
 		weighRowsAVX2(totals, joint, matrix, rows, columns, s)
 	default:
 		weighRowsPortable(totals, joint, matrix, rows, columns, s)
+	}
+}
+
+//go:noescape
+func mulPickedAVX2(dst, a, values []float64, at []int32, step, width int)
+
+//go:noescape
+func mulPickedAVX512(dst, a, values []float64, at []int32, step, width int)
+
+func mulPicked(dst, a, values []float64, at []int32, step, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		mulPickedAVX512(dst, a, values, at, step, width)
+	case isa.AVX2:
+		mulPickedAVX2(dst, a, values, at, step, width)
+	default:
+		mulPickedPortable(dst, a, values, at, step, width)
+	}
+}
+
+//go:noescape
+func addToPickedAVX2(a, values []float64, at []int32, step, width int)
+
+//go:noescape
+func addToPickedAVX512(a, values []float64, at []int32, step, width int)
+
+func addToPicked(a, values []float64, at []int32, step, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addToPickedAVX512(a, values, at, step, width)
+	case isa.AVX2:
+		addToPickedAVX2(a, values, at, step, width)
+	default:
+		addToPickedPortable(a, values, at, step, width)
+	}
+}
+
+//go:noescape
+func expectAVX2(dst, weights []float64, starts []int32, values []float64, at []int32)
+
+//go:noescape
+func expectAVX512(dst, weights []float64, starts []int32, values []float64, at []int32)
+
+func expect(dst, weights []float64, starts []int32, values []float64, at []int32) {
+	switch isa.Active() {
+	case isa.AVX512:
+		expectAVX512(dst, weights, starts, values, at)
+	case isa.AVX2:
+		expectAVX2(dst, weights, starts, values, at)
+	default:
+		expectPortable(dst, weights, starts, values, at)
+	}
+}
+
+//go:noescape
+func forwardAVX2(x, weighed, weights, matrix, scales []float64, width int)
+
+//go:noescape
+func forwardAVX512(x, weighed, weights, matrix, scales []float64, width int)
+
+func forward(x, weighed, weights, matrix, scales []float64, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		forwardAVX512(x, weighed, weights, matrix, scales, width)
+	case isa.AVX2:
+		forwardAVX2(x, weighed, weights, matrix, scales, width)
+	default:
+		forwardPortable(x, weighed, weights, matrix, scales, width)
+	}
+}
+
+//go:noescape
+func backwardAVX2(x, passed, weights, matrix, scales []float64, width int)
+
+//go:noescape
+func backwardAVX512(x, passed, weights, matrix, scales []float64, width int)
+
+func backward(x, passed, weights, matrix, scales []float64, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		backwardAVX512(x, passed, weights, matrix, scales, width)
+	case isa.AVX2:
+		backwardAVX2(x, passed, weights, matrix, scales, width)
+	default:
+		backwardPortable(x, passed, weights, matrix, scales, width)
 	}
 }
 

@@ -349,6 +349,218 @@ done34:
 	VZEROUPPER
 	RET
 
+// func totalRowsAVX2(totals []float64, a []float64, width int)
+// Requires: AVX
+TEXT ·totalRowsAVX2(SB), NOSPLIT, $0-56
+	MOVQ totals_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ totals_len+8(FP), BX
+	XORQ SI, SI
+	CMPQ SI, BX
+	JGE  done38
+
+loop37:
+	VXORPD Y0, Y0, Y0
+	XORQ   DI, DI
+	LEAQ   -3(DX), R8
+	CMPQ   DI, R8
+	JGE    done40
+
+loop39:
+	VMOVUPD (CX)(DI*8), Y1
+	VADDPD  Y1, Y0, Y0
+	ADDQ    $+4, DI
+	CMPQ    DI, R8
+	JLT     loop39
+
+done40:
+	LEAQ (DX), R8
+	CMPQ DI, R8
+	JGE  done42
+
+loop41:
+	VXORPD Y1, Y1, Y1
+	VMOVSD (CX)(DI*8), X1
+	VADDPD Y1, Y0, Y0
+	ADDQ   $+1, DI
+	CMPQ   DI, R8
+	JLT    loop41
+
+done42:
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, (AX)(SI*8)
+	LEAQ         (CX)(DX*8), CX
+	ADDQ         $+1, SI
+	CMPQ         SI, BX
+	JLT          loop37
+
+done38:
+	VZEROUPPER
+	RET
+
+// func totalRowsAVX512(totals []float64, a []float64, width int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·totalRowsAVX512(SB), NOSPLIT, $0-56
+	MOVQ totals_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ width+48(FP), DX
+	MOVQ totals_len+8(FP), BX
+	XORQ SI, SI
+	CMPQ SI, BX
+	JGE  done44
+
+loop43:
+	VXORPD Z0, Z0, Z0
+	XORQ   DI, DI
+	LEAQ   -7(DX), R8
+	CMPQ   DI, R8
+	JGE    done46
+
+loop45:
+	VMOVUPD (CX)(DI*8), Z1
+	VADDPD  Z1, Z0, Z0
+	ADDQ    $+8, DI
+	CMPQ    DI, R8
+	JLT     loop45
+
+done46:
+	LEAQ (DX), R8
+	CMPQ DI, R8
+	JGE  done48
+
+loop47:
+	VXORPD Z1, Z1, Z1
+	VMOVSD (CX)(DI*8), X1
+	VADDPD Z1, Z0, Z0
+	ADDQ   $+1, DI
+	CMPQ   DI, R8
+	JLT    loop47
+
+done48:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF64X2 $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, (AX)(SI*8)
+	LEAQ          (CX)(DX*8), CX
+	ADDQ          $+1, SI
+	CMPQ          SI, BX
+	JLT           loop43
+
+done44:
+	VZEROUPPER
+	RET
+
+// func scaleRowsAVX2(dst []float64, a []float64, scales []float64, width int)
+// Requires: AVX
+TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-80
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ scales_base+48(FP), DX
+	MOVQ width+72(FP), BX
+	MOVQ scales_len+56(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  done50
+
+loop49:
+	VBROADCASTSD (DX)(DI*8), Y0
+	XORQ         R8, R8
+	LEAQ         -3(BX), R9
+	CMPQ         R8, R9
+	JGE          done52
+
+loop51:
+	VMOVUPD (CX)(R8*8), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPD Y1, (AX)(R8*8)
+	ADDQ    $+4, R8
+	CMPQ    R8, R9
+	JLT     loop51
+
+done52:
+	LEAQ (BX), R9
+	CMPQ R8, R9
+	JGE  done54
+
+loop53:
+	VXORPD Y1, Y1, Y1
+	VMOVSD (CX)(R8*8), X1
+	VMULPD Y0, Y1, Y1
+	VMOVSD X1, (AX)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, R9
+	JLT    loop53
+
+done54:
+	LEAQ (AX)(BX*8), AX
+	LEAQ (CX)(BX*8), CX
+	ADDQ $+1, DI
+	CMPQ DI, SI
+	JLT  loop49
+
+done50:
+	VZEROUPPER
+	RET
+
+// func scaleRowsAVX512(dst []float64, a []float64, scales []float64, width int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-80
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ scales_base+48(FP), DX
+	MOVQ width+72(FP), BX
+	MOVQ scales_len+56(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  done56
+
+loop55:
+	VBROADCASTSD (DX)(DI*8), Z0
+	XORQ         R8, R8
+	LEAQ         -7(BX), R9
+	CMPQ         R8, R9
+	JGE          done58
+
+loop57:
+	VMOVUPD (CX)(R8*8), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPD Z1, (AX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, R9
+	JLT     loop57
+
+done58:
+	LEAQ (BX), R9
+	CMPQ R8, R9
+	JGE  done60
+
+loop59:
+	VXORPD Z1, Z1, Z1
+	VMOVSD (CX)(R8*8), X1
+	VMULPD Z0, Z1, Z1
+	VMOVSD X1, (AX)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, R9
+	JLT    loop59
+
+done60:
+	LEAQ (AX)(BX*8), AX
+	LEAQ (CX)(BX*8), CX
+	ADDQ $+1, DI
+	CMPQ DI, SI
+	JLT  loop55
+
+done56:
+	VZEROUPPER
+	RET
+
 // func weighRowsAVX2(totals []float64, joint []float64, matrix []float64, rows []float64, columns []float64, s float64)
 // Requires: AVX
 TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-128
@@ -362,18 +574,18 @@ TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-128
 	MOVQ         totals_len+8(FP), R8
 	XORQ         R9, R9
 	CMPQ         R9, R8
-	JGE          done38
+	JGE          done62
 
-loop37:
+loop61:
 	VBROADCASTSD (BX)(R9*8), Y1
 	VMULPD       Y0, Y1, Y1
 	VXORPD       Y2, Y2, Y2
 	XORQ         R10, R10
 	LEAQ         -3(DI), R11
 	CMPQ         R10, R11
-	JGE          done40
+	JGE          done64
 
-loop39:
+loop63:
 	VMOVUPD (DX)(R10*8), Y3
 	VMOVUPD (SI)(R10*8), Y4
 	VMULPD  Y4, Y3, Y3
@@ -384,14 +596,14 @@ loop39:
 	VADDPD  Y3, Y2, Y2
 	ADDQ    $+4, R10
 	CMPQ    R10, R11
-	JLT     loop39
+	JLT     loop63
 
-done40:
+done64:
 	LEAQ (DI), R11
 	CMPQ R10, R11
-	JGE  done42
+	JGE  done66
 
-loop41:
+loop65:
 	VXORPD Y3, Y3, Y3
 	VMOVSD (DX)(R10*8), X3
 	VXORPD Y4, Y4, Y4
@@ -405,9 +617,9 @@ loop41:
 	VADDPD Y3, Y2, Y2
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop41
+	JLT    loop65
 
-done42:
+done66:
 	VEXTRACTF128 $0x01, Y2, X1
 	VADDPD       X1, X2, X2
 	VUNPCKHPD    X2, X2, X1
@@ -417,9 +629,9 @@ done42:
 	LEAQ         (DX)(DI*8), DX
 	ADDQ         $+1, R9
 	CMPQ         R9, R8
-	JLT          loop37
+	JLT          loop61
 
-done38:
+done62:
 	VZEROUPPER
 	RET
 
@@ -436,18 +648,18 @@ TEXT ·weighRowsAVX512(SB), NOSPLIT, $0-128
 	MOVQ         totals_len+8(FP), R8
 	XORQ         R9, R9
 	CMPQ         R9, R8
-	JGE          done44
+	JGE          done68
 
-loop43:
+loop67:
 	VBROADCASTSD (BX)(R9*8), Z1
 	VMULPD       Z0, Z1, Z1
 	VXORPD       Z2, Z2, Z2
 	XORQ         R10, R10
 	LEAQ         -7(DI), R11
 	CMPQ         R10, R11
-	JGE          done46
+	JGE          done70
 
-loop45:
+loop69:
 	VMOVUPD (DX)(R10*8), Z3
 	VMOVUPD (SI)(R10*8), Z4
 	VMULPD  Z4, Z3, Z3
@@ -458,14 +670,14 @@ loop45:
 	VADDPD  Z3, Z2, Z2
 	ADDQ    $+8, R10
 	CMPQ    R10, R11
-	JLT     loop45
+	JLT     loop69
 
-done46:
+done70:
 	LEAQ (DI), R11
 	CMPQ R10, R11
-	JGE  done48
+	JGE  done72
 
-loop47:
+loop71:
 	VXORPD Z3, Z3, Z3
 	VMOVSD (DX)(R10*8), X3
 	VXORPD Z4, Z4, Z4
@@ -479,9 +691,9 @@ loop47:
 	VADDPD Z3, Z2, Z2
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop47
+	JLT    loop71
 
-done48:
+done72:
 	VEXTRACTF64X4 $0x01, Z2, Y1
 	VADDPD        Y1, Y2, Y2
 	VEXTRACTF64X2 $0x01, Y2, X1
@@ -493,9 +705,953 @@ done48:
 	LEAQ          (DX)(DI*8), DX
 	ADDQ          $+1, R9
 	CMPQ          R9, R8
-	JLT           loop43
+	JLT           loop67
 
-done44:
+done68:
+	VZEROUPPER
+	RET
+
+// func mulPickedAVX2(dst []float64, a []float64, values []float64, at []int32, step int, width int)
+// Requires: AVX
+TEXT ·mulPickedAVX2(SB), NOSPLIT, $0-112
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ values_base+48(FP), DX
+	MOVQ at_base+72(FP), BX
+	MOVQ step+96(FP), SI
+	MOVQ width+104(FP), DI
+	XORQ R8, R8
+	MOVQ at_len+80(FP), R9
+	CMPQ R8, R9
+	JGE  done74
+
+loop73:
+	MOVLQSX (BX)(R8*4), R10
+	LEAQ    (DX)(R10*8), R10
+	XORQ    R11, R11
+	LEAQ    -3(DI), R12
+	CMPQ    R11, R12
+	JGE     done76
+
+loop75:
+	VMOVUPD (CX)(R11*8), Y0
+	VMOVUPD (R10)(R11*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPD Y0, (AX)(R11*8)
+	ADDQ    $+4, R11
+	CMPQ    R11, R12
+	JLT     loop75
+
+done76:
+	LEAQ (DI), R12
+	CMPQ R11, R12
+	JGE  done78
+
+loop77:
+	VXORPD Y0, Y0, Y0
+	VMOVSD (CX)(R11*8), X0
+	VXORPD Y1, Y1, Y1
+	VMOVSD (R10)(R11*8), X1
+	VMULPD Y1, Y0, Y0
+	VMOVSD X0, (AX)(R11*8)
+	ADDQ   $+1, R11
+	CMPQ   R11, R12
+	JLT    loop77
+
+done78:
+	LEAQ (AX)(DI*8), AX
+	LEAQ (CX)(DI*8), CX
+	ADDQ SI, R8
+	ADDQ $+0, R8
+	CMPQ R8, R9
+	JLT  loop73
+
+done74:
+	VZEROUPPER
+	RET
+
+// func mulPickedAVX512(dst []float64, a []float64, values []float64, at []int32, step int, width int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·mulPickedAVX512(SB), NOSPLIT, $0-112
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ values_base+48(FP), DX
+	MOVQ at_base+72(FP), BX
+	MOVQ step+96(FP), SI
+	MOVQ width+104(FP), DI
+	XORQ R8, R8
+	MOVQ at_len+80(FP), R9
+	CMPQ R8, R9
+	JGE  done80
+
+loop79:
+	MOVLQSX (BX)(R8*4), R10
+	LEAQ    (DX)(R10*8), R10
+	XORQ    R11, R11
+	LEAQ    -7(DI), R12
+	CMPQ    R11, R12
+	JGE     done82
+
+loop81:
+	VMOVUPD (CX)(R11*8), Z0
+	VMOVUPD (R10)(R11*8), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPD Z0, (AX)(R11*8)
+	ADDQ    $+8, R11
+	CMPQ    R11, R12
+	JLT     loop81
+
+done82:
+	LEAQ (DI), R12
+	CMPQ R11, R12
+	JGE  done84
+
+loop83:
+	VXORPD Z0, Z0, Z0
+	VMOVSD (CX)(R11*8), X0
+	VXORPD Z1, Z1, Z1
+	VMOVSD (R10)(R11*8), X1
+	VMULPD Z1, Z0, Z0
+	VMOVSD X0, (AX)(R11*8)
+	ADDQ   $+1, R11
+	CMPQ   R11, R12
+	JLT    loop83
+
+done84:
+	LEAQ (AX)(DI*8), AX
+	LEAQ (CX)(DI*8), CX
+	ADDQ SI, R8
+	ADDQ $+0, R8
+	CMPQ R8, R9
+	JLT  loop79
+
+done80:
+	VZEROUPPER
+	RET
+
+// func addToPickedAVX2(a []float64, values []float64, at []int32, step int, width int)
+// Requires: AVX
+TEXT ·addToPickedAVX2(SB), NOSPLIT, $0-88
+	MOVQ a_base+0(FP), AX
+	MOVQ values_base+24(FP), CX
+	MOVQ at_base+48(FP), DX
+	MOVQ step+72(FP), BX
+	MOVQ width+80(FP), SI
+	XORQ DI, DI
+	MOVQ at_len+56(FP), R8
+	CMPQ DI, R8
+	JGE  done86
+
+loop85:
+	MOVLQSX (DX)(DI*4), R9
+	LEAQ    (CX)(R9*8), R9
+	XORQ    R10, R10
+	LEAQ    -3(SI), R11
+	CMPQ    R10, R11
+	JGE     done88
+
+loop87:
+	VMOVUPD (AX)(R10*8), Y0
+	VMOVUPD (R9)(R10*8), Y1
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, (R9)(R10*8)
+	ADDQ    $+4, R10
+	CMPQ    R10, R11
+	JLT     loop87
+
+done88:
+	LEAQ (SI), R11
+	CMPQ R10, R11
+	JGE  done90
+
+loop89:
+	VXORPD Y0, Y0, Y0
+	VMOVSD (AX)(R10*8), X0
+	VXORPD Y1, Y1, Y1
+	VMOVSD (R9)(R10*8), X1
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, (R9)(R10*8)
+	ADDQ   $+1, R10
+	CMPQ   R10, R11
+	JLT    loop89
+
+done90:
+	LEAQ (AX)(SI*8), AX
+	ADDQ BX, DI
+	ADDQ $+0, DI
+	CMPQ DI, R8
+	JLT  loop85
+
+done86:
+	VZEROUPPER
+	RET
+
+// func addToPickedAVX512(a []float64, values []float64, at []int32, step int, width int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·addToPickedAVX512(SB), NOSPLIT, $0-88
+	MOVQ a_base+0(FP), AX
+	MOVQ values_base+24(FP), CX
+	MOVQ at_base+48(FP), DX
+	MOVQ step+72(FP), BX
+	MOVQ width+80(FP), SI
+	XORQ DI, DI
+	MOVQ at_len+56(FP), R8
+	CMPQ DI, R8
+	JGE  done92
+
+loop91:
+	MOVLQSX (DX)(DI*4), R9
+	LEAQ    (CX)(R9*8), R9
+	XORQ    R10, R10
+	LEAQ    -7(SI), R11
+	CMPQ    R10, R11
+	JGE     done94
+
+loop93:
+	VMOVUPD (AX)(R10*8), Z0
+	VMOVUPD (R9)(R10*8), Z1
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, (R9)(R10*8)
+	ADDQ    $+8, R10
+	CMPQ    R10, R11
+	JLT     loop93
+
+done94:
+	LEAQ (SI), R11
+	CMPQ R10, R11
+	JGE  done96
+
+loop95:
+	VXORPD Z0, Z0, Z0
+	VMOVSD (AX)(R10*8), X0
+	VXORPD Z1, Z1, Z1
+	VMOVSD (R9)(R10*8), X1
+	VADDPD Z1, Z0, Z0
+	VMOVSD X0, (R9)(R10*8)
+	ADDQ   $+1, R10
+	CMPQ   R10, R11
+	JLT    loop95
+
+done96:
+	LEAQ (AX)(SI*8), AX
+	ADDQ BX, DI
+	ADDQ $+0, DI
+	CMPQ DI, R8
+	JLT  loop91
+
+done92:
+	VZEROUPPER
+	RET
+
+// func expectAVX2(dst []float64, weights []float64, starts []int32, values []float64, at []int32)
+// Requires: AVX, FMA3
+TEXT ·expectAVX2(SB), NOSPLIT, $0-120
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   starts_base+48(FP), CX
+	MOVQ   at_base+96(FP), DX
+	VXORPD Y0, Y0, Y0
+	MOVQ   dst_len+8(FP), BX
+	XORQ   SI, SI
+	CMPQ   SI, BX
+	JGE    done98
+
+loop97:
+	MOVLQSX (CX)(SI*4), DI
+	MOVLQSX 4(CX)(SI*4), R8
+	VXORPD  Y1, Y1, Y1
+	SUBQ    DI, R8
+	MOVQ    weights_base+24(FP), R9
+	LEAQ    (R9)(DI*8), DI
+	MOVQ    values_base+72(FP), R9
+	MOVLQSX (DX)(SI*4), R10
+	LEAQ    (R9)(R10*8), R9
+	XORQ    R10, R10
+	LEAQ    -3(R8), R11
+	CMPQ    R10, R11
+	JGE     done100
+
+loop99:
+	VMOVUPD     (DI)(R10*8), Y2
+	VMOVUPD     (R9)(R10*8), Y3
+	VCMPPD      $0x1e, Y0, Y2, Y4
+	VBLENDVPD   Y4, Y3, Y0, Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ        $+4, R10
+	CMPQ        R10, R11
+	JLT         loop99
+
+done100:
+	LEAQ (R8), R8
+	CMPQ R10, R8
+	JGE  done102
+
+loop101:
+	VXORPD      Y2, Y2, Y2
+	VMOVSD      (DI)(R10*8), X2
+	VXORPD      Y3, Y3, Y3
+	VMOVSD      (R9)(R10*8), X3
+	VCMPPD      $0x1e, Y0, Y2, Y4
+	VBLENDVPD   Y4, Y3, Y0, Y3
+	VFMADD231PD Y3, Y2, Y1
+	ADDQ        $+1, R10
+	CMPQ        R10, R8
+	JLT         loop101
+
+done102:
+	VEXTRACTF128 $0x01, Y1, X2
+	VADDPD       X2, X1, X1
+	VUNPCKHPD    X1, X1, X2
+	VADDPD       X2, X1, X1
+	VMOVSD       X1, (AX)(SI*8)
+	ADDQ         $+1, SI
+	CMPQ         SI, BX
+	JLT          loop97
+
+done98:
+	VZEROUPPER
+	RET
+
+// func expectAVX512(dst []float64, weights []float64, starts []int32, values []float64, at []int32)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·expectAVX512(SB), NOSPLIT, $0-120
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   starts_base+48(FP), CX
+	MOVQ   at_base+96(FP), DX
+	VXORPD Z0, Z0, Z0
+	MOVQ   dst_len+8(FP), BX
+	XORQ   SI, SI
+	CMPQ   SI, BX
+	JGE    done104
+
+loop103:
+	MOVLQSX (CX)(SI*4), DI
+	MOVLQSX 4(CX)(SI*4), R8
+	VXORPD  Z1, Z1, Z1
+	SUBQ    DI, R8
+	MOVQ    weights_base+24(FP), R9
+	LEAQ    (R9)(DI*8), DI
+	MOVQ    values_base+72(FP), R9
+	MOVLQSX (DX)(SI*4), R10
+	LEAQ    (R9)(R10*8), R9
+	XORQ    R10, R10
+	LEAQ    -7(R8), R11
+	CMPQ    R10, R11
+	JGE     done106
+
+loop105:
+	VMOVUPD     (DI)(R10*8), Z2
+	VMOVUPD     (R9)(R10*8), Z3
+	VXORPD      Z4, Z4, Z4
+	VCMPPD      $0x1e, Z0, Z2, K1
+	VBLENDMPD   Z3, Z0, K1, Z4
+	VFMADD231PD Z4, Z2, Z1
+	ADDQ        $+8, R10
+	CMPQ        R10, R11
+	JLT         loop105
+
+done106:
+	LEAQ (R8), R8
+	CMPQ R10, R8
+	JGE  done108
+
+loop107:
+	VXORPD      Z2, Z2, Z2
+	VMOVSD      (DI)(R10*8), X2
+	VXORPD      Z3, Z3, Z3
+	VMOVSD      (R9)(R10*8), X3
+	VXORPD      Z4, Z4, Z4
+	VCMPPD      $0x1e, Z0, Z2, K1
+	VBLENDMPD   Z3, Z0, K1, Z4
+	VFMADD231PD Z4, Z2, Z1
+	ADDQ        $+1, R10
+	CMPQ        R10, R8
+	JLT         loop107
+
+done108:
+	VEXTRACTF64X4 $0x01, Z1, Y2
+	VADDPD        Y2, Y1, Y1
+	VEXTRACTF64X2 $0x01, Y1, X2
+	VADDPD        X2, X1, X1
+	VUNPCKHPD     X1, X1, X2
+	VADDPD        X2, X1, X1
+	VMOVSD        X1, (AX)(SI*8)
+	ADDQ          $+1, SI
+	CMPQ          SI, BX
+	JLT           loop103
+
+done104:
+	VZEROUPPER
+	RET
+
+// func forwardAVX2(x []float64, weighed []float64, weights []float64, matrix []float64, scales []float64, width int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·forwardAVX2(SB), NOSPLIT, $0-128
+	MOVQ x_base+0(FP), AX
+	MOVQ weighed_base+24(FP), CX
+	MOVQ weights_base+48(FP), DX
+	MOVQ scales_base+96(FP), BX
+	MOVQ width+120(FP), SI
+	MOVQ scales_len+104(FP), DI
+	XORQ R8, R8
+	CMPQ R8, DI
+	JGE  done110
+
+loop109:
+	VXORPD Y0, Y0, Y0
+	XORQ   R9, R9
+	LEAQ   -3(SI), R10
+	CMPQ   R9, R10
+	JGE    done112
+
+loop111:
+	VMOVUPD (AX)(R9*8), Y1
+	VMAXPD  Y1, Y0, Y0
+	VMOVUPD (DX)(R9*8), Y2
+	VMULPD  Y2, Y1, Y1
+	VMOVUPD Y1, (CX)(R9*8)
+	ADDQ    $+4, R9
+	CMPQ    R9, R10
+	JLT     loop111
+
+done112:
+	LEAQ (SI), R10
+	CMPQ R9, R10
+	JGE  done114
+
+loop113:
+	VXORPD Y1, Y1, Y1
+	VMOVSD (AX)(R9*8), X1
+	VMAXPD Y1, Y0, Y0
+	VXORPD Y2, Y2, Y2
+	VMOVSD (DX)(R9*8), X2
+	VMULPD Y2, Y1, Y1
+	VMOVSD X1, (CX)(R9*8)
+	ADDQ   $+1, R9
+	CMPQ   R9, R10
+	JLT    loop113
+
+done114:
+	VEXTRACTF128 $0x01, Y0, X1
+	VMAXPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VMAXPD       X1, X0, X0
+	VBROADCASTSD X0, Y0
+	VANDPD       x7ff0000000000000<>+0(SB), Y0, Y0
+	VBROADCASTSD x7fd0000000000000<>+0(SB), Y1
+	VPSUBQ       Y0, Y1, Y0
+	VMOVSD       X0, (BX)(R8*8)
+	LEAQ         (AX)(SI*8), AX
+	XORQ         R9, R9
+	LEAQ         -3(SI), R10
+	CMPQ         R9, R10
+	JGE          done116
+
+loop115:
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   matrix_base+72(FP), R11
+	XORQ   R12, R12
+
+pair117:
+	VMOVUPD      (R11)(R9*8), Y3
+	VBROADCASTSD (CX)(R12*8), Y4
+	VFMADD231PD  Y4, Y3, Y1
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JGE          done118
+	VMOVUPD      (R11)(R9*8), Y3
+	VBROADCASTSD (CX)(R12*8), Y4
+	VFMADD231PD  Y4, Y3, Y2
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JLT          pair117
+
+done118:
+	VADDPD  Y2, Y1, Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPD Y1, (AX)(R9*8)
+	ADDQ    $+4, R9
+	CMPQ    R9, R10
+	JLT     loop115
+
+done116:
+	LEAQ (SI), R10
+	CMPQ R9, R10
+	JGE  done120
+
+loop119:
+	VXORPD Y1, Y1, Y1
+	VXORPD Y2, Y2, Y2
+	MOVQ   matrix_base+72(FP), R11
+	XORQ   R12, R12
+
+pair121:
+	VXORPD       Y3, Y3, Y3
+	VMOVSD       (R11)(R9*8), X3
+	VBROADCASTSD (CX)(R12*8), Y4
+	VFMADD231PD  Y4, Y3, Y1
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JGE          done122
+	VXORPD       Y3, Y3, Y3
+	VMOVSD       (R11)(R9*8), X3
+	VBROADCASTSD (CX)(R12*8), Y4
+	VFMADD231PD  Y4, Y3, Y2
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JLT          pair121
+
+done122:
+	VADDPD Y2, Y1, Y1
+	VMULPD Y0, Y1, Y1
+	VMOVSD X1, (AX)(R9*8)
+	ADDQ   $+1, R9
+	CMPQ   R9, R10
+	JLT    loop119
+
+done120:
+	LEAQ (CX)(SI*8), CX
+	LEAQ (DX)(SI*8), DX
+	ADDQ $+1, R8
+	CMPQ R8, DI
+	JLT  loop109
+
+done110:
+	VZEROUPPER
+	RET
+
+DATA x7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+32(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+40(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+48(SB)/8, $0x7ff0000000000000
+DATA x7ff0000000000000<>+56(SB)/8, $0x7ff0000000000000
+GLOBL x7ff0000000000000<>(SB), RODATA|NOPTR, $64
+
+DATA x7fd0000000000000<>+0(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+8(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+16(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+24(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+32(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+40(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+48(SB)/8, $0x7fd0000000000000
+DATA x7fd0000000000000<>+56(SB)/8, $0x7fd0000000000000
+GLOBL x7fd0000000000000<>(SB), RODATA|NOPTR, $64
+
+// func forwardAVX512(x []float64, weighed []float64, weights []float64, matrix []float64, scales []float64, width int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·forwardAVX512(SB), NOSPLIT, $0-128
+	MOVQ x_base+0(FP), AX
+	MOVQ weighed_base+24(FP), CX
+	MOVQ weights_base+48(FP), DX
+	MOVQ scales_base+96(FP), BX
+	MOVQ width+120(FP), SI
+	MOVQ scales_len+104(FP), DI
+	XORQ R8, R8
+	CMPQ R8, DI
+	JGE  done124
+
+loop123:
+	VXORPD Z0, Z0, Z0
+	XORQ   R9, R9
+	LEAQ   -7(SI), R10
+	CMPQ   R9, R10
+	JGE    done126
+
+loop125:
+	VMOVUPD (AX)(R9*8), Z1
+	VMAXPD  Z1, Z0, Z0
+	VMOVUPD (DX)(R9*8), Z2
+	VMULPD  Z2, Z1, Z1
+	VMOVUPD Z1, (CX)(R9*8)
+	ADDQ    $+8, R9
+	CMPQ    R9, R10
+	JLT     loop125
+
+done126:
+	LEAQ (SI), R10
+	CMPQ R9, R10
+	JGE  done128
+
+loop127:
+	VXORPD Z1, Z1, Z1
+	VMOVSD (AX)(R9*8), X1
+	VMAXPD Z1, Z0, Z0
+	VXORPD Z2, Z2, Z2
+	VMOVSD (DX)(R9*8), X2
+	VMULPD Z2, Z1, Z1
+	VMOVSD X1, (CX)(R9*8)
+	ADDQ   $+1, R9
+	CMPQ   R9, R10
+	JLT    loop127
+
+done128:
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VMAXPD        Y1, Y0, Y0
+	VEXTRACTF64X2 $0x01, Y0, X1
+	VMAXPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VMAXPD        X1, X0, X0
+	VBROADCASTSD  X0, Z0
+	VANDPD        x7ff0000000000000<>+0(SB), Z0, Z0
+	VBROADCASTSD  x7fd0000000000000<>+0(SB), Z1
+	VPSUBQ        Z0, Z1, Z0
+	VMOVSD        X0, (BX)(R8*8)
+	LEAQ          (AX)(SI*8), AX
+	XORQ          R9, R9
+	LEAQ          -7(SI), R10
+	CMPQ          R9, R10
+	JGE           done130
+
+loop129:
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   matrix_base+72(FP), R11
+	XORQ   R12, R12
+
+pair131:
+	VMOVUPD      (R11)(R9*8), Z3
+	VBROADCASTSD (CX)(R12*8), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JGE          done132
+	VMOVUPD      (R11)(R9*8), Z3
+	VBROADCASTSD (CX)(R12*8), Z4
+	VFMADD231PD  Z4, Z3, Z2
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JLT          pair131
+
+done132:
+	VADDPD  Z2, Z1, Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPD Z1, (AX)(R9*8)
+	ADDQ    $+8, R9
+	CMPQ    R9, R10
+	JLT     loop129
+
+done130:
+	LEAQ (SI), R10
+	CMPQ R9, R10
+	JGE  done134
+
+loop133:
+	VXORPD Z1, Z1, Z1
+	VXORPD Z2, Z2, Z2
+	MOVQ   matrix_base+72(FP), R11
+	XORQ   R12, R12
+
+pair135:
+	VXORPD       Z3, Z3, Z3
+	VMOVSD       (R11)(R9*8), X3
+	VBROADCASTSD (CX)(R12*8), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JGE          done136
+	VXORPD       Z3, Z3, Z3
+	VMOVSD       (R11)(R9*8), X3
+	VBROADCASTSD (CX)(R12*8), Z4
+	VFMADD231PD  Z4, Z3, Z2
+	LEAQ         (R11)(SI*8), R11
+	INCQ         R12
+	CMPQ         R12, SI
+	JLT          pair135
+
+done136:
+	VADDPD Z2, Z1, Z1
+	VMULPD Z0, Z1, Z1
+	VMOVSD X1, (AX)(R9*8)
+	ADDQ   $+1, R9
+	CMPQ   R9, R10
+	JLT    loop133
+
+done134:
+	LEAQ (CX)(SI*8), CX
+	LEAQ (DX)(SI*8), DX
+	ADDQ $+1, R8
+	CMPQ R8, DI
+	JLT  loop123
+
+done124:
+	VZEROUPPER
+	RET
+
+// func backwardAVX2(x []float64, passed []float64, weights []float64, matrix []float64, scales []float64, width int)
+// Requires: AVX, FMA3
+TEXT ·backwardAVX2(SB), NOSPLIT, $0-128
+	MOVQ width+120(FP), AX
+	MOVQ passed_len+32(FP), CX
+	MOVQ width+120(FP), DX
+	NEGQ DX
+	MOVQ x_base+0(FP), BX
+	LEAQ (BX)(CX*8), BX
+	MOVQ passed_base+24(FP), SI
+	LEAQ (SI)(CX*8), SI
+	MOVQ weights_base+48(FP), DI
+	LEAQ (DI)(CX*8), CX
+	MOVQ scales_len+104(FP), DI
+
+row137:
+	MOVQ         scales_base+96(FP), R8
+	VBROADCASTSD -8(R8)(DI*8), Y0
+	XORQ         R8, R8
+	LEAQ         -3(AX), R9
+	CMPQ         R8, R9
+	JGE          done139
+
+loop138:
+	VMOVUPD (BX)(R8*8), Y1
+	VMULPD  Y0, Y1, Y1
+	VMOVUPD Y1, (BX)(R8*8)
+	ADDQ    $+4, R8
+	CMPQ    R8, R9
+	JLT     loop138
+
+done139:
+	LEAQ (AX), R9
+	CMPQ R8, R9
+	JGE  done141
+
+loop140:
+	VXORPD Y1, Y1, Y1
+	VMOVSD (BX)(R8*8), X1
+	VMULPD Y0, Y1, Y1
+	VMOVSD X1, (BX)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, R9
+	JLT    loop140
+
+done141:
+	LEAQ (SI)(DX*8), SI
+	LEAQ (CX)(DX*8), CX
+	XORQ R8, R8
+	LEAQ -3(AX), R9
+	CMPQ R8, R9
+	JGE  done143
+
+loop142:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   matrix_base+72(FP), R10
+	XORQ   R11, R11
+
+pair144:
+	VMOVUPD      (R10)(R8*8), Y2
+	VBROADCASTSD (BX)(R11*8), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JGE          done145
+	VMOVUPD      (R10)(R8*8), Y2
+	VBROADCASTSD (BX)(R11*8), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JLT          pair144
+
+done145:
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, (SI)(R8*8)
+	LEAQ    (BX)(DX*8), R10
+	VMOVUPD (CX)(R8*8), Y1
+	VMULPD  Y1, Y0, Y0
+	VMOVUPD Y0, (R10)(R8*8)
+	ADDQ    $+4, R8
+	CMPQ    R8, R9
+	JLT     loop142
+
+done143:
+	LEAQ (AX), R9
+	CMPQ R8, R9
+	JGE  done147
+
+loop146:
+	VXORPD Y0, Y0, Y0
+	VXORPD Y1, Y1, Y1
+	MOVQ   matrix_base+72(FP), R10
+	XORQ   R11, R11
+
+pair148:
+	VXORPD       Y2, Y2, Y2
+	VMOVSD       (R10)(R8*8), X2
+	VBROADCASTSD (BX)(R11*8), Y3
+	VFMADD231PD  Y3, Y2, Y0
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JGE          done149
+	VXORPD       Y2, Y2, Y2
+	VMOVSD       (R10)(R8*8), X2
+	VBROADCASTSD (BX)(R11*8), Y3
+	VFMADD231PD  Y3, Y2, Y1
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JLT          pair148
+
+done149:
+	VADDPD Y1, Y0, Y0
+	VMOVSD X0, (SI)(R8*8)
+	LEAQ   (BX)(DX*8), R10
+	VXORPD Y1, Y1, Y1
+	VMOVSD (CX)(R8*8), X1
+	VMULPD Y1, Y0, Y0
+	VMOVSD X0, (R10)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, R9
+	JLT    loop146
+
+done147:
+	LEAQ (BX)(DX*8), BX
+	DECQ DI
+	JNZ  row137
+	VZEROUPPER
+	RET
+
+// func backwardAVX512(x []float64, passed []float64, weights []float64, matrix []float64, scales []float64, width int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·backwardAVX512(SB), NOSPLIT, $0-128
+	MOVQ width+120(FP), AX
+	MOVQ passed_len+32(FP), CX
+	MOVQ width+120(FP), DX
+	NEGQ DX
+	MOVQ x_base+0(FP), BX
+	LEAQ (BX)(CX*8), BX
+	MOVQ passed_base+24(FP), SI
+	LEAQ (SI)(CX*8), SI
+	MOVQ weights_base+48(FP), DI
+	LEAQ (DI)(CX*8), CX
+	MOVQ scales_len+104(FP), DI
+
+row150:
+	MOVQ         scales_base+96(FP), R8
+	VBROADCASTSD -8(R8)(DI*8), Z0
+	XORQ         R8, R8
+	LEAQ         -7(AX), R9
+	CMPQ         R8, R9
+	JGE          done152
+
+loop151:
+	VMOVUPD (BX)(R8*8), Z1
+	VMULPD  Z0, Z1, Z1
+	VMOVUPD Z1, (BX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, R9
+	JLT     loop151
+
+done152:
+	LEAQ (AX), R9
+	CMPQ R8, R9
+	JGE  done154
+
+loop153:
+	VXORPD Z1, Z1, Z1
+	VMOVSD (BX)(R8*8), X1
+	VMULPD Z0, Z1, Z1
+	VMOVSD X1, (BX)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, R9
+	JLT    loop153
+
+done154:
+	LEAQ (SI)(DX*8), SI
+	LEAQ (CX)(DX*8), CX
+	XORQ R8, R8
+	LEAQ -7(AX), R9
+	CMPQ R8, R9
+	JGE  done156
+
+loop155:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   matrix_base+72(FP), R10
+	XORQ   R11, R11
+
+pair157:
+	VMOVUPD      (R10)(R8*8), Z2
+	VBROADCASTSD (BX)(R11*8), Z3
+	VFMADD231PD  Z3, Z2, Z0
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JGE          done158
+	VMOVUPD      (R10)(R8*8), Z2
+	VBROADCASTSD (BX)(R11*8), Z3
+	VFMADD231PD  Z3, Z2, Z1
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JLT          pair157
+
+done158:
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, (SI)(R8*8)
+	LEAQ    (BX)(DX*8), R10
+	VMOVUPD (CX)(R8*8), Z1
+	VMULPD  Z1, Z0, Z0
+	VMOVUPD Z0, (R10)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, R9
+	JLT     loop155
+
+done156:
+	LEAQ (AX), R9
+	CMPQ R8, R9
+	JGE  done160
+
+loop159:
+	VXORPD Z0, Z0, Z0
+	VXORPD Z1, Z1, Z1
+	MOVQ   matrix_base+72(FP), R10
+	XORQ   R11, R11
+
+pair161:
+	VXORPD       Z2, Z2, Z2
+	VMOVSD       (R10)(R8*8), X2
+	VBROADCASTSD (BX)(R11*8), Z3
+	VFMADD231PD  Z3, Z2, Z0
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JGE          done162
+	VXORPD       Z2, Z2, Z2
+	VMOVSD       (R10)(R8*8), X2
+	VBROADCASTSD (BX)(R11*8), Z3
+	VFMADD231PD  Z3, Z2, Z1
+	LEAQ         (R10)(AX*8), R10
+	INCQ         R11
+	CMPQ         R11, AX
+	JLT          pair161
+
+done162:
+	VADDPD Z1, Z0, Z0
+	VMOVSD X0, (SI)(R8*8)
+	LEAQ   (BX)(DX*8), R10
+	VXORPD Z1, Z1, Z1
+	VMOVSD (CX)(R8*8), X1
+	VMULPD Z1, Z0, Z0
+	VMOVSD X0, (R10)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, R9
+	JLT    loop159
+
+done160:
+	LEAQ (BX)(DX*8), BX
+	DECQ DI
+	JNZ  row150
 	VZEROUPPER
 	RET
 
@@ -509,9 +1665,9 @@ TEXT ·mulAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done50
+	JGE  done164
 
-loop49:
+loop163:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -530,28 +1686,28 @@ loop49:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop49
+	JLT     loop163
 
-done50:
+done164:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done52
+	JGE  done166
 
-loop51:
+loop165:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop51
+	JLT     loop165
 
-done52:
+done166:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done54
+	JGE  done168
 
-loop53:
+loop167:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -560,9 +1716,9 @@ loop53:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop53
+	JLT    loop167
 
-done54:
+done168:
 	VZEROUPPER
 	RET
 
@@ -576,9 +1732,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done56
+	JGE  done170
 
-loop55:
+loop169:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMULPD  Z1, Z0, Z0
@@ -597,28 +1753,28 @@ loop55:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop55
+	JLT     loop169
 
-done56:
+done170:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done58
+	JGE  done172
 
-loop57:
+loop171:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMULPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop57
+	JLT     loop171
 
-done58:
+done172:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done60
+	JGE  done174
 
-loop59:
+loop173:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -627,9 +1783,9 @@ loop59:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop59
+	JLT    loop173
 
-done60:
+done174:
 	VZEROUPPER
 	RET
 
@@ -643,9 +1799,9 @@ TEXT ·mulAddAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done62
+	JGE  done176
 
-loop61:
+loop175:
 	VMOVUPD     (CX)(SI*8), Y0
 	VMOVUPD     (DX)(SI*8), Y1
 	VMOVUPD     (AX)(SI*8), Y2
@@ -668,14 +1824,14 @@ loop61:
 	VMOVUPD     Y2, 96(AX)(SI*8)
 	ADDQ        $+16, SI
 	CMPQ        SI, DI
-	JLT         loop61
+	JLT         loop175
 
-done62:
+done176:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done64
+	JGE  done178
 
-loop63:
+loop177:
 	VMOVUPD     (CX)(SI*8), Y0
 	VMOVUPD     (DX)(SI*8), Y1
 	VMOVUPD     (AX)(SI*8), Y2
@@ -683,14 +1839,14 @@ loop63:
 	VMOVUPD     Y2, (AX)(SI*8)
 	ADDQ        $+4, SI
 	CMPQ        SI, DI
-	JLT         loop63
+	JLT         loop177
 
-done64:
+done178:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done66
+	JGE  done180
 
-loop65:
+loop179:
 	VXORPD      Y0, Y0, Y0
 	VMOVSD      (CX)(SI*8), X0
 	VXORPD      Y1, Y1, Y1
@@ -701,9 +1857,9 @@ loop65:
 	VMOVSD      X2, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop65
+	JLT         loop179
 
-done66:
+done180:
 	VZEROUPPER
 	RET
 
@@ -717,9 +1873,9 @@ TEXT ·mulAddAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done68
+	JGE  done182
 
-loop67:
+loop181:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
 	VMOVUPD     (AX)(SI*8), Z2
@@ -742,14 +1898,14 @@ loop67:
 	VMOVUPD     Z2, 192(AX)(SI*8)
 	ADDQ        $+32, SI
 	CMPQ        SI, DI
-	JLT         loop67
+	JLT         loop181
 
-done68:
+done182:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done70
+	JGE  done184
 
-loop69:
+loop183:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
 	VMOVUPD     (AX)(SI*8), Z2
@@ -757,14 +1913,14 @@ loop69:
 	VMOVUPD     Z2, (AX)(SI*8)
 	ADDQ        $+8, SI
 	CMPQ        SI, DI
-	JLT         loop69
+	JLT         loop183
 
-done70:
+done184:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done72
+	JGE  done186
 
-loop71:
+loop185:
 	VXORPD      Z0, Z0, Z0
 	VMOVSD      (CX)(SI*8), X0
 	VXORPD      Z1, Z1, Z1
@@ -775,9 +1931,9 @@ loop71:
 	VMOVSD      X2, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop71
+	JLT         loop185
 
-done72:
+done186:
 	VZEROUPPER
 	RET
 
@@ -791,9 +1947,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done74
+	JGE  done188
 
-loop73:
+loop187:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -812,28 +1968,28 @@ loop73:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop73
+	JLT     loop187
 
-done74:
+done188:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done76
+	JGE  done190
 
-loop75:
+loop189:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop75
+	JLT     loop189
 
-done76:
+done190:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done78
+	JGE  done192
 
-loop77:
+loop191:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -842,9 +1998,9 @@ loop77:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop77
+	JLT    loop191
 
-done78:
+done192:
 	VZEROUPPER
 	RET
 
@@ -858,9 +2014,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done80
+	JGE  done194
 
-loop79:
+loop193:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VADDPD  Z1, Z0, Z0
@@ -879,28 +2035,28 @@ loop79:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop79
+	JLT     loop193
 
-done80:
+done194:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done82
+	JGE  done196
 
-loop81:
+loop195:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VADDPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop81
+	JLT     loop195
 
-done82:
+done196:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done84
+	JGE  done198
 
-loop83:
+loop197:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -909,9 +2065,9 @@ loop83:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop83
+	JLT    loop197
 
-done84:
+done198:
 	VZEROUPPER
 	RET
 
@@ -925,9 +2081,9 @@ TEXT ·subAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done86
+	JGE  done200
 
-loop85:
+loop199:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -946,28 +2102,28 @@ loop85:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop85
+	JLT     loop199
 
-done86:
+done200:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done88
+	JGE  done202
 
-loop87:
+loop201:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VSUBPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop87
+	JLT     loop201
 
-done88:
+done202:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done90
+	JGE  done204
 
-loop89:
+loop203:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -976,9 +2132,9 @@ loop89:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop89
+	JLT    loop203
 
-done90:
+done204:
 	VZEROUPPER
 	RET
 
@@ -992,9 +2148,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done92
+	JGE  done206
 
-loop91:
+loop205:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -1013,28 +2169,28 @@ loop91:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop91
+	JLT     loop205
 
-done92:
+done206:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done94
+	JGE  done208
 
-loop93:
+loop207:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VSUBPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop93
+	JLT     loop207
 
-done94:
+done208:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done96
+	JGE  done210
 
-loop95:
+loop209:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -1043,9 +2199,9 @@ loop95:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop95
+	JLT    loop209
 
-done96:
+done210:
 	VZEROUPPER
 	RET
 
@@ -1059,9 +2215,9 @@ TEXT ·largerAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done98
+	JGE  done212
 
-loop97:
+loop211:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y0
@@ -1080,28 +2236,28 @@ loop97:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop97
+	JLT     loop211
 
-done98:
+done212:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done100
+	JGE  done214
 
-loop99:
+loop213:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop99
+	JLT     loop213
 
-done100:
+done214:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done102
+	JGE  done216
 
-loop101:
+loop215:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -1110,9 +2266,9 @@ loop101:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop101
+	JLT    loop215
 
-done102:
+done216:
 	VZEROUPPER
 	RET
 
@@ -1126,9 +2282,9 @@ TEXT ·largerAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done104
+	JGE  done218
 
-loop103:
+loop217:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMAXPD  Z1, Z0, Z0
@@ -1147,28 +2303,28 @@ loop103:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop103
+	JLT     loop217
 
-done104:
+done218:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done106
+	JGE  done220
 
-loop105:
+loop219:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMAXPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop105
+	JLT     loop219
 
-done106:
+done220:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done108
+	JGE  done222
 
-loop107:
+loop221:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -1177,9 +2333,9 @@ loop107:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop107
+	JLT    loop221
 
-done108:
+done222:
 	VZEROUPPER
 	RET
 
@@ -1193,9 +2349,9 @@ TEXT ·ratioAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done110
+	JGE  done224
 
-loop109:
+loop223:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -1226,14 +2382,14 @@ loop109:
 	VMOVUPD   Y0, 96(AX)(SI*8)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop109
+	JLT       loop223
 
-done110:
+done224:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done112
+	JGE  done226
 
-loop111:
+loop225:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -1243,14 +2399,14 @@ loop111:
 	VMOVUPD   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, DI
-	JLT       loop111
+	JLT       loop225
 
-done112:
+done226:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done114
+	JGE  done228
 
-loop113:
+loop227:
 	VXORPD    Y0, Y0, Y0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Y1, Y1, Y1
@@ -1262,9 +2418,9 @@ loop113:
 	VMOVSD    X0, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop113
+	JLT       loop227
 
-done114:
+done228:
 	VZEROUPPER
 	RET
 
@@ -1278,9 +2434,9 @@ TEXT ·ratioAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done116
+	JGE  done230
 
-loop115:
+loop229:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -1315,14 +2471,14 @@ loop115:
 	VMOVUPD   Z3, 192(AX)(SI*8)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop115
+	JLT       loop229
 
-done116:
+done230:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done118
+	JGE  done232
 
-loop117:
+loop231:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -1333,14 +2489,14 @@ loop117:
 	VMOVUPD   Z3, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop117
+	JLT       loop231
 
-done118:
+done232:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done120
+	JGE  done234
 
-loop119:
+loop233:
 	VXORPD    Z0, Z0, Z0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Z1, Z1, Z1
@@ -1353,9 +2509,9 @@ loop119:
 	VMOVSD    X3, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop119
+	JLT       loop233
 
-done120:
+done234:
 	VZEROUPPER
 	RET
 
@@ -1369,9 +2525,9 @@ TEXT ·scaleAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done122
+	JGE          done236
 
-loop121:
+loop235:
 	VMOVUPD (CX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
@@ -1386,36 +2542,36 @@ loop121:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop121
+	JLT     loop235
 
-done122:
+done236:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done124
+	JGE  done238
 
-loop123:
+loop237:
 	VMOVUPD (CX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop123
+	JLT     loop237
 
-done124:
+done238:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done126
+	JGE  done240
 
-loop125:
+loop239:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(BX*8), X1
 	VMULPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop125
+	JLT    loop239
 
-done126:
+done240:
 	VZEROUPPER
 	RET
 
@@ -1429,9 +2585,9 @@ TEXT ·scaleAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done128
+	JGE          done242
 
-loop127:
+loop241:
 	VMOVUPD (CX)(BX*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
@@ -1446,36 +2602,36 @@ loop127:
 	VMOVUPD Z1, 192(AX)(BX*8)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop127
+	JLT     loop241
 
-done128:
+done242:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done130
+	JGE  done244
 
-loop129:
+loop243:
 	VMOVUPD (CX)(BX*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop129
+	JLT     loop243
 
-done130:
+done244:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done132
+	JGE  done246
 
-loop131:
+loop245:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(BX*8), X1
 	VMULPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop131
+	JLT    loop245
 
-done132:
+done246:
 	VZEROUPPER
 	RET
 
@@ -1489,9 +2645,9 @@ TEXT ·scaleAddAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done134
+	JGE          done248
 
-loop133:
+loop247:
 	VMOVUPD     (CX)(BX*8), Y1
 	VMOVUPD     (AX)(BX*8), Y2
 	VFMADD231PD Y0, Y1, Y2
@@ -1510,28 +2666,28 @@ loop133:
 	VMOVUPD     Y2, 96(AX)(BX*8)
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop133
+	JLT         loop247
 
-done134:
+done248:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done136
+	JGE  done250
 
-loop135:
+loop249:
 	VMOVUPD     (CX)(BX*8), Y1
 	VMOVUPD     (AX)(BX*8), Y2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVUPD     Y2, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, SI
-	JLT         loop135
+	JLT         loop249
 
-done136:
+done250:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done138
+	JGE  done252
 
-loop137:
+loop251:
 	VXORPD      Y1, Y1, Y1
 	VMOVSD      (CX)(BX*8), X1
 	VXORPD      Y2, Y2, Y2
@@ -1540,9 +2696,9 @@ loop137:
 	VMOVSD      X2, (AX)(BX*8)
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop137
+	JLT         loop251
 
-done138:
+done252:
 	VZEROUPPER
 	RET
 
@@ -1556,9 +2712,9 @@ TEXT ·scaleAddAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done140
+	JGE          done254
 
-loop139:
+loop253:
 	VMOVUPD     (CX)(BX*8), Z1
 	VMOVUPD     (AX)(BX*8), Z2
 	VFMADD231PD Z0, Z1, Z2
@@ -1577,28 +2733,28 @@ loop139:
 	VMOVUPD     Z2, 192(AX)(BX*8)
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop139
+	JLT         loop253
 
-done140:
+done254:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done142
+	JGE  done256
 
-loop141:
+loop255:
 	VMOVUPD     (CX)(BX*8), Z1
 	VMOVUPD     (AX)(BX*8), Z2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop141
+	JLT         loop255
 
-done142:
+done256:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done144
+	JGE  done258
 
-loop143:
+loop257:
 	VXORPD      Z1, Z1, Z1
 	VMOVSD      (CX)(BX*8), X1
 	VXORPD      Z2, Z2, Z2
@@ -1607,9 +2763,9 @@ loop143:
 	VMOVSD      X2, (AX)(BX*8)
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop143
+	JLT         loop257
 
-done144:
+done258:
 	VZEROUPPER
 	RET
 
@@ -1623,9 +2779,9 @@ TEXT ·shiftAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done146
+	JGE          done260
 
-loop145:
+loop259:
 	VMOVUPD (CX)(BX*8), Y1
 	VADDPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
@@ -1640,36 +2796,36 @@ loop145:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop145
+	JLT     loop259
 
-done146:
+done260:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done148
+	JGE  done262
 
-loop147:
+loop261:
 	VMOVUPD (CX)(BX*8), Y1
 	VADDPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop147
+	JLT     loop261
 
-done148:
+done262:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done150
+	JGE  done264
 
-loop149:
+loop263:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(BX*8), X1
 	VADDPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop149
+	JLT    loop263
 
-done150:
+done264:
 	VZEROUPPER
 	RET
 
@@ -1683,9 +2839,9 @@ TEXT ·shiftAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done152
+	JGE          done266
 
-loop151:
+loop265:
 	VMOVUPD (CX)(BX*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
@@ -1700,36 +2856,36 @@ loop151:
 	VMOVUPD Z1, 192(AX)(BX*8)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop151
+	JLT     loop265
 
-done152:
+done266:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done154
+	JGE  done268
 
-loop153:
+loop267:
 	VMOVUPD (CX)(BX*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop153
+	JLT     loop267
 
-done154:
+done268:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done156
+	JGE  done270
 
-loop155:
+loop269:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(BX*8), X1
 	VADDPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop155
+	JLT    loop269
 
-done156:
+done270:
 	VZEROUPPER
 	RET
 
@@ -1742,9 +2898,9 @@ TEXT ·logAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done158
+	JGE  done272
 
-loop157:
+loop271:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y2
@@ -1817,14 +2973,14 @@ loop157:
 	VMOVUPD      Y5, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop157
+	JLT          loop271
 
-done158:
+done272:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done160
+	JGE  done274
 
-loop159:
+loop273:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y1
 	VCMPPD       $0x11, x0010000000000000<>+0(SB), Y0, Y2
@@ -1862,14 +3018,14 @@ loop159:
 	VMOVUPD      Y2, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop159
+	JLT          loop273
 
-done160:
+done274:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done162
+	JGE  done276
 
-loop161:
+loop275:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y1
@@ -1908,9 +3064,9 @@ loop161:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop161
+	JLT          loop275
 
-done162:
+done276:
 	VZEROUPPER
 	RET
 
@@ -1943,16 +3099,6 @@ DATA xc04b000000000000<>+40(SB)/8, $0xc04b000000000000
 DATA xc04b000000000000<>+48(SB)/8, $0xc04b000000000000
 DATA xc04b000000000000<>+56(SB)/8, $0xc04b000000000000
 GLOBL xc04b000000000000<>(SB), RODATA|NOPTR, $64
-
-DATA x7ff0000000000000<>+0(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+8(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+16(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+24(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+32(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+40(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+48(SB)/8, $0x7ff0000000000000
-DATA x7ff0000000000000<>+56(SB)/8, $0x7ff0000000000000
-GLOBL x7ff0000000000000<>(SB), RODATA|NOPTR, $64
 
 DATA x0000000000000000<>+0(SB)/8, $0x0000000000000000
 DATA x0000000000000000<>+8(SB)/8, $0x0000000000000000
@@ -2123,9 +3269,9 @@ TEXT ·logAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done164
+	JGE  done278
 
-loop163:
+loop277:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -2284,14 +3430,14 @@ loop163:
 	VMOVUPD      Z11, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop163
+	JLT          loop277
 
-done164:
+done278:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done166
+	JGE  done280
 
-loop165:
+loop279:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMULPD       x4350000000000000<>+0(SB), Z0, Z1
 	VXORPD       Z2, Z2, Z2
@@ -2333,14 +3479,14 @@ loop165:
 	VMOVUPD      Z2, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop165
+	JLT          loop279
 
-done166:
+done280:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done168
+	JGE  done282
 
-loop167:
+loop281:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VMULPD       x4350000000000000<>+0(SB), Z0, Z1
@@ -2383,9 +3529,9 @@ loop167:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop167
+	JLT          loop281
 
-done168:
+done282:
 	VZEROUPPER
 	RET
 
@@ -2398,9 +3544,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done170
+	JGE  done284
 
-loop169:
+loop283:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VBROADCASTSD xc087500000000000<>+0(SB), Y2
@@ -2479,14 +3625,14 @@ loop169:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop169
+	JLT          loop283
 
-done170:
+done284:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done172
+	JGE  done286
 
-loop171:
+loop285:
 	VMOVUPD      (CX)(BX*8), Y0
 	VBROADCASTSD xc087500000000000<>+0(SB), Y1
 	VBROADCASTSD x4086300000000000<>+0(SB), Y2
@@ -2527,14 +3673,14 @@ loop171:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop171
+	JLT          loop285
 
-done172:
+done286:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done174
+	JGE  done288
 
-loop173:
+loop287:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD xc087500000000000<>+0(SB), Y1
@@ -2576,9 +3722,9 @@ loop173:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop173
+	JLT          loop287
 
-done174:
+done288:
 	VZEROUPPER
 	RET
 
@@ -2771,9 +3917,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done176
+	JGE  done290
 
-loop175:
+loop289:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -2928,14 +4074,14 @@ loop175:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop175
+	JLT          loop289
 
-done176:
+done290:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done178
+	JGE  done292
 
-loop177:
+loop291:
 	VMOVUPD      (CX)(BX*8), Z0
 	VBROADCASTSD xc087500000000000<>+0(SB), Z1
 	VBROADCASTSD x4086300000000000<>+0(SB), Z2
@@ -2976,14 +4122,14 @@ loop177:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop177
+	JLT          loop291
 
-done178:
+done292:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done180
+	JGE  done294
 
-loop179:
+loop293:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD xc087500000000000<>+0(SB), Z1
@@ -3025,9 +4171,9 @@ loop179:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop179
+	JLT          loop293
 
-done180:
+done294:
 	VZEROUPPER
 	RET
 
@@ -3040,9 +4186,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done182
+	JGE  done296
 
-loop181:
+loop295:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
@@ -3133,14 +4279,14 @@ loop181:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop181
+	JLT          loop295
 
-done182:
+done296:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done184
+	JGE  done298
 
-loop183:
+loop297:
 	VMOVUPD      (CX)(BX*8), Y0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
 	VBROADCASTSD x4000000000000000<>+0(SB), Y2
@@ -3187,14 +4333,14 @@ loop183:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop183
+	JLT          loop297
 
-done184:
+done298:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done186
+	JGE  done300
 
-loop185:
+loop299:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
@@ -3242,9 +4388,9 @@ loop185:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop185
+	JLT          loop299
 
-done186:
+done300:
 	VZEROUPPER
 	RET
 
@@ -3267,9 +4413,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done188
+	JGE  done302
 
-loop187:
+loop301:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -3448,14 +4594,14 @@ loop187:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop187
+	JLT          loop301
 
-done188:
+done302:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done190
+	JGE  done304
 
-loop189:
+loop303:
 	VMOVUPD      (CX)(BX*8), Z0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
 	VBROADCASTSD x4000000000000000<>+0(SB), Z2
@@ -3502,14 +4648,14 @@ loop189:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop189
+	JLT          loop303
 
-done190:
+done304:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done192
+	JGE  done306
 
-loop191:
+loop305:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
@@ -3557,9 +4703,9 @@ loop191:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop191
+	JLT          loop305
 
-done192:
+done306:
 	VZEROUPPER
 	RET
 
@@ -3573,9 +4719,9 @@ TEXT ·gateAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done194
+	JGE  done308
 
-loop193:
+loop307:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -3602,14 +4748,14 @@ loop193:
 	VMOVUPD   Y0, 96(AX)(SI*8)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop193
+	JLT       loop307
 
-done194:
+done308:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done196
+	JGE  done310
 
-loop195:
+loop309:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -3618,14 +4764,14 @@ loop195:
 	VMOVUPD   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, DI
-	JLT       loop195
+	JLT       loop309
 
-done196:
+done310:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done198
+	JGE  done312
 
-loop197:
+loop311:
 	VXORPD    Y0, Y0, Y0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Y1, Y1, Y1
@@ -3636,9 +4782,9 @@ loop197:
 	VMOVSD    X0, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop197
+	JLT       loop311
 
-done198:
+done312:
 	VZEROUPPER
 	RET
 
@@ -3652,9 +4798,9 @@ TEXT ·gateAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done200
+	JGE  done314
 
-loop199:
+loop313:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -3685,14 +4831,14 @@ loop199:
 	VMOVUPD   Z3, 192(AX)(SI*8)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop199
+	JLT       loop313
 
-done200:
+done314:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done202
+	JGE  done316
 
-loop201:
+loop315:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -3702,14 +4848,14 @@ loop201:
 	VMOVUPD   Z3, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop201
+	JLT       loop315
 
-done202:
+done316:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done204
+	JGE  done318
 
-loop203:
+loop317:
 	VXORPD    Z0, Z0, Z0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Z1, Z1, Z1
@@ -3721,9 +4867,9 @@ loop203:
 	VMOVSD    X3, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop203
+	JLT       loop317
 
-done204:
+done318:
 	VZEROUPPER
 	RET
 
@@ -3742,9 +4888,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-128
 	XORQ         DI, DI
 	LEAQ         -7(SI), R8
 	CMPQ         DI, R8
-	JGE          done206
+	JGE          done320
 
-loop205:
+loop319:
 	VMOVUPD      (BX)(DI*8), Y4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
@@ -3785,14 +4931,14 @@ loop205:
 	VMOVUPD      Y4, 32(AX)(DI*8)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop205
+	JLT          loop319
 
-done206:
+done320:
 	LEAQ -3(SI), R8
 	CMPQ DI, R8
-	JGE  done208
+	JGE  done322
 
-loop207:
+loop321:
 	VMOVUPD      (BX)(DI*8), Y4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
@@ -3814,14 +4960,14 @@ loop207:
 	VMOVUPD      Y4, (AX)(DI*8)
 	ADDQ         $+4, DI
 	CMPQ         DI, R8
-	JLT          loop207
+	JLT          loop321
 
-done208:
+done322:
 	LEAQ (SI), SI
 	CMPQ DI, SI
-	JGE  done210
+	JGE  done324
 
-loop209:
+loop323:
 	VXORPD       Y4, Y4, Y4
 	VMOVSD       (BX)(DI*8), X4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
@@ -3847,9 +4993,9 @@ loop209:
 	VMOVSD       X4, (AX)(DI*8)
 	ADDQ         $+1, DI
 	CMPQ         DI, SI
-	JLT          loop209
+	JLT          loop323
 
-done210:
+done324:
 	VZEROUPPER
 	RET
 
@@ -3878,9 +5024,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-128
 	XORQ         DI, DI
 	LEAQ         -15(SI), R8
 	CMPQ         DI, R8
-	JGE          done212
+	JGE          done326
 
-loop211:
+loop325:
 	VMOVUPD      (BX)(DI*8), Z4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
@@ -3921,14 +5067,14 @@ loop211:
 	VMOVUPD      Z4, 64(AX)(DI*8)
 	ADDQ         $+16, DI
 	CMPQ         DI, R8
-	JLT          loop211
+	JLT          loop325
 
-done212:
+done326:
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done214
+	JGE  done328
 
-loop213:
+loop327:
 	VMOVUPD      (BX)(DI*8), Z4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
@@ -3950,14 +5096,14 @@ loop213:
 	VMOVUPD      Z4, (AX)(DI*8)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop213
+	JLT          loop327
 
-done214:
+done328:
 	LEAQ (SI), SI
 	CMPQ DI, SI
-	JGE  done216
+	JGE  done330
 
-loop215:
+loop329:
 	VXORPD       Z4, Z4, Z4
 	VMOVSD       (BX)(DI*8), X4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
@@ -3983,9 +5129,9 @@ loop215:
 	VMOVSD       X4, (AX)(DI*8)
 	ADDQ         $+1, DI
 	CMPQ         DI, SI
-	JLT          loop215
+	JLT          loop329
 
-done216:
+done330:
 	VZEROUPPER
 	RET
 
@@ -4001,9 +5147,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-32
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done218
+	JGE          done332
 
-loop217:
+loop331:
 	VMOVUPD (AX)(DX*8), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y4
@@ -4014,34 +5160,34 @@ loop217:
 	VADDPD  Y4, Y3, Y3
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop217
+	JLT     loop331
 
-done218:
+done332:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done220
+	JGE  done334
 
-loop219:
+loop333:
 	VMOVUPD (AX)(DX*8), Y4
 	VADDPD  Y4, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop219
+	JLT     loop333
 
-done220:
+done334:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done222
+	JGE  done336
 
-loop221:
+loop335:
 	VXORPD Y4, Y4, Y4
 	VMOVSD (AX)(DX*8), X4
 	VADDPD Y4, Y0, Y0
 	ADDQ   $+1, DX
 	CMPQ   DX, CX
-	JLT    loop221
+	JLT    loop335
 
-done222:
+done336:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -4065,9 +5211,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done224
+	JGE          done338
 
-loop223:
+loop337:
 	VMOVUPD (AX)(DX*8), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z4
@@ -4078,34 +5224,34 @@ loop223:
 	VADDPD  Z4, Z3, Z3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop223
+	JLT     loop337
 
-done224:
+done338:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done226
+	JGE  done340
 
-loop225:
+loop339:
 	VMOVUPD (AX)(DX*8), Z4
 	VADDPD  Z4, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop225
+	JLT     loop339
 
-done226:
+done340:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done228
+	JGE  done342
 
-loop227:
+loop341:
 	VXORPD Z4, Z4, Z4
 	VMOVSD (AX)(DX*8), X4
 	VADDPD Z4, Z0, Z0
 	ADDQ   $+1, DX
 	CMPQ   DX, CX
-	JLT    loop227
+	JLT    loop341
 
-done228:
+done342:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
@@ -4132,9 +5278,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done230
+	JGE          done344
 
-loop229:
+loop343:
 	VMOVUPD     (AX)(BX*8), Y4
 	VMOVUPD     (CX)(BX*8), Y5
 	VFMADD231PD Y5, Y4, Y0
@@ -4149,27 +5295,27 @@ loop229:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop229
+	JLT         loop343
 
-done230:
+done344:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done232
+	JGE  done346
 
-loop231:
+loop345:
 	VMOVUPD     (AX)(BX*8), Y4
 	VMOVUPD     (CX)(BX*8), Y5
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+4, BX
 	CMPQ        BX, SI
-	JLT         loop231
+	JLT         loop345
 
-done232:
+done346:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done234
+	JGE  done348
 
-loop233:
+loop347:
 	VXORPD      Y4, Y4, Y4
 	VMOVSD      (AX)(BX*8), X4
 	VXORPD      Y5, Y5, Y5
@@ -4177,9 +5323,9 @@ loop233:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop233
+	JLT         loop347
 
-done234:
+done348:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -4204,9 +5350,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done236
+	JGE          done350
 
-loop235:
+loop349:
 	VMOVUPD     (AX)(BX*8), Z4
 	VMOVUPD     (CX)(BX*8), Z5
 	VFMADD231PD Z5, Z4, Z0
@@ -4221,27 +5367,27 @@ loop235:
 	VFMADD231PD Z5, Z4, Z3
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop235
+	JLT         loop349
 
-done236:
+done350:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done238
+	JGE  done352
 
-loop237:
+loop351:
 	VMOVUPD     (AX)(BX*8), Z4
 	VMOVUPD     (CX)(BX*8), Z5
 	VFMADD231PD Z5, Z4, Z0
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop237
+	JLT         loop351
 
-done238:
+done352:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done240
+	JGE  done354
 
-loop239:
+loop353:
 	VXORPD      Z4, Z4, Z4
 	VMOVSD      (AX)(BX*8), X4
 	VXORPD      Z5, Z5, Z5
@@ -4249,9 +5395,9 @@ loop239:
 	VFMADD231PD Z5, Z4, Z0
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop239
+	JLT         loop353
 
-done240:
+done354:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
@@ -4283,9 +5429,9 @@ TEXT ·spanAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done242
+	JGE          done356
 
-loop241:
+loop355:
 	VMOVUPD   (AX)(DX*8), Y10
 	VMAXPD    Y10, Y4, Y4
 	VCMPPD    $0x1e, Y8, Y10, Y11
@@ -4308,14 +5454,14 @@ loop241:
 	VMINPD    Y10, Y3, Y3
 	ADDQ      $+16, DX
 	CMPQ      DX, BX
-	JLT       loop241
+	JLT       loop355
 
-done242:
+done356:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done244
+	JGE  done358
 
-loop243:
+loop357:
 	VMOVUPD   (AX)(DX*8), Y10
 	VMAXPD    Y10, Y4, Y4
 	VCMPPD    $0x1e, Y8, Y10, Y11
@@ -4323,14 +5469,14 @@ loop243:
 	VMINPD    Y10, Y0, Y0
 	ADDQ      $+4, DX
 	CMPQ      DX, BX
-	JLT       loop243
+	JLT       loop357
 
-done244:
+done358:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done246
+	JGE  done360
 
-loop245:
+loop359:
 	VXORPD    Y10, Y10, Y10
 	VMOVSD    (AX)(DX*8), X10
 	VMAXPD    Y10, Y4, Y4
@@ -4339,9 +5485,9 @@ loop245:
 	VMINPD    Y10, Y0, Y0
 	ADDQ      $+1, DX
 	CMPQ      DX, CX
-	JLT       loop245
+	JLT       loop359
 
-done246:
+done360:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y3, Y2, Y2
 	VMINPD       Y2, Y0, Y0
@@ -4379,9 +5525,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done248
+	JGE          done362
 
-loop247:
+loop361:
 	VMOVUPD   (AX)(DX*8), Z10
 	VMAXPD    Z10, Z4, Z4
 	VXORPD    Z11, Z11, Z11
@@ -4408,14 +5554,14 @@ loop247:
 	VMINPD    Z11, Z3, Z3
 	ADDQ      $+32, DX
 	CMPQ      DX, BX
-	JLT       loop247
+	JLT       loop361
 
-done248:
+done362:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done250
+	JGE  done364
 
-loop249:
+loop363:
 	VMOVUPD   (AX)(DX*8), Z10
 	VMAXPD    Z10, Z4, Z4
 	VXORPD    Z11, Z11, Z11
@@ -4424,14 +5570,14 @@ loop249:
 	VMINPD    Z11, Z0, Z0
 	ADDQ      $+8, DX
 	CMPQ      DX, BX
-	JLT       loop249
+	JLT       loop363
 
-done250:
+done364:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done252
+	JGE  done366
 
-loop251:
+loop365:
 	VXORPD    Z10, Z10, Z10
 	VMOVSD    (AX)(DX*8), X10
 	VMAXPD    Z10, Z4, Z4
@@ -4441,9 +5587,9 @@ loop251:
 	VMINPD    Z11, Z0, Z0
 	ADDQ      $+1, DX
 	CMPQ      DX, CX
-	JLT       loop251
+	JLT       loop365
 
-done252:
+done366:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z3, Z2, Z2
 	VMINPD        Z2, Z0, Z0
@@ -4483,9 +5629,9 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done254
+	JGE          done368
 
-loop253:
+loop367:
 	VMOVUPD (AX)(DX*8), Y8
 	VMAXPD  Y8, Y4, Y4
 	VMINPD  Y8, Y0, Y0
@@ -4500,35 +5646,35 @@ loop253:
 	VMINPD  Y8, Y3, Y3
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop253
+	JLT     loop367
 
-done254:
+done368:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done256
+	JGE  done370
 
-loop255:
+loop369:
 	VMOVUPD (AX)(DX*8), Y8
 	VMAXPD  Y8, Y4, Y4
 	VMINPD  Y8, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop255
+	JLT     loop369
 
-done256:
+done370:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done258
+	JGE  done372
 
-loop257:
+loop371:
 	VBROADCASTSD (AX)(DX*8), Y8
 	VMAXPD       Y8, Y4, Y4
 	VMINPD       Y8, Y0, Y0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop257
+	JLT          loop371
 
-done258:
+done372:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y3, Y2, Y2
 	VMINPD       Y2, Y0, Y0
@@ -4564,9 +5710,9 @@ TEXT ·boundsAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done260
+	JGE          done374
 
-loop259:
+loop373:
 	VMOVUPD (AX)(DX*8), Z8
 	VMAXPD  Z8, Z4, Z4
 	VMINPD  Z8, Z0, Z0
@@ -4581,35 +5727,35 @@ loop259:
 	VMINPD  Z8, Z3, Z3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop259
+	JLT     loop373
 
-done260:
+done374:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done262
+	JGE  done376
 
-loop261:
+loop375:
 	VMOVUPD (AX)(DX*8), Z8
 	VMAXPD  Z8, Z4, Z4
 	VMINPD  Z8, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop261
+	JLT     loop375
 
-done262:
+done376:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done264
+	JGE  done378
 
-loop263:
+loop377:
 	VBROADCASTSD (AX)(DX*8), Z8
 	VMAXPD       Z8, Z4, Z4
 	VMINPD       Z8, Z0, Z0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop263
+	JLT          loop377
 
-done264:
+done378:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z3, Z2, Z2
 	VMINPD        Z2, Z0, Z0

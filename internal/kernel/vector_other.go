@@ -10,8 +10,32 @@ func shiftRows(dst, a, peaks []float64, width int) (least float64) {
 
 func sumRows(dst, matrix, weights []float64) { sumRowsPortable(dst, matrix, weights) }
 
+func totalRows(totals, a []float64, width int) { totalRowsPortable(totals, a, width) }
+
+func scaleRows(dst, a, scales []float64, width int) { scaleRowsPortable(dst, a, scales, width) }
+
 func weighRows(totals, joint, matrix, rows, columns []float64, s float64) {
 	weighRowsPortable(totals, joint, matrix, rows, columns, s)
+}
+
+func mulPicked(dst, a, values []float64, at []int32, step, width int) {
+	mulPickedPortable(dst, a, values, at, step, width)
+}
+
+func addToPicked(a, values []float64, at []int32, step, width int) {
+	addToPickedPortable(a, values, at, step, width)
+}
+
+func expect(dst, weights []float64, starts []int32, values []float64, at []int32) {
+	expectPortable(dst, weights, starts, values, at)
+}
+
+func forward(x, weighed, weights, matrix, scales []float64, width int) {
+	forwardPortable(x, weighed, weights, matrix, scales, width)
+}
+
+func backward(x, passed, weights, matrix, scales []float64, width int) {
+	backwardPortable(x, passed, weights, matrix, scales, width)
 }
 
 func mul(dst, a, b []float64) { mulPortable(dst, a, b) }

@@ -4,6 +4,7 @@ package main
 import (
 	"log"
 	"math"
+	"slices"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
@@ -32,7 +33,7 @@ func ratio(m simd.Machine, a, b simd.V, _ func() simd.V) simd.V {
 }
 
 func main() {
-	err := simd.Generate("kernel", append(rowKernels,
+	err := simd.Generate("kernel", append(slices.Concat(rowKernels, pickedKernels),
 		ofTwo("mul", plain(simd.Machine.Mul)), ofTwo("mulAdd", accumulated), ofTwo("add", plain(simd.Machine.Add)),
 		ofTwo("sub", plain(simd.Machine.Sub)), ofTwo("larger", plain(simd.Machine.Max)), ofTwo("ratio", ratio),
 		withScalar("scale", plain(simd.Machine.Mul)), withScalar("scaleAdd", accumulated), withScalar("shift", plain(simd.Machine.Add)),

@@ -14,6 +14,8 @@ import (
 var rowKernels = []simd.Kernel{
 	{Name: "shiftRows", Params: "dst, a, peaks []float64, width int", Results: "least float64", Body: shiftRows},
 	{Name: "sumRows", Params: "dst, matrix, weights []float64", Body: sumRows},
+	{Name: "totalRows", Params: "totals, a []float64, width int", Body: totalRows},
+	{Name: "scaleRows", Params: "dst, a, scales []float64, width int", Body: scaleRows},
 	{Name: "weighRows", Params: "totals, joint, matrix, rows, columns []float64, s float64", Body: weighRows},
 }
 
@@ -62,6 +64,23 @@ func sumRows(m simd.Machine) {
 			m.Accumulate(sum, s.Get(cursor), m.Broadcast(item(weights, row)))
 		})
 		s.Put(dst, sum)
+	})
+}
+
+func totalRows(m simd.Machine) {
+	totals, a, width := simd.Base("totals"), simd.Base("a"), simd.Int("width")
+	eachRow(simd.Len("totals"), width, []reg.Register{a}, func(row reg.Register) {
+		sum := m.Zero()
+		m.Loop(width, 1, func(s simd.Step) { build.VADDPD(s.Get(a), sum, sum) })
+		build.VMOVSD(m.Fold(build.VADDPD, sum), item(totals, row))
+	})
+}
+
+func scaleRows(m simd.Machine) {
+	dst, a, scales, width := simd.Base("dst"), simd.Base("a"), simd.Base("scales"), simd.Int("width")
+	eachRow(simd.Len("scales"), width, []reg.Register{dst, a}, func(row reg.Register) {
+		scale := m.Broadcast(item(scales, row))
+		m.Loop(width, 1, func(s simd.Step) { s.Put(dst, m.Mul(s.Get(a), scale)) })
 	})
 }
 
