@@ -8,6 +8,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 const (
@@ -28,13 +29,20 @@ type Cut struct {
 
 // Cut cuts the tree into cells of like work. There is always at least one.
 func (t *Tree) Cut(cost func(node int32) factornode.Cost, runner factornode.Runner) (Cut, error) {
-	costs := make([]factornode.Cost, len(t.Pivots))
+	layout, costs := layout{tree: t}, memory.Make[factornode.Cost](len(t.Pivots))
+	runner.Parallel(2, func(tile int) {
+		if tile == 0 {
+			layout.children = adjacency.Group(t.Parent, len(t.Parent))
+			return
+		}
+		for node := range costs {
+			costs[node] = cost(int32(node))
+		}
+	})
 	total := 0.0
-	for node := range costs {
-		costs[node] = cost(int32(node))
-		total += costs[node].Work
+	for _, cost := range costs {
+		total += cost.Work
 	}
-	layout := layout{tree: t, children: adjacency.Group(t.Parent, len(t.Parent))}
 	cells := layout.assignCells(costs, max(total/wantedCells, leastCellWork))
 	if cells > factornode.MaxCells {
 		return Cut{}, factornode.TooManyCells(cells, t.grain)
@@ -62,8 +70,8 @@ type layout struct {
 
 // load is the size of a piece of the tree that has no cell yet.
 type load struct {
-	work    float64
-	factors int
+	work    float32
+	factors int32
 }
 
 func (l load) plus(other load) load { return load{l.work + other.work, l.factors + other.factors} }
@@ -78,16 +86,17 @@ func (l *layout) assignCells(costs []factornode.Cost, mostWork float64) (cells i
 		if t.grain == 1 {
 			return both.factors <= 1 // Exactly one cell for each factor, whatever the work.
 		}
-		return both.work <= mostWork && (t.grain == 0 || both.factors <= t.grain)
+		return float64(both.work) <= mostWork && (t.grain == 0 || int(both.factors) <= t.grain)
 	}
-	l.cellOf = slices.Repeat([]int32{-1}, len(costs))
+	// Until the end, cellOf has 1 + the cell of each root of one, and 0 for other nodes.
+	l.cellOf = memory.Make[int32](len(costs))
 	closeCell := func(roots []int32) {
 		for _, root := range roots {
-			l.cellOf[root] = int32(cells)
+			l.cellOf[root] = int32(cells) + 1
 		}
 		cells++
 	}
-	open := make([]load, len(costs))
+	open := memory.Make[load](len(costs))
 	pack := func(siblings []int32) (last []int32, bin load) {
 		first := 0
 		for i, sibling := range siblings {
@@ -99,9 +108,9 @@ func (l *layout) assignCells(costs []factornode.Cost, mostWork float64) (cells i
 		}
 		return siblings[first:], bin
 	}
-	var roots []int32
+	roots := memory.Make[int32](len(costs) - len(l.children.Items))[:0]
 	for node := range int32(len(costs)) {
-		open[node] = load{costs[node].Work, len(t.Factors.Of(node))}
+		open[node] = load{float32(costs[node].Work), int32(len(t.Factors.Of(node)))}
 		last, bin := pack(l.children.Of(node))
 		// A cell is not worth making of next to nothing.
 		slight := t.grain == 0 && bin.work < leastCellWork/8
@@ -117,7 +126,7 @@ func (l *layout) assignCells(costs []factornode.Cost, mostWork float64) (cells i
 	last, _ := pack(roots)
 	closeCell(last)
 	for node := range slices.Backward(l.cellOf) {
-		if l.cellOf[node] < 0 {
+		if l.cellOf[node]--; l.cellOf[node] < 0 {
 			l.cellOf[node] = l.cellOf[t.Parent[node]]
 		}
 	}

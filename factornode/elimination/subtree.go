@@ -76,7 +76,7 @@ func (l *layout) build(subtrees []Subtree, runner factornode.Runner) {
 	runner.Parallel(tiles, func(tile int) {
 		b := builder{
 			layout: l, composer: l.tree.part.Composer(),
-			localNode: make([]int32, len(l.cellOf)), localVar: memory.Make[int32](len(l.tree.Order)),
+			localNode: memory.Make[int32](len(l.cellOf)), localVar: memory.Make[int32](len(l.tree.Order)),
 		}
 		for cell := tile; cell < len(subtrees); cell += tiles {
 			b.build(&subtrees[cell], int32(cell))
@@ -100,10 +100,13 @@ func (b *builder) build(s *Subtree, cell int32) {
 	b.nodes = append(b.nodes, own...)
 	b.numberVariables(s, cell)
 
-	count, items := len(b.nodes), 0
+	count, items, roots := len(b.nodes), 0, 0
 	for _, node := range b.nodes {
-		items += len(t.Cliques.Of(node))
+		if items += len(t.Cliques.Of(node)); b.isRoot(node, cell) {
+			roots++
+		}
 	}
+	s.Roots = make([]int32, 0, roots)
 	s.Cliques = adjacency.Lists{Starts: make([]int32, 1, count+1), Items: make([]int32, 0, items)}
 	s.Children = adjacency.Lists{Starts: make([]int32, 1, count+1), Items: make([]int32, 0, count)}
 	s.Pivots, s.SlotStarts, b.factors = make([]int32, count), make([]int32, count+1), b.factors[:0]

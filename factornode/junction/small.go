@@ -193,13 +193,15 @@ func (q *clique) returnSmall(p *placed, up, posterior []float64) {
 // maximiseSmall maximises the sum of the inputs' logs over the pivots.
 func (q *clique) maximiseSmall(peaks []float64) {
 	vector, matrix := q.factorise(true)
-	for column := range peaks {
-		_, peaks[column] = bestRow(vector, matrix, column, len(peaks))
+	if matrix == nil {
+		_, peaks[0] = kernel.Range(vector)
+		return
 	}
+	kernel.MaxRows(peaks, matrix, vector)
 }
 
-func bestRow(vector, matrix []float64, column, columns int) (best int, peak float64) {
-	peak = math.Inf(-1)
+func bestRow(vector, matrix []float64, column, columns int) (best int) {
+	peak := math.Inf(-1)
 	for row, x := range vector {
 		if matrix != nil {
 			x += matrix[row*columns+column]
@@ -208,7 +210,7 @@ func bestRow(vector, matrix []float64, column, columns int) (best int, peak floa
 			best, peak = row, x
 		}
 	}
-	return best, peak
+	return best
 }
 
 // chooseSmall completes chosen, which has the states of the separator, with the best states of the pivots.
@@ -218,7 +220,7 @@ func (q *clique) chooseSmall(chosen []int) {
 		column = column*s.dims[axis] + chosen[axis]
 	}
 	vector, matrix := q.factorise(true)
-	row, _ := bestRow(vector, matrix, column, s.columns)
+	row := bestRow(vector, matrix, column, s.columns)
 	for axis, states := range s.states {
 		chosen[axis] = int(states[row])
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/kernel"
 )
 
 // The wrapper's own commands. Every other op is the method's.
@@ -86,11 +87,17 @@ func (c *cell) addUp(tallies []factornode.Tally) {
 	for i := range tallies {
 		tallies[i].Settle()
 	}
-	for slot := range c.slots {
-		var total float64
-		for i := range tallies {
-			total += tallies[i].Gradient[slot]
+	totals, touched := tallies[0].Gradient, 0
+	for _, tally := range tallies[1:] {
+		kernel.Add(totals, totals, tally.Gradient)
+	}
+	for _, total := range totals {
+		if total != 0 {
+			touched++
 		}
+	}
+	c.gradient = slices.Grow(c.gradient, 2*touched)
+	for slot, total := range totals {
 		if total != 0 {
 			c.gradient = append(c.gradient, float64(slot), total)
 		}

@@ -12,6 +12,9 @@ func ShiftRows(dst, a, peaks []float64) (least float64) {
 // SumRows sets dst to the sum of the rows of a matrix, each times its weight.
 func SumRows(dst, matrix, weights []float64) { sumRows(dst, matrix[:len(dst)*len(weights)], weights) }
 
+// MaxRows is SumRows for logs, with the largest term in the place of the sum.
+func MaxRows(dst, matrix, logs []float64) { maxRows(dst, matrix[:len(dst)*len(logs)], logs) }
+
 // TotalRows cuts a into a row for each of totals, and sets that to the row's sum.
 func TotalRows(totals, a []float64) { totalRows(totals, a, len(a)/len(totals)) }
 
@@ -45,6 +48,15 @@ func sumRowsPortable(dst, matrix, weights []float64) {
 	clear(dst)
 	for row, weight := range weights {
 		scaleAddPortable(dst, matrix[row*len(dst):][:len(dst)], weight)
+	}
+}
+
+func maxRowsPortable(dst, matrix, logs []float64) {
+	for column := range dst {
+		dst[column] = math.Inf(-1)
+		for row, log := range logs {
+			dst[column] = max(dst[column], log+matrix[row*len(dst)+column])
+		}
 	}
 }
 

@@ -48,6 +48,8 @@ func manyRows(a, b, logs, perRow []float64) []float64 {
 	width := len(a) / len(perRow)
 	w := int32(width)
 	totals, scaled, multiplied, added := slices.Clone(perRow), slices.Clone(a), slices.Clone(a), slices.Clone(b)
+	peaks := make([]float64, width)
+	MaxRows(peaks, logs, perRow)
 	TotalRows(totals, a)
 	ScaleRows(scaled, a, perRow)
 	at := []int32{2 * w, 0, 0, 0, 2 * w, 0, 4 * w, 0, w}
@@ -67,5 +69,5 @@ func manyRows(a, b, logs, perRow []float64) []float64 {
 	Forward(x, weighed, weights, matrix, scales)
 	back := slices.Clone(x)
 	Backward(back, passed, weights, matrix, scales)
-	return slices.Concat(totals, scaled, multiplied, added, expected, x, weighed, scales, back, passed)
+	return slices.Concat(peaks, totals, scaled, multiplied, added, expected, x, weighed, scales, back, passed)
 }

@@ -39,6 +39,23 @@ func sumRows(dst, matrix, weights []float64) {
 }
 
 //go:noescape
+func maxRowsAVX2(dst, matrix, logs []float64)
+
+//go:noescape
+func maxRowsAVX512(dst, matrix, logs []float64)
+
+func maxRows(dst, matrix, logs []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		maxRowsAVX512(dst, matrix, logs)
+	case isa.AVX2:
+		maxRowsAVX2(dst, matrix, logs)
+	default:
+		maxRowsPortable(dst, matrix, logs)
+	}
+}
+
+//go:noescape
 func totalRowsAVX2(totals, a []float64, width int)
 
 //go:noescape

@@ -229,11 +229,11 @@ TEXT ·sumRowsAVX2(SB), NOSPLIT, $0-72
 	JGE  done22
 
 loop21:
-	VXORPD Y0, Y0, Y0
-	MOVQ   CX, R9
-	XORQ   R10, R10
-	CMPQ   R10, SI
-	JGE    done24
+	VBROADCASTSD x0000000000000000<>+0(SB), Y0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done24
 
 loop23:
 	VMOVUPD      (R9)(DI*8), Y1
@@ -256,11 +256,11 @@ done22:
 	JGE  done26
 
 loop25:
-	VXORPD Y0, Y0, Y0
-	MOVQ   CX, R9
-	XORQ   R10, R10
-	CMPQ   R10, SI
-	JGE    done28
+	VBROADCASTSD x0000000000000000<>+0(SB), Y0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done28
 
 loop27:
 	VXORPD       Y1, Y1, Y1
@@ -282,6 +282,16 @@ done26:
 	VZEROUPPER
 	RET
 
+DATA x0000000000000000<>+0(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+8(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+16(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+24(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+32(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+40(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+48(SB)/8, $0x0000000000000000
+DATA x0000000000000000<>+56(SB)/8, $0x0000000000000000
+GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $64
+
 // func sumRowsAVX512(dst []float64, matrix []float64, weights []float64)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sumRowsAVX512(SB), NOSPLIT, $0-72
@@ -296,11 +306,11 @@ TEXT ·sumRowsAVX512(SB), NOSPLIT, $0-72
 	JGE  done30
 
 loop29:
-	VXORPD Z0, Z0, Z0
-	MOVQ   CX, R9
-	XORQ   R10, R10
-	CMPQ   R10, SI
-	JGE    done32
+	VBROADCASTSD x0000000000000000<>+0(SB), Z0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done32
 
 loop31:
 	VMOVUPD      (R9)(DI*8), Z1
@@ -323,11 +333,11 @@ done30:
 	JGE  done34
 
 loop33:
-	VXORPD Z0, Z0, Z0
-	MOVQ   CX, R9
-	XORQ   R10, R10
-	CMPQ   R10, SI
-	JGE    done36
+	VBROADCASTSD x0000000000000000<>+0(SB), Z0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done36
 
 loop35:
 	VXORPD       Z1, Z1, Z1
@@ -349,6 +359,144 @@ done34:
 	VZEROUPPER
 	RET
 
+// func maxRowsAVX2(dst []float64, matrix []float64, logs []float64)
+// Requires: AVX
+TEXT ·maxRowsAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ matrix_base+24(FP), CX
+	MOVQ logs_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	MOVQ logs_len+56(FP), SI
+	XORQ DI, DI
+	LEAQ -3(BX), R8
+	CMPQ DI, R8
+	JGE  done38
+
+loop37:
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done40
+
+loop39:
+	VMOVUPD      (R9)(DI*8), Y1
+	VBROADCASTSD (DX)(R10*8), Y2
+	VADDPD       Y2, Y1, Y1
+	VMAXPD       Y1, Y0, Y0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop39
+
+done40:
+	VMOVUPD Y0, (AX)(DI*8)
+	ADDQ    $+4, DI
+	CMPQ    DI, R8
+	JLT     loop37
+
+done38:
+	LEAQ (BX), R8
+	CMPQ DI, R8
+	JGE  done42
+
+loop41:
+	VBROADCASTSD xfff0000000000000<>+0(SB), Y0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done44
+
+loop43:
+	VXORPD       Y1, Y1, Y1
+	VMOVSD       (R9)(DI*8), X1
+	VBROADCASTSD (DX)(R10*8), Y2
+	VADDPD       Y2, Y1, Y1
+	VMAXPD       Y1, Y0, Y0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop43
+
+done44:
+	VMOVSD X0, (AX)(DI*8)
+	ADDQ   $+1, DI
+	CMPQ   DI, R8
+	JLT    loop41
+
+done42:
+	VZEROUPPER
+	RET
+
+// func maxRowsAVX512(dst []float64, matrix []float64, logs []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·maxRowsAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ matrix_base+24(FP), CX
+	MOVQ logs_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	MOVQ logs_len+56(FP), SI
+	XORQ DI, DI
+	LEAQ -7(BX), R8
+	CMPQ DI, R8
+	JGE  done46
+
+loop45:
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done48
+
+loop47:
+	VMOVUPD      (R9)(DI*8), Z1
+	VBROADCASTSD (DX)(R10*8), Z2
+	VADDPD       Z2, Z1, Z1
+	VMAXPD       Z1, Z0, Z0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop47
+
+done48:
+	VMOVUPD Z0, (AX)(DI*8)
+	ADDQ    $+8, DI
+	CMPQ    DI, R8
+	JLT     loop45
+
+done46:
+	LEAQ (BX), R8
+	CMPQ DI, R8
+	JGE  done50
+
+loop49:
+	VBROADCASTSD xfff0000000000000<>+0(SB), Z0
+	MOVQ         CX, R9
+	XORQ         R10, R10
+	CMPQ         R10, SI
+	JGE          done52
+
+loop51:
+	VXORPD       Z1, Z1, Z1
+	VMOVSD       (R9)(DI*8), X1
+	VBROADCASTSD (DX)(R10*8), Z2
+	VADDPD       Z2, Z1, Z1
+	VMAXPD       Z1, Z0, Z0
+	LEAQ         (R9)(BX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop51
+
+done52:
+	VMOVSD X0, (AX)(DI*8)
+	ADDQ   $+1, DI
+	CMPQ   DI, R8
+	JLT    loop49
+
+done50:
+	VZEROUPPER
+	RET
+
 // func totalRowsAVX2(totals []float64, a []float64, width int)
 // Requires: AVX
 TEXT ·totalRowsAVX2(SB), NOSPLIT, $0-56
@@ -358,36 +506,36 @@ TEXT ·totalRowsAVX2(SB), NOSPLIT, $0-56
 	MOVQ totals_len+8(FP), BX
 	XORQ SI, SI
 	CMPQ SI, BX
-	JGE  done38
+	JGE  done54
 
-loop37:
+loop53:
 	VXORPD Y0, Y0, Y0
 	XORQ   DI, DI
 	LEAQ   -3(DX), R8
 	CMPQ   DI, R8
-	JGE    done40
+	JGE    done56
 
-loop39:
+loop55:
 	VMOVUPD (CX)(DI*8), Y1
 	VADDPD  Y1, Y0, Y0
 	ADDQ    $+4, DI
 	CMPQ    DI, R8
-	JLT     loop39
+	JLT     loop55
 
-done40:
+done56:
 	LEAQ (DX), R8
 	CMPQ DI, R8
-	JGE  done42
+	JGE  done58
 
-loop41:
+loop57:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(DI*8), X1
 	VADDPD Y1, Y0, Y0
 	ADDQ   $+1, DI
 	CMPQ   DI, R8
-	JLT    loop41
+	JLT    loop57
 
-done42:
+done58:
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
@@ -396,9 +544,9 @@ done42:
 	LEAQ         (CX)(DX*8), CX
 	ADDQ         $+1, SI
 	CMPQ         SI, BX
-	JLT          loop37
+	JLT          loop53
 
-done38:
+done54:
 	VZEROUPPER
 	RET
 
@@ -411,36 +559,36 @@ TEXT ·totalRowsAVX512(SB), NOSPLIT, $0-56
 	MOVQ totals_len+8(FP), BX
 	XORQ SI, SI
 	CMPQ SI, BX
-	JGE  done44
+	JGE  done60
 
-loop43:
+loop59:
 	VXORPD Z0, Z0, Z0
 	XORQ   DI, DI
 	LEAQ   -7(DX), R8
 	CMPQ   DI, R8
-	JGE    done46
+	JGE    done62
 
-loop45:
+loop61:
 	VMOVUPD (CX)(DI*8), Z1
 	VADDPD  Z1, Z0, Z0
 	ADDQ    $+8, DI
 	CMPQ    DI, R8
-	JLT     loop45
+	JLT     loop61
 
-done46:
+done62:
 	LEAQ (DX), R8
 	CMPQ DI, R8
-	JGE  done48
+	JGE  done64
 
-loop47:
+loop63:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(DI*8), X1
 	VADDPD Z1, Z0, Z0
 	ADDQ   $+1, DI
 	CMPQ   DI, R8
-	JLT    loop47
+	JLT    loop63
 
-done48:
+done64:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VADDPD        Y1, Y0, Y0
 	VEXTRACTF64X2 $0x01, Y0, X1
@@ -451,9 +599,9 @@ done48:
 	LEAQ          (CX)(DX*8), CX
 	ADDQ          $+1, SI
 	CMPQ          SI, BX
-	JLT           loop43
+	JLT           loop59
 
-done44:
+done60:
 	VZEROUPPER
 	RET
 
@@ -467,45 +615,45 @@ TEXT ·scaleRowsAVX2(SB), NOSPLIT, $0-80
 	MOVQ scales_len+56(FP), SI
 	XORQ DI, DI
 	CMPQ DI, SI
-	JGE  done50
+	JGE  done66
 
-loop49:
+loop65:
 	VBROADCASTSD (DX)(DI*8), Y0
 	XORQ         R8, R8
 	LEAQ         -3(BX), R9
 	CMPQ         R8, R9
-	JGE          done52
+	JGE          done68
 
-loop51:
+loop67:
 	VMOVUPD (CX)(R8*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, R9
-	JLT     loop51
+	JLT     loop67
 
-done52:
+done68:
 	LEAQ (BX), R9
 	CMPQ R8, R9
-	JGE  done54
+	JGE  done70
 
-loop53:
+loop69:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(R8*8), X1
 	VMULPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, R9
-	JLT    loop53
+	JLT    loop69
 
-done54:
+done70:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	ADDQ $+1, DI
 	CMPQ DI, SI
-	JLT  loop49
+	JLT  loop65
 
-done50:
+done66:
 	VZEROUPPER
 	RET
 
@@ -519,45 +667,45 @@ TEXT ·scaleRowsAVX512(SB), NOSPLIT, $0-80
 	MOVQ scales_len+56(FP), SI
 	XORQ DI, DI
 	CMPQ DI, SI
-	JGE  done56
+	JGE  done72
 
-loop55:
+loop71:
 	VBROADCASTSD (DX)(DI*8), Z0
 	XORQ         R8, R8
 	LEAQ         -7(BX), R9
 	CMPQ         R8, R9
-	JGE          done58
+	JGE          done74
 
-loop57:
+loop73:
 	VMOVUPD (CX)(R8*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
-	JLT     loop57
+	JLT     loop73
 
-done58:
+done74:
 	LEAQ (BX), R9
 	CMPQ R8, R9
-	JGE  done60
+	JGE  done76
 
-loop59:
+loop75:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(R8*8), X1
 	VMULPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, R9
-	JLT    loop59
+	JLT    loop75
 
-done60:
+done76:
 	LEAQ (AX)(BX*8), AX
 	LEAQ (CX)(BX*8), CX
 	ADDQ $+1, DI
 	CMPQ DI, SI
-	JLT  loop55
+	JLT  loop71
 
-done56:
+done72:
 	VZEROUPPER
 	RET
 
@@ -574,18 +722,18 @@ TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-128
 	MOVQ         totals_len+8(FP), R8
 	XORQ         R9, R9
 	CMPQ         R9, R8
-	JGE          done62
+	JGE          done78
 
-loop61:
+loop77:
 	VBROADCASTSD (BX)(R9*8), Y1
 	VMULPD       Y0, Y1, Y1
 	VXORPD       Y2, Y2, Y2
 	XORQ         R10, R10
 	LEAQ         -3(DI), R11
 	CMPQ         R10, R11
-	JGE          done64
+	JGE          done80
 
-loop63:
+loop79:
 	VMOVUPD (DX)(R10*8), Y3
 	VMOVUPD (SI)(R10*8), Y4
 	VMULPD  Y4, Y3, Y3
@@ -596,14 +744,14 @@ loop63:
 	VADDPD  Y3, Y2, Y2
 	ADDQ    $+4, R10
 	CMPQ    R10, R11
-	JLT     loop63
+	JLT     loop79
 
-done64:
+done80:
 	LEAQ (DI), R11
 	CMPQ R10, R11
-	JGE  done66
+	JGE  done82
 
-loop65:
+loop81:
 	VXORPD Y3, Y3, Y3
 	VMOVSD (DX)(R10*8), X3
 	VXORPD Y4, Y4, Y4
@@ -617,9 +765,9 @@ loop65:
 	VADDPD Y3, Y2, Y2
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop65
+	JLT    loop81
 
-done66:
+done82:
 	VEXTRACTF128 $0x01, Y2, X1
 	VADDPD       X1, X2, X2
 	VUNPCKHPD    X2, X2, X1
@@ -629,9 +777,9 @@ done66:
 	LEAQ         (DX)(DI*8), DX
 	ADDQ         $+1, R9
 	CMPQ         R9, R8
-	JLT          loop61
+	JLT          loop77
 
-done62:
+done78:
 	VZEROUPPER
 	RET
 
@@ -648,18 +796,18 @@ TEXT ·weighRowsAVX512(SB), NOSPLIT, $0-128
 	MOVQ         totals_len+8(FP), R8
 	XORQ         R9, R9
 	CMPQ         R9, R8
-	JGE          done68
+	JGE          done84
 
-loop67:
+loop83:
 	VBROADCASTSD (BX)(R9*8), Z1
 	VMULPD       Z0, Z1, Z1
 	VXORPD       Z2, Z2, Z2
 	XORQ         R10, R10
 	LEAQ         -7(DI), R11
 	CMPQ         R10, R11
-	JGE          done70
+	JGE          done86
 
-loop69:
+loop85:
 	VMOVUPD (DX)(R10*8), Z3
 	VMOVUPD (SI)(R10*8), Z4
 	VMULPD  Z4, Z3, Z3
@@ -670,14 +818,14 @@ loop69:
 	VADDPD  Z3, Z2, Z2
 	ADDQ    $+8, R10
 	CMPQ    R10, R11
-	JLT     loop69
+	JLT     loop85
 
-done70:
+done86:
 	LEAQ (DI), R11
 	CMPQ R10, R11
-	JGE  done72
+	JGE  done88
 
-loop71:
+loop87:
 	VXORPD Z3, Z3, Z3
 	VMOVSD (DX)(R10*8), X3
 	VXORPD Z4, Z4, Z4
@@ -691,9 +839,9 @@ loop71:
 	VADDPD Z3, Z2, Z2
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop71
+	JLT    loop87
 
-done72:
+done88:
 	VEXTRACTF64X4 $0x01, Z2, Y1
 	VADDPD        Y1, Y2, Y2
 	VEXTRACTF64X2 $0x01, Y2, X1
@@ -705,9 +853,9 @@ done72:
 	LEAQ          (DX)(DI*8), DX
 	ADDQ          $+1, R9
 	CMPQ          R9, R8
-	JLT           loop67
+	JLT           loop83
 
-done68:
+done84:
 	VZEROUPPER
 	RET
 
@@ -723,31 +871,31 @@ TEXT ·mulPickedAVX2(SB), NOSPLIT, $0-112
 	XORQ R8, R8
 	MOVQ at_len+80(FP), R9
 	CMPQ R8, R9
-	JGE  done74
+	JGE  done90
 
-loop73:
+loop89:
 	MOVLQSX (BX)(R8*4), R10
 	LEAQ    (DX)(R10*8), R10
 	XORQ    R11, R11
 	LEAQ    -3(DI), R12
 	CMPQ    R11, R12
-	JGE     done76
+	JGE     done92
 
-loop75:
+loop91:
 	VMOVUPD (CX)(R11*8), Y0
 	VMOVUPD (R10)(R11*8), Y1
 	VMULPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(R11*8)
 	ADDQ    $+4, R11
 	CMPQ    R11, R12
-	JLT     loop75
+	JLT     loop91
 
-done76:
+done92:
 	LEAQ (DI), R12
 	CMPQ R11, R12
-	JGE  done78
+	JGE  done94
 
-loop77:
+loop93:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(R11*8), X0
 	VXORPD Y1, Y1, Y1
@@ -756,17 +904,17 @@ loop77:
 	VMOVSD X0, (AX)(R11*8)
 	ADDQ   $+1, R11
 	CMPQ   R11, R12
-	JLT    loop77
+	JLT    loop93
 
-done78:
+done94:
 	LEAQ (AX)(DI*8), AX
 	LEAQ (CX)(DI*8), CX
 	ADDQ SI, R8
 	ADDQ $+0, R8
 	CMPQ R8, R9
-	JLT  loop73
+	JLT  loop89
 
-done74:
+done90:
 	VZEROUPPER
 	RET
 
@@ -782,31 +930,31 @@ TEXT ·mulPickedAVX512(SB), NOSPLIT, $0-112
 	XORQ R8, R8
 	MOVQ at_len+80(FP), R9
 	CMPQ R8, R9
-	JGE  done80
+	JGE  done96
 
-loop79:
+loop95:
 	MOVLQSX (BX)(R8*4), R10
 	LEAQ    (DX)(R10*8), R10
 	XORQ    R11, R11
 	LEAQ    -7(DI), R12
 	CMPQ    R11, R12
-	JGE     done82
+	JGE     done98
 
-loop81:
+loop97:
 	VMOVUPD (CX)(R11*8), Z0
 	VMOVUPD (R10)(R11*8), Z1
 	VMULPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(R11*8)
 	ADDQ    $+8, R11
 	CMPQ    R11, R12
-	JLT     loop81
+	JLT     loop97
 
-done82:
+done98:
 	LEAQ (DI), R12
 	CMPQ R11, R12
-	JGE  done84
+	JGE  done100
 
-loop83:
+loop99:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(R11*8), X0
 	VXORPD Z1, Z1, Z1
@@ -815,17 +963,17 @@ loop83:
 	VMOVSD X0, (AX)(R11*8)
 	ADDQ   $+1, R11
 	CMPQ   R11, R12
-	JLT    loop83
+	JLT    loop99
 
-done84:
+done100:
 	LEAQ (AX)(DI*8), AX
 	LEAQ (CX)(DI*8), CX
 	ADDQ SI, R8
 	ADDQ $+0, R8
 	CMPQ R8, R9
-	JLT  loop79
+	JLT  loop95
 
-done80:
+done96:
 	VZEROUPPER
 	RET
 
@@ -840,31 +988,31 @@ TEXT ·addToPickedAVX2(SB), NOSPLIT, $0-88
 	XORQ DI, DI
 	MOVQ at_len+56(FP), R8
 	CMPQ DI, R8
-	JGE  done86
+	JGE  done102
 
-loop85:
+loop101:
 	MOVLQSX (DX)(DI*4), R9
 	LEAQ    (CX)(R9*8), R9
 	XORQ    R10, R10
 	LEAQ    -3(SI), R11
 	CMPQ    R10, R11
-	JGE     done88
+	JGE     done104
 
-loop87:
+loop103:
 	VMOVUPD (AX)(R10*8), Y0
 	VMOVUPD (R9)(R10*8), Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPD Y0, (R9)(R10*8)
 	ADDQ    $+4, R10
 	CMPQ    R10, R11
-	JLT     loop87
+	JLT     loop103
 
-done88:
+done104:
 	LEAQ (SI), R11
 	CMPQ R10, R11
-	JGE  done90
+	JGE  done106
 
-loop89:
+loop105:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (AX)(R10*8), X0
 	VXORPD Y1, Y1, Y1
@@ -873,16 +1021,16 @@ loop89:
 	VMOVSD X0, (R9)(R10*8)
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop89
+	JLT    loop105
 
-done90:
+done106:
 	LEAQ (AX)(SI*8), AX
 	ADDQ BX, DI
 	ADDQ $+0, DI
 	CMPQ DI, R8
-	JLT  loop85
+	JLT  loop101
 
-done86:
+done102:
 	VZEROUPPER
 	RET
 
@@ -897,31 +1045,31 @@ TEXT ·addToPickedAVX512(SB), NOSPLIT, $0-88
 	XORQ DI, DI
 	MOVQ at_len+56(FP), R8
 	CMPQ DI, R8
-	JGE  done92
+	JGE  done108
 
-loop91:
+loop107:
 	MOVLQSX (DX)(DI*4), R9
 	LEAQ    (CX)(R9*8), R9
 	XORQ    R10, R10
 	LEAQ    -7(SI), R11
 	CMPQ    R10, R11
-	JGE     done94
+	JGE     done110
 
-loop93:
+loop109:
 	VMOVUPD (AX)(R10*8), Z0
 	VMOVUPD (R9)(R10*8), Z1
 	VADDPD  Z1, Z0, Z0
 	VMOVUPD Z0, (R9)(R10*8)
 	ADDQ    $+8, R10
 	CMPQ    R10, R11
-	JLT     loop93
+	JLT     loop109
 
-done94:
+done110:
 	LEAQ (SI), R11
 	CMPQ R10, R11
-	JGE  done96
+	JGE  done112
 
-loop95:
+loop111:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (AX)(R10*8), X0
 	VXORPD Z1, Z1, Z1
@@ -930,16 +1078,16 @@ loop95:
 	VMOVSD X0, (R9)(R10*8)
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop95
+	JLT    loop111
 
-done96:
+done112:
 	LEAQ (AX)(SI*8), AX
 	ADDQ BX, DI
 	ADDQ $+0, DI
 	CMPQ DI, R8
-	JLT  loop91
+	JLT  loop107
 
-done92:
+done108:
 	VZEROUPPER
 	RET
 
@@ -953,9 +1101,9 @@ TEXT ·expectAVX2(SB), NOSPLIT, $0-120
 	MOVQ   dst_len+8(FP), BX
 	XORQ   SI, SI
 	CMPQ   SI, BX
-	JGE    done98
+	JGE    done114
 
-loop97:
+loop113:
 	MOVLQSX (CX)(SI*4), DI
 	MOVLQSX 4(CX)(SI*4), R8
 	VXORPD  Y1, Y1, Y1
@@ -968,9 +1116,9 @@ loop97:
 	XORQ    R10, R10
 	LEAQ    -3(R8), R11
 	CMPQ    R10, R11
-	JGE     done100
+	JGE     done116
 
-loop99:
+loop115:
 	VMOVUPD     (DI)(R10*8), Y2
 	VMOVUPD     (R9)(R10*8), Y3
 	VCMPPD      $0x1e, Y0, Y2, Y4
@@ -978,14 +1126,14 @@ loop99:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ        $+4, R10
 	CMPQ        R10, R11
-	JLT         loop99
+	JLT         loop115
 
-done100:
+done116:
 	LEAQ (R8), R8
 	CMPQ R10, R8
-	JGE  done102
+	JGE  done118
 
-loop101:
+loop117:
 	VXORPD      Y2, Y2, Y2
 	VMOVSD      (DI)(R10*8), X2
 	VXORPD      Y3, Y3, Y3
@@ -995,9 +1143,9 @@ loop101:
 	VFMADD231PD Y3, Y2, Y1
 	ADDQ        $+1, R10
 	CMPQ        R10, R8
-	JLT         loop101
+	JLT         loop117
 
-done102:
+done118:
 	VEXTRACTF128 $0x01, Y1, X2
 	VADDPD       X2, X1, X1
 	VUNPCKHPD    X1, X1, X2
@@ -1005,9 +1153,9 @@ done102:
 	VMOVSD       X1, (AX)(SI*8)
 	ADDQ         $+1, SI
 	CMPQ         SI, BX
-	JLT          loop97
+	JLT          loop113
 
-done98:
+done114:
 	VZEROUPPER
 	RET
 
@@ -1021,9 +1169,9 @@ TEXT ·expectAVX512(SB), NOSPLIT, $0-120
 	MOVQ   dst_len+8(FP), BX
 	XORQ   SI, SI
 	CMPQ   SI, BX
-	JGE    done104
+	JGE    done120
 
-loop103:
+loop119:
 	MOVLQSX (CX)(SI*4), DI
 	MOVLQSX 4(CX)(SI*4), R8
 	VXORPD  Z1, Z1, Z1
@@ -1036,9 +1184,9 @@ loop103:
 	XORQ    R10, R10
 	LEAQ    -7(R8), R11
 	CMPQ    R10, R11
-	JGE     done106
+	JGE     done122
 
-loop105:
+loop121:
 	VMOVUPD     (DI)(R10*8), Z2
 	VMOVUPD     (R9)(R10*8), Z3
 	VXORPD      Z4, Z4, Z4
@@ -1047,14 +1195,14 @@ loop105:
 	VFMADD231PD Z4, Z2, Z1
 	ADDQ        $+8, R10
 	CMPQ        R10, R11
-	JLT         loop105
+	JLT         loop121
 
-done106:
+done122:
 	LEAQ (R8), R8
 	CMPQ R10, R8
-	JGE  done108
+	JGE  done124
 
-loop107:
+loop123:
 	VXORPD      Z2, Z2, Z2
 	VMOVSD      (DI)(R10*8), X2
 	VXORPD      Z3, Z3, Z3
@@ -1065,9 +1213,9 @@ loop107:
 	VFMADD231PD Z4, Z2, Z1
 	ADDQ        $+1, R10
 	CMPQ        R10, R8
-	JLT         loop107
+	JLT         loop123
 
-done108:
+done124:
 	VEXTRACTF64X4 $0x01, Z1, Y2
 	VADDPD        Y2, Y1, Y1
 	VEXTRACTF64X2 $0x01, Y1, X2
@@ -1077,9 +1225,9 @@ done108:
 	VMOVSD        X1, (AX)(SI*8)
 	ADDQ          $+1, SI
 	CMPQ          SI, BX
-	JLT           loop103
+	JLT           loop119
 
-done104:
+done120:
 	VZEROUPPER
 	RET
 
@@ -1094,16 +1242,16 @@ TEXT ·forwardAVX2(SB), NOSPLIT, $0-128
 	MOVQ scales_len+104(FP), DI
 	XORQ R8, R8
 	CMPQ R8, DI
-	JGE  done110
+	JGE  done126
 
-loop109:
+loop125:
 	VXORPD Y0, Y0, Y0
 	XORQ   R9, R9
 	LEAQ   -3(SI), R10
 	CMPQ   R9, R10
-	JGE    done112
+	JGE    done128
 
-loop111:
+loop127:
 	VMOVUPD (AX)(R9*8), Y1
 	VMAXPD  Y1, Y0, Y0
 	VMOVUPD (DX)(R9*8), Y2
@@ -1111,14 +1259,14 @@ loop111:
 	VMOVUPD Y1, (CX)(R9*8)
 	ADDQ    $+4, R9
 	CMPQ    R9, R10
-	JLT     loop111
+	JLT     loop127
 
-done112:
+done128:
 	LEAQ (SI), R10
 	CMPQ R9, R10
-	JGE  done114
+	JGE  done130
 
-loop113:
+loop129:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (AX)(R9*8), X1
 	VMAXPD Y1, Y0, Y0
@@ -1128,9 +1276,9 @@ loop113:
 	VMOVSD X1, (CX)(R9*8)
 	ADDQ   $+1, R9
 	CMPQ   R9, R10
-	JLT    loop113
+	JLT    loop129
 
-done114:
+done130:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
@@ -1144,50 +1292,50 @@ done114:
 	XORQ         R9, R9
 	LEAQ         -3(SI), R10
 	CMPQ         R9, R10
-	JGE          done116
+	JGE          done132
 
-loop115:
+loop131:
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
 	MOVQ   matrix_base+72(FP), R11
 	XORQ   R12, R12
 
-pair117:
+pair133:
 	VMOVUPD      (R11)(R9*8), Y3
 	VBROADCASTSD (CX)(R12*8), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JGE          done118
+	JGE          done134
 	VMOVUPD      (R11)(R9*8), Y3
 	VBROADCASTSD (CX)(R12*8), Y4
 	VFMADD231PD  Y4, Y3, Y2
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JLT          pair117
+	JLT          pair133
 
-done118:
+done134:
 	VADDPD  Y2, Y1, Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(R9*8)
 	ADDQ    $+4, R9
 	CMPQ    R9, R10
-	JLT     loop115
+	JLT     loop131
 
-done116:
+done132:
 	LEAQ (SI), R10
 	CMPQ R9, R10
-	JGE  done120
+	JGE  done136
 
-loop119:
+loop135:
 	VXORPD Y1, Y1, Y1
 	VXORPD Y2, Y2, Y2
 	MOVQ   matrix_base+72(FP), R11
 	XORQ   R12, R12
 
-pair121:
+pair137:
 	VXORPD       Y3, Y3, Y3
 	VMOVSD       (R11)(R9*8), X3
 	VBROADCASTSD (CX)(R12*8), Y4
@@ -1195,7 +1343,7 @@ pair121:
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JGE          done122
+	JGE          done138
 	VXORPD       Y3, Y3, Y3
 	VMOVSD       (R11)(R9*8), X3
 	VBROADCASTSD (CX)(R12*8), Y4
@@ -1203,24 +1351,24 @@ pair121:
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JLT          pair121
+	JLT          pair137
 
-done122:
+done138:
 	VADDPD Y2, Y1, Y1
 	VMULPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(R9*8)
 	ADDQ   $+1, R9
 	CMPQ   R9, R10
-	JLT    loop119
+	JLT    loop135
 
-done120:
+done136:
 	LEAQ (CX)(SI*8), CX
 	LEAQ (DX)(SI*8), DX
 	ADDQ $+1, R8
 	CMPQ R8, DI
-	JLT  loop109
+	JLT  loop125
 
-done110:
+done126:
 	VZEROUPPER
 	RET
 
@@ -1255,16 +1403,16 @@ TEXT ·forwardAVX512(SB), NOSPLIT, $0-128
 	MOVQ scales_len+104(FP), DI
 	XORQ R8, R8
 	CMPQ R8, DI
-	JGE  done124
+	JGE  done140
 
-loop123:
+loop139:
 	VXORPD Z0, Z0, Z0
 	XORQ   R9, R9
 	LEAQ   -7(SI), R10
 	CMPQ   R9, R10
-	JGE    done126
+	JGE    done142
 
-loop125:
+loop141:
 	VMOVUPD (AX)(R9*8), Z1
 	VMAXPD  Z1, Z0, Z0
 	VMOVUPD (DX)(R9*8), Z2
@@ -1272,14 +1420,14 @@ loop125:
 	VMOVUPD Z1, (CX)(R9*8)
 	ADDQ    $+8, R9
 	CMPQ    R9, R10
-	JLT     loop125
+	JLT     loop141
 
-done126:
+done142:
 	LEAQ (SI), R10
 	CMPQ R9, R10
-	JGE  done128
+	JGE  done144
 
-loop127:
+loop143:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (AX)(R9*8), X1
 	VMAXPD Z1, Z0, Z0
@@ -1289,9 +1437,9 @@ loop127:
 	VMOVSD X1, (CX)(R9*8)
 	ADDQ   $+1, R9
 	CMPQ   R9, R10
-	JLT    loop127
+	JLT    loop143
 
-done128:
+done144:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VMAXPD        Y1, Y0, Y0
 	VEXTRACTF64X2 $0x01, Y0, X1
@@ -1307,50 +1455,50 @@ done128:
 	XORQ          R9, R9
 	LEAQ          -7(SI), R10
 	CMPQ          R9, R10
-	JGE           done130
+	JGE           done146
 
-loop129:
+loop145:
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	MOVQ   matrix_base+72(FP), R11
 	XORQ   R12, R12
 
-pair131:
+pair147:
 	VMOVUPD      (R11)(R9*8), Z3
 	VBROADCASTSD (CX)(R12*8), Z4
 	VFMADD231PD  Z4, Z3, Z1
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JGE          done132
+	JGE          done148
 	VMOVUPD      (R11)(R9*8), Z3
 	VBROADCASTSD (CX)(R12*8), Z4
 	VFMADD231PD  Z4, Z3, Z2
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JLT          pair131
+	JLT          pair147
 
-done132:
+done148:
 	VADDPD  Z2, Z1, Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(R9*8)
 	ADDQ    $+8, R9
 	CMPQ    R9, R10
-	JLT     loop129
+	JLT     loop145
 
-done130:
+done146:
 	LEAQ (SI), R10
 	CMPQ R9, R10
-	JGE  done134
+	JGE  done150
 
-loop133:
+loop149:
 	VXORPD Z1, Z1, Z1
 	VXORPD Z2, Z2, Z2
 	MOVQ   matrix_base+72(FP), R11
 	XORQ   R12, R12
 
-pair135:
+pair151:
 	VXORPD       Z3, Z3, Z3
 	VMOVSD       (R11)(R9*8), X3
 	VBROADCASTSD (CX)(R12*8), Z4
@@ -1358,7 +1506,7 @@ pair135:
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JGE          done136
+	JGE          done152
 	VXORPD       Z3, Z3, Z3
 	VMOVSD       (R11)(R9*8), X3
 	VBROADCASTSD (CX)(R12*8), Z4
@@ -1366,24 +1514,24 @@ pair135:
 	LEAQ         (R11)(SI*8), R11
 	INCQ         R12
 	CMPQ         R12, SI
-	JLT          pair135
+	JLT          pair151
 
-done136:
+done152:
 	VADDPD Z2, Z1, Z1
 	VMULPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(R9*8)
 	ADDQ   $+1, R9
 	CMPQ   R9, R10
-	JLT    loop133
+	JLT    loop149
 
-done134:
+done150:
 	LEAQ (CX)(SI*8), CX
 	LEAQ (DX)(SI*8), DX
 	ADDQ $+1, R8
 	CMPQ R8, DI
-	JLT  loop123
+	JLT  loop139
 
-done124:
+done140:
 	VZEROUPPER
 	RET
 
@@ -1402,67 +1550,67 @@ TEXT ·backwardAVX2(SB), NOSPLIT, $0-128
 	LEAQ (DI)(CX*8), CX
 	MOVQ scales_len+104(FP), DI
 
-row137:
+row153:
 	MOVQ         scales_base+96(FP), R8
 	VBROADCASTSD -8(R8)(DI*8), Y0
 	XORQ         R8, R8
 	LEAQ         -3(AX), R9
 	CMPQ         R8, R9
-	JGE          done139
+	JGE          done155
 
-loop138:
+loop154:
 	VMOVUPD (BX)(R8*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (BX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, R9
-	JLT     loop138
+	JLT     loop154
 
-done139:
+done155:
 	LEAQ (AX), R9
 	CMPQ R8, R9
-	JGE  done141
+	JGE  done157
 
-loop140:
+loop156:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (BX)(R8*8), X1
 	VMULPD Y0, Y1, Y1
 	VMOVSD X1, (BX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, R9
-	JLT    loop140
+	JLT    loop156
 
-done141:
+done157:
 	LEAQ (SI)(DX*8), SI
 	LEAQ (CX)(DX*8), CX
 	XORQ R8, R8
 	LEAQ -3(AX), R9
 	CMPQ R8, R9
-	JGE  done143
+	JGE  done159
 
-loop142:
+loop158:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   matrix_base+72(FP), R10
 	XORQ   R11, R11
 
-pair144:
+pair160:
 	VMOVUPD      (R10)(R8*8), Y2
 	VBROADCASTSD (BX)(R11*8), Y3
 	VFMADD231PD  Y3, Y2, Y0
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JGE          done145
+	JGE          done161
 	VMOVUPD      (R10)(R8*8), Y2
 	VBROADCASTSD (BX)(R11*8), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JLT          pair144
+	JLT          pair160
 
-done145:
+done161:
 	VADDPD  Y1, Y0, Y0
 	VMOVUPD Y0, (SI)(R8*8)
 	LEAQ    (BX)(DX*8), R10
@@ -1471,20 +1619,20 @@ done145:
 	VMOVUPD Y0, (R10)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, R9
-	JLT     loop142
+	JLT     loop158
 
-done143:
+done159:
 	LEAQ (AX), R9
 	CMPQ R8, R9
-	JGE  done147
+	JGE  done163
 
-loop146:
+loop162:
 	VXORPD Y0, Y0, Y0
 	VXORPD Y1, Y1, Y1
 	MOVQ   matrix_base+72(FP), R10
 	XORQ   R11, R11
 
-pair148:
+pair164:
 	VXORPD       Y2, Y2, Y2
 	VMOVSD       (R10)(R8*8), X2
 	VBROADCASTSD (BX)(R11*8), Y3
@@ -1492,7 +1640,7 @@ pair148:
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JGE          done149
+	JGE          done165
 	VXORPD       Y2, Y2, Y2
 	VMOVSD       (R10)(R8*8), X2
 	VBROADCASTSD (BX)(R11*8), Y3
@@ -1500,9 +1648,9 @@ pair148:
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JLT          pair148
+	JLT          pair164
 
-done149:
+done165:
 	VADDPD Y1, Y0, Y0
 	VMOVSD X0, (SI)(R8*8)
 	LEAQ   (BX)(DX*8), R10
@@ -1512,12 +1660,12 @@ done149:
 	VMOVSD X0, (R10)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, R9
-	JLT    loop146
+	JLT    loop162
 
-done147:
+done163:
 	LEAQ (BX)(DX*8), BX
 	DECQ DI
-	JNZ  row137
+	JNZ  row153
 	VZEROUPPER
 	RET
 
@@ -1536,67 +1684,67 @@ TEXT ·backwardAVX512(SB), NOSPLIT, $0-128
 	LEAQ (DI)(CX*8), CX
 	MOVQ scales_len+104(FP), DI
 
-row150:
+row166:
 	MOVQ         scales_base+96(FP), R8
 	VBROADCASTSD -8(R8)(DI*8), Z0
 	XORQ         R8, R8
 	LEAQ         -7(AX), R9
 	CMPQ         R8, R9
-	JGE          done152
+	JGE          done168
 
-loop151:
+loop167:
 	VMOVUPD (BX)(R8*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (BX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
-	JLT     loop151
+	JLT     loop167
 
-done152:
+done168:
 	LEAQ (AX), R9
 	CMPQ R8, R9
-	JGE  done154
+	JGE  done170
 
-loop153:
+loop169:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (BX)(R8*8), X1
 	VMULPD Z0, Z1, Z1
 	VMOVSD X1, (BX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, R9
-	JLT    loop153
+	JLT    loop169
 
-done154:
+done170:
 	LEAQ (SI)(DX*8), SI
 	LEAQ (CX)(DX*8), CX
 	XORQ R8, R8
 	LEAQ -7(AX), R9
 	CMPQ R8, R9
-	JGE  done156
+	JGE  done172
 
-loop155:
+loop171:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   matrix_base+72(FP), R10
 	XORQ   R11, R11
 
-pair157:
+pair173:
 	VMOVUPD      (R10)(R8*8), Z2
 	VBROADCASTSD (BX)(R11*8), Z3
 	VFMADD231PD  Z3, Z2, Z0
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JGE          done158
+	JGE          done174
 	VMOVUPD      (R10)(R8*8), Z2
 	VBROADCASTSD (BX)(R11*8), Z3
 	VFMADD231PD  Z3, Z2, Z1
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JLT          pair157
+	JLT          pair173
 
-done158:
+done174:
 	VADDPD  Z1, Z0, Z0
 	VMOVUPD Z0, (SI)(R8*8)
 	LEAQ    (BX)(DX*8), R10
@@ -1605,20 +1753,20 @@ done158:
 	VMOVUPD Z0, (R10)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
-	JLT     loop155
+	JLT     loop171
 
-done156:
+done172:
 	LEAQ (AX), R9
 	CMPQ R8, R9
-	JGE  done160
+	JGE  done176
 
-loop159:
+loop175:
 	VXORPD Z0, Z0, Z0
 	VXORPD Z1, Z1, Z1
 	MOVQ   matrix_base+72(FP), R10
 	XORQ   R11, R11
 
-pair161:
+pair177:
 	VXORPD       Z2, Z2, Z2
 	VMOVSD       (R10)(R8*8), X2
 	VBROADCASTSD (BX)(R11*8), Z3
@@ -1626,7 +1774,7 @@ pair161:
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JGE          done162
+	JGE          done178
 	VXORPD       Z2, Z2, Z2
 	VMOVSD       (R10)(R8*8), X2
 	VBROADCASTSD (BX)(R11*8), Z3
@@ -1634,9 +1782,9 @@ pair161:
 	LEAQ         (R10)(AX*8), R10
 	INCQ         R11
 	CMPQ         R11, AX
-	JLT          pair161
+	JLT          pair177
 
-done162:
+done178:
 	VADDPD Z1, Z0, Z0
 	VMOVSD X0, (SI)(R8*8)
 	LEAQ   (BX)(DX*8), R10
@@ -1646,12 +1794,12 @@ done162:
 	VMOVSD X0, (R10)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, R9
-	JLT    loop159
+	JLT    loop175
 
-done160:
+done176:
 	LEAQ (BX)(DX*8), BX
 	DECQ DI
-	JNZ  row150
+	JNZ  row166
 	VZEROUPPER
 	RET
 
@@ -1665,9 +1813,9 @@ TEXT ·mulAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done164
+	JGE  done180
 
-loop163:
+loop179:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
@@ -1686,28 +1834,28 @@ loop163:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop163
+	JLT     loop179
 
-done164:
+done180:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done166
+	JGE  done182
 
-loop165:
+loop181:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMULPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop165
+	JLT     loop181
 
-done166:
+done182:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done168
+	JGE  done184
 
-loop167:
+loop183:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -1716,9 +1864,9 @@ loop167:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop167
+	JLT    loop183
 
-done168:
+done184:
 	VZEROUPPER
 	RET
 
@@ -1732,9 +1880,9 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done170
+	JGE  done186
 
-loop169:
+loop185:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMULPD  Z1, Z0, Z0
@@ -1753,28 +1901,28 @@ loop169:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop169
+	JLT     loop185
 
-done170:
+done186:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done172
+	JGE  done188
 
-loop171:
+loop187:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMULPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop171
+	JLT     loop187
 
-done172:
+done188:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done174
+	JGE  done190
 
-loop173:
+loop189:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -1783,9 +1931,9 @@ loop173:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop173
+	JLT    loop189
 
-done174:
+done190:
 	VZEROUPPER
 	RET
 
@@ -1799,9 +1947,9 @@ TEXT ·mulAddAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done176
+	JGE  done192
 
-loop175:
+loop191:
 	VMOVUPD     (CX)(SI*8), Y0
 	VMOVUPD     (DX)(SI*8), Y1
 	VMOVUPD     (AX)(SI*8), Y2
@@ -1824,14 +1972,14 @@ loop175:
 	VMOVUPD     Y2, 96(AX)(SI*8)
 	ADDQ        $+16, SI
 	CMPQ        SI, DI
-	JLT         loop175
+	JLT         loop191
 
-done176:
+done192:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done178
+	JGE  done194
 
-loop177:
+loop193:
 	VMOVUPD     (CX)(SI*8), Y0
 	VMOVUPD     (DX)(SI*8), Y1
 	VMOVUPD     (AX)(SI*8), Y2
@@ -1839,14 +1987,14 @@ loop177:
 	VMOVUPD     Y2, (AX)(SI*8)
 	ADDQ        $+4, SI
 	CMPQ        SI, DI
-	JLT         loop177
+	JLT         loop193
 
-done178:
+done194:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done180
+	JGE  done196
 
-loop179:
+loop195:
 	VXORPD      Y0, Y0, Y0
 	VMOVSD      (CX)(SI*8), X0
 	VXORPD      Y1, Y1, Y1
@@ -1857,9 +2005,9 @@ loop179:
 	VMOVSD      X2, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop179
+	JLT         loop195
 
-done180:
+done196:
 	VZEROUPPER
 	RET
 
@@ -1873,9 +2021,9 @@ TEXT ·mulAddAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done182
+	JGE  done198
 
-loop181:
+loop197:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
 	VMOVUPD     (AX)(SI*8), Z2
@@ -1898,14 +2046,14 @@ loop181:
 	VMOVUPD     Z2, 192(AX)(SI*8)
 	ADDQ        $+32, SI
 	CMPQ        SI, DI
-	JLT         loop181
+	JLT         loop197
 
-done182:
+done198:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done184
+	JGE  done200
 
-loop183:
+loop199:
 	VMOVUPD     (CX)(SI*8), Z0
 	VMOVUPD     (DX)(SI*8), Z1
 	VMOVUPD     (AX)(SI*8), Z2
@@ -1913,14 +2061,14 @@ loop183:
 	VMOVUPD     Z2, (AX)(SI*8)
 	ADDQ        $+8, SI
 	CMPQ        SI, DI
-	JLT         loop183
+	JLT         loop199
 
-done184:
+done200:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done186
+	JGE  done202
 
-loop185:
+loop201:
 	VXORPD      Z0, Z0, Z0
 	VMOVSD      (CX)(SI*8), X0
 	VXORPD      Z1, Z1, Z1
@@ -1931,9 +2079,9 @@ loop185:
 	VMOVSD      X2, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop185
+	JLT         loop201
 
-done186:
+done202:
 	VZEROUPPER
 	RET
 
@@ -1947,9 +2095,9 @@ TEXT ·addAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done188
+	JGE  done204
 
-loop187:
+loop203:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VADDPD  Y1, Y0, Y0
@@ -1968,28 +2116,28 @@ loop187:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop187
+	JLT     loop203
 
-done188:
+done204:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done190
+	JGE  done206
 
-loop189:
+loop205:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VADDPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop189
+	JLT     loop205
 
-done190:
+done206:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done192
+	JGE  done208
 
-loop191:
+loop207:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -1998,9 +2146,9 @@ loop191:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop191
+	JLT    loop207
 
-done192:
+done208:
 	VZEROUPPER
 	RET
 
@@ -2014,9 +2162,9 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done194
+	JGE  done210
 
-loop193:
+loop209:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VADDPD  Z1, Z0, Z0
@@ -2035,28 +2183,28 @@ loop193:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop193
+	JLT     loop209
 
-done194:
+done210:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done196
+	JGE  done212
 
-loop195:
+loop211:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VADDPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop195
+	JLT     loop211
 
-done196:
+done212:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done198
+	JGE  done214
 
-loop197:
+loop213:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -2065,9 +2213,9 @@ loop197:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop197
+	JLT    loop213
 
-done198:
+done214:
 	VZEROUPPER
 	RET
 
@@ -2081,9 +2229,9 @@ TEXT ·subAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done200
+	JGE  done216
 
-loop199:
+loop215:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VSUBPD  Y1, Y0, Y0
@@ -2102,28 +2250,28 @@ loop199:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop199
+	JLT     loop215
 
-done200:
+done216:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done202
+	JGE  done218
 
-loop201:
+loop217:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VSUBPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop201
+	JLT     loop217
 
-done202:
+done218:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done204
+	JGE  done220
 
-loop203:
+loop219:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -2132,9 +2280,9 @@ loop203:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop203
+	JLT    loop219
 
-done204:
+done220:
 	VZEROUPPER
 	RET
 
@@ -2148,9 +2296,9 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done206
+	JGE  done222
 
-loop205:
+loop221:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VSUBPD  Z1, Z0, Z0
@@ -2169,28 +2317,28 @@ loop205:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop205
+	JLT     loop221
 
-done206:
+done222:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done208
+	JGE  done224
 
-loop207:
+loop223:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VSUBPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop207
+	JLT     loop223
 
-done208:
+done224:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done210
+	JGE  done226
 
-loop209:
+loop225:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -2199,9 +2347,9 @@ loop209:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop209
+	JLT    loop225
 
-done210:
+done226:
 	VZEROUPPER
 	RET
 
@@ -2215,9 +2363,9 @@ TEXT ·largerAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done212
+	JGE  done228
 
-loop211:
+loop227:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y0
@@ -2236,28 +2384,28 @@ loop211:
 	VMOVUPD Y0, 96(AX)(SI*8)
 	ADDQ    $+16, SI
 	CMPQ    SI, DI
-	JLT     loop211
+	JLT     loop227
 
-done212:
+done228:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done214
+	JGE  done230
 
-loop213:
+loop229:
 	VMOVUPD (CX)(SI*8), Y0
 	VMOVUPD (DX)(SI*8), Y1
 	VMAXPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)(SI*8)
 	ADDQ    $+4, SI
 	CMPQ    SI, DI
-	JLT     loop213
+	JLT     loop229
 
-done214:
+done230:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done216
+	JGE  done232
 
-loop215:
+loop231:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Y1, Y1, Y1
@@ -2266,9 +2414,9 @@ loop215:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop215
+	JLT    loop231
 
-done216:
+done232:
 	VZEROUPPER
 	RET
 
@@ -2282,9 +2430,9 @@ TEXT ·largerAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done218
+	JGE  done234
 
-loop217:
+loop233:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMAXPD  Z1, Z0, Z0
@@ -2303,28 +2451,28 @@ loop217:
 	VMOVUPD Z0, 192(AX)(SI*8)
 	ADDQ    $+32, SI
 	CMPQ    SI, DI
-	JLT     loop217
+	JLT     loop233
 
-done218:
+done234:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done220
+	JGE  done236
 
-loop219:
+loop235:
 	VMOVUPD (CX)(SI*8), Z0
 	VMOVUPD (DX)(SI*8), Z1
 	VMAXPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)(SI*8)
 	ADDQ    $+8, SI
 	CMPQ    SI, DI
-	JLT     loop219
+	JLT     loop235
 
-done220:
+done236:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done222
+	JGE  done238
 
-loop221:
+loop237:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (CX)(SI*8), X0
 	VXORPD Z1, Z1, Z1
@@ -2333,9 +2481,9 @@ loop221:
 	VMOVSD X0, (AX)(SI*8)
 	ADDQ   $+1, SI
 	CMPQ   SI, BX
-	JLT    loop221
+	JLT    loop237
 
-done222:
+done238:
 	VZEROUPPER
 	RET
 
@@ -2349,9 +2497,9 @@ TEXT ·ratioAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done224
+	JGE  done240
 
-loop223:
+loop239:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -2382,14 +2530,14 @@ loop223:
 	VMOVUPD   Y0, 96(AX)(SI*8)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop223
+	JLT       loop239
 
-done224:
+done240:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done226
+	JGE  done242
 
-loop225:
+loop241:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -2399,14 +2547,14 @@ loop225:
 	VMOVUPD   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, DI
-	JLT       loop225
+	JLT       loop241
 
-done226:
+done242:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done228
+	JGE  done244
 
-loop227:
+loop243:
 	VXORPD    Y0, Y0, Y0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Y1, Y1, Y1
@@ -2418,9 +2566,9 @@ loop227:
 	VMOVSD    X0, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop227
+	JLT       loop243
 
-done228:
+done244:
 	VZEROUPPER
 	RET
 
@@ -2434,9 +2582,9 @@ TEXT ·ratioAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done230
+	JGE  done246
 
-loop229:
+loop245:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -2471,14 +2619,14 @@ loop229:
 	VMOVUPD   Z3, 192(AX)(SI*8)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop229
+	JLT       loop245
 
-done230:
+done246:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done232
+	JGE  done248
 
-loop231:
+loop247:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -2489,14 +2637,14 @@ loop231:
 	VMOVUPD   Z3, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop231
+	JLT       loop247
 
-done232:
+done248:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done234
+	JGE  done250
 
-loop233:
+loop249:
 	VXORPD    Z0, Z0, Z0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Z1, Z1, Z1
@@ -2509,9 +2657,9 @@ loop233:
 	VMOVSD    X3, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop233
+	JLT       loop249
 
-done234:
+done250:
 	VZEROUPPER
 	RET
 
@@ -2525,9 +2673,9 @@ TEXT ·scaleAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done236
+	JGE          done252
 
-loop235:
+loop251:
 	VMOVUPD (CX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
@@ -2542,36 +2690,36 @@ loop235:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop235
+	JLT     loop251
 
-done236:
+done252:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done238
+	JGE  done254
 
-loop237:
+loop253:
 	VMOVUPD (CX)(BX*8), Y1
 	VMULPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop237
+	JLT     loop253
 
-done238:
+done254:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done240
+	JGE  done256
 
-loop239:
+loop255:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(BX*8), X1
 	VMULPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop239
+	JLT    loop255
 
-done240:
+done256:
 	VZEROUPPER
 	RET
 
@@ -2585,9 +2733,9 @@ TEXT ·scaleAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done242
+	JGE          done258
 
-loop241:
+loop257:
 	VMOVUPD (CX)(BX*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
@@ -2602,36 +2750,36 @@ loop241:
 	VMOVUPD Z1, 192(AX)(BX*8)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop241
+	JLT     loop257
 
-done242:
+done258:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done244
+	JGE  done260
 
-loop243:
+loop259:
 	VMOVUPD (CX)(BX*8), Z1
 	VMULPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop243
+	JLT     loop259
 
-done244:
+done260:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done246
+	JGE  done262
 
-loop245:
+loop261:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(BX*8), X1
 	VMULPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop245
+	JLT    loop261
 
-done246:
+done262:
 	VZEROUPPER
 	RET
 
@@ -2645,9 +2793,9 @@ TEXT ·scaleAddAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done248
+	JGE          done264
 
-loop247:
+loop263:
 	VMOVUPD     (CX)(BX*8), Y1
 	VMOVUPD     (AX)(BX*8), Y2
 	VFMADD231PD Y0, Y1, Y2
@@ -2666,28 +2814,28 @@ loop247:
 	VMOVUPD     Y2, 96(AX)(BX*8)
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop247
+	JLT         loop263
 
-done248:
+done264:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done250
+	JGE  done266
 
-loop249:
+loop265:
 	VMOVUPD     (CX)(BX*8), Y1
 	VMOVUPD     (AX)(BX*8), Y2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVUPD     Y2, (AX)(BX*8)
 	ADDQ        $+4, BX
 	CMPQ        BX, SI
-	JLT         loop249
+	JLT         loop265
 
-done250:
+done266:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done252
+	JGE  done268
 
-loop251:
+loop267:
 	VXORPD      Y1, Y1, Y1
 	VMOVSD      (CX)(BX*8), X1
 	VXORPD      Y2, Y2, Y2
@@ -2696,9 +2844,9 @@ loop251:
 	VMOVSD      X2, (AX)(BX*8)
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop251
+	JLT         loop267
 
-done252:
+done268:
 	VZEROUPPER
 	RET
 
@@ -2712,9 +2860,9 @@ TEXT ·scaleAddAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done254
+	JGE          done270
 
-loop253:
+loop269:
 	VMOVUPD     (CX)(BX*8), Z1
 	VMOVUPD     (AX)(BX*8), Z2
 	VFMADD231PD Z0, Z1, Z2
@@ -2733,28 +2881,28 @@ loop253:
 	VMOVUPD     Z2, 192(AX)(BX*8)
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop253
+	JLT         loop269
 
-done254:
+done270:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done256
+	JGE  done272
 
-loop255:
+loop271:
 	VMOVUPD     (CX)(BX*8), Z1
 	VMOVUPD     (AX)(BX*8), Z2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVUPD     Z2, (AX)(BX*8)
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop255
+	JLT         loop271
 
-done256:
+done272:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done258
+	JGE  done274
 
-loop257:
+loop273:
 	VXORPD      Z1, Z1, Z1
 	VMOVSD      (CX)(BX*8), X1
 	VXORPD      Z2, Z2, Z2
@@ -2763,9 +2911,9 @@ loop257:
 	VMOVSD      X2, (AX)(BX*8)
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop257
+	JLT         loop273
 
-done258:
+done274:
 	VZEROUPPER
 	RET
 
@@ -2779,9 +2927,9 @@ TEXT ·shiftAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done260
+	JGE          done276
 
-loop259:
+loop275:
 	VMOVUPD (CX)(BX*8), Y1
 	VADDPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
@@ -2796,36 +2944,36 @@ loop259:
 	VMOVUPD Y1, 96(AX)(BX*8)
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop259
+	JLT     loop275
 
-done260:
+done276:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done262
+	JGE  done278
 
-loop261:
+loop277:
 	VMOVUPD (CX)(BX*8), Y1
 	VADDPD  Y0, Y1, Y1
 	VMOVUPD Y1, (AX)(BX*8)
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop261
+	JLT     loop277
 
-done262:
+done278:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done264
+	JGE  done280
 
-loop263:
+loop279:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (CX)(BX*8), X1
 	VADDPD Y0, Y1, Y1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop263
+	JLT    loop279
 
-done264:
+done280:
 	VZEROUPPER
 	RET
 
@@ -2839,9 +2987,9 @@ TEXT ·shiftAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done266
+	JGE          done282
 
-loop265:
+loop281:
 	VMOVUPD (CX)(BX*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
@@ -2856,36 +3004,36 @@ loop265:
 	VMOVUPD Z1, 192(AX)(BX*8)
 	ADDQ    $+32, BX
 	CMPQ    BX, SI
-	JLT     loop265
+	JLT     loop281
 
-done266:
+done282:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done268
+	JGE  done284
 
-loop267:
+loop283:
 	VMOVUPD (CX)(BX*8), Z1
 	VADDPD  Z0, Z1, Z1
 	VMOVUPD Z1, (AX)(BX*8)
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop267
+	JLT     loop283
 
-done268:
+done284:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done270
+	JGE  done286
 
-loop269:
+loop285:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (CX)(BX*8), X1
 	VADDPD Z0, Z1, Z1
 	VMOVSD X1, (AX)(BX*8)
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop269
+	JLT    loop285
 
-done270:
+done286:
 	VZEROUPPER
 	RET
 
@@ -2898,9 +3046,9 @@ TEXT ·logAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done272
+	JGE  done288
 
-loop271:
+loop287:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y2
@@ -2973,14 +3121,14 @@ loop271:
 	VMOVUPD      Y5, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop271
+	JLT          loop287
 
-done272:
+done288:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done274
+	JGE  done290
 
-loop273:
+loop289:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y1
 	VCMPPD       $0x11, x0010000000000000<>+0(SB), Y0, Y2
@@ -3018,14 +3166,14 @@ loop273:
 	VMOVUPD      Y2, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop273
+	JLT          loop289
 
-done274:
+done290:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done276
+	JGE  done292
 
-loop275:
+loop291:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VMULPD       x4350000000000000<>+0(SB), Y0, Y1
@@ -3064,9 +3212,9 @@ loop275:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop275
+	JLT          loop291
 
-done276:
+done292:
 	VZEROUPPER
 	RET
 
@@ -3099,16 +3247,6 @@ DATA xc04b000000000000<>+40(SB)/8, $0xc04b000000000000
 DATA xc04b000000000000<>+48(SB)/8, $0xc04b000000000000
 DATA xc04b000000000000<>+56(SB)/8, $0xc04b000000000000
 GLOBL xc04b000000000000<>(SB), RODATA|NOPTR, $64
-
-DATA x0000000000000000<>+0(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+8(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+16(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+24(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+32(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+40(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+48(SB)/8, $0x0000000000000000
-DATA x0000000000000000<>+56(SB)/8, $0x0000000000000000
-GLOBL x0000000000000000<>(SB), RODATA|NOPTR, $64
 
 DATA x00095f619980c433<>+0(SB)/8, $0x00095f619980c433
 DATA x00095f619980c433<>+8(SB)/8, $0x00095f619980c433
@@ -3269,9 +3407,9 @@ TEXT ·logAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done278
+	JGE  done294
 
-loop277:
+loop293:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -3430,14 +3568,14 @@ loop277:
 	VMOVUPD      Z11, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop277
+	JLT          loop293
 
-done278:
+done294:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done280
+	JGE  done296
 
-loop279:
+loop295:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMULPD       x4350000000000000<>+0(SB), Z0, Z1
 	VXORPD       Z2, Z2, Z2
@@ -3479,14 +3617,14 @@ loop279:
 	VMOVUPD      Z2, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop279
+	JLT          loop295
 
-done280:
+done296:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done282
+	JGE  done298
 
-loop281:
+loop297:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VMULPD       x4350000000000000<>+0(SB), Z0, Z1
@@ -3529,9 +3667,9 @@ loop281:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop281
+	JLT          loop297
 
-done282:
+done298:
 	VZEROUPPER
 	RET
 
@@ -3544,9 +3682,9 @@ TEXT ·expAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done284
+	JGE  done300
 
-loop283:
+loop299:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VBROADCASTSD xc087500000000000<>+0(SB), Y2
@@ -3625,14 +3763,14 @@ loop283:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop283
+	JLT          loop299
 
-done284:
+done300:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done286
+	JGE  done302
 
-loop285:
+loop301:
 	VMOVUPD      (CX)(BX*8), Y0
 	VBROADCASTSD xc087500000000000<>+0(SB), Y1
 	VBROADCASTSD x4086300000000000<>+0(SB), Y2
@@ -3673,14 +3811,14 @@ loop285:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop285
+	JLT          loop301
 
-done286:
+done302:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done288
+	JGE  done304
 
-loop287:
+loop303:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD xc087500000000000<>+0(SB), Y1
@@ -3722,9 +3860,9 @@ loop287:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop287
+	JLT          loop303
 
-done288:
+done304:
 	VZEROUPPER
 	RET
 
@@ -3917,9 +4055,9 @@ TEXT ·expAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done290
+	JGE  done306
 
-loop289:
+loop305:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -4074,14 +4212,14 @@ loop289:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop289
+	JLT          loop305
 
-done290:
+done306:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done292
+	JGE  done308
 
-loop291:
+loop307:
 	VMOVUPD      (CX)(BX*8), Z0
 	VBROADCASTSD xc087500000000000<>+0(SB), Z1
 	VBROADCASTSD x4086300000000000<>+0(SB), Z2
@@ -4122,14 +4260,14 @@ loop291:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop291
+	JLT          loop307
 
-done292:
+done308:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done294
+	JGE  done310
 
-loop293:
+loop309:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD xc087500000000000<>+0(SB), Z1
@@ -4171,9 +4309,9 @@ loop293:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop293
+	JLT          loop309
 
-done294:
+done310:
 	VZEROUPPER
 	RET
 
@@ -4186,9 +4324,9 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done296
+	JGE  done312
 
-loop295:
+loop311:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y2
@@ -4279,14 +4417,14 @@ loop295:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop295
+	JLT          loop311
 
-done296:
+done312:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done298
+	JGE  done314
 
-loop297:
+loop313:
 	VMOVUPD      (CX)(BX*8), Y0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
 	VBROADCASTSD x4000000000000000<>+0(SB), Y2
@@ -4333,14 +4471,14 @@ loop297:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop297
+	JLT          loop313
 
-done298:
+done314:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done300
+	JGE  done316
 
-loop299:
+loop315:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
@@ -4388,9 +4526,9 @@ loop299:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop299
+	JLT          loop315
 
-done300:
+done316:
 	VZEROUPPER
 	RET
 
@@ -4413,9 +4551,9 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done302
+	JGE  done318
 
-loop301:
+loop317:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -4594,14 +4732,14 @@ loop301:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop301
+	JLT          loop317
 
-done302:
+done318:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done304
+	JGE  done320
 
-loop303:
+loop319:
 	VMOVUPD      (CX)(BX*8), Z0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
 	VBROADCASTSD x4000000000000000<>+0(SB), Z2
@@ -4648,14 +4786,14 @@ loop303:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop303
+	JLT          loop319
 
-done304:
+done320:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done306
+	JGE  done322
 
-loop305:
+loop321:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
@@ -4703,9 +4841,9 @@ loop305:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop305
+	JLT          loop321
 
-done306:
+done322:
 	VZEROUPPER
 	RET
 
@@ -4719,9 +4857,9 @@ TEXT ·gateAVX2(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -15(BX), DI
 	CMPQ SI, DI
-	JGE  done308
+	JGE  done324
 
-loop307:
+loop323:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -4748,14 +4886,14 @@ loop307:
 	VMOVUPD   Y0, 96(AX)(SI*8)
 	ADDQ      $+16, SI
 	CMPQ      SI, DI
-	JLT       loop307
+	JLT       loop323
 
-done308:
+done324:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done310
+	JGE  done326
 
-loop309:
+loop325:
 	VMOVUPD   (CX)(SI*8), Y0
 	VMOVUPD   (DX)(SI*8), Y1
 	VXORPD    Y2, Y2, Y2
@@ -4764,14 +4902,14 @@ loop309:
 	VMOVUPD   Y0, (AX)(SI*8)
 	ADDQ      $+4, SI
 	CMPQ      SI, DI
-	JLT       loop309
+	JLT       loop325
 
-done310:
+done326:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done312
+	JGE  done328
 
-loop311:
+loop327:
 	VXORPD    Y0, Y0, Y0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Y1, Y1, Y1
@@ -4782,9 +4920,9 @@ loop311:
 	VMOVSD    X0, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop311
+	JLT       loop327
 
-done312:
+done328:
 	VZEROUPPER
 	RET
 
@@ -4798,9 +4936,9 @@ TEXT ·gateAVX512(SB), NOSPLIT, $0-72
 	XORQ SI, SI
 	LEAQ -31(BX), DI
 	CMPQ SI, DI
-	JGE  done314
+	JGE  done330
 
-loop313:
+loop329:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -4831,14 +4969,14 @@ loop313:
 	VMOVUPD   Z3, 192(AX)(SI*8)
 	ADDQ      $+32, SI
 	CMPQ      SI, DI
-	JLT       loop313
+	JLT       loop329
 
-done314:
+done330:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done316
+	JGE  done332
 
-loop315:
+loop331:
 	VMOVUPD   (CX)(SI*8), Z0
 	VMOVUPD   (DX)(SI*8), Z1
 	VXORPD    Z2, Z2, Z2
@@ -4848,14 +4986,14 @@ loop315:
 	VMOVUPD   Z3, (AX)(SI*8)
 	ADDQ      $+8, SI
 	CMPQ      SI, DI
-	JLT       loop315
+	JLT       loop331
 
-done316:
+done332:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done318
+	JGE  done334
 
-loop317:
+loop333:
 	VXORPD    Z0, Z0, Z0
 	VMOVSD    (CX)(SI*8), X0
 	VXORPD    Z1, Z1, Z1
@@ -4867,9 +5005,9 @@ loop317:
 	VMOVSD    X3, (AX)(SI*8)
 	ADDQ      $+1, SI
 	CMPQ      SI, BX
-	JLT       loop317
+	JLT       loop333
 
-done318:
+done334:
 	VZEROUPPER
 	RET
 
@@ -4888,9 +5026,9 @@ TEXT ·adamAVX2(SB), NOSPLIT, $0-128
 	XORQ         DI, DI
 	LEAQ         -7(SI), R8
 	CMPQ         DI, R8
-	JGE          done320
+	JGE          done336
 
-loop319:
+loop335:
 	VMOVUPD      (BX)(DI*8), Y4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
@@ -4931,14 +5069,14 @@ loop319:
 	VMOVUPD      Y4, 32(AX)(DI*8)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop319
+	JLT          loop335
 
-done320:
+done336:
 	LEAQ -3(SI), R8
 	CMPQ DI, R8
-	JGE  done322
+	JGE  done338
 
-loop321:
+loop337:
 	VMOVUPD      (BX)(DI*8), Y4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
 	VADDPD       Y5, Y4, Y4
@@ -4960,14 +5098,14 @@ loop321:
 	VMOVUPD      Y4, (AX)(DI*8)
 	ADDQ         $+4, DI
 	CMPQ         DI, R8
-	JLT          loop321
+	JLT          loop337
 
-done322:
+done338:
 	LEAQ (SI), SI
 	CMPQ DI, SI
-	JGE  done324
+	JGE  done340
 
-loop323:
+loop339:
 	VXORPD       Y4, Y4, Y4
 	VMOVSD       (BX)(DI*8), X4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Y5
@@ -4993,9 +5131,9 @@ loop323:
 	VMOVSD       X4, (AX)(DI*8)
 	ADDQ         $+1, DI
 	CMPQ         DI, SI
-	JLT          loop323
+	JLT          loop339
 
-done324:
+done340:
 	VZEROUPPER
 	RET
 
@@ -5024,9 +5162,9 @@ TEXT ·adamAVX512(SB), NOSPLIT, $0-128
 	XORQ         DI, DI
 	LEAQ         -15(SI), R8
 	CMPQ         DI, R8
-	JGE          done326
+	JGE          done342
 
-loop325:
+loop341:
 	VMOVUPD      (BX)(DI*8), Z4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
@@ -5067,14 +5205,14 @@ loop325:
 	VMOVUPD      Z4, 64(AX)(DI*8)
 	ADDQ         $+16, DI
 	CMPQ         DI, R8
-	JLT          loop325
+	JLT          loop341
 
-done326:
+done342:
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done328
+	JGE  done344
 
-loop327:
+loop343:
 	VMOVUPD      (BX)(DI*8), Z4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
 	VADDPD       Z5, Z4, Z4
@@ -5096,14 +5234,14 @@ loop327:
 	VMOVUPD      Z4, (AX)(DI*8)
 	ADDQ         $+8, DI
 	CMPQ         DI, R8
-	JLT          loop327
+	JLT          loop343
 
-done328:
+done344:
 	LEAQ (SI), SI
 	CMPQ DI, SI
-	JGE  done330
+	JGE  done346
 
-loop329:
+loop345:
 	VXORPD       Z4, Z4, Z4
 	VMOVSD       (BX)(DI*8), X4
 	VBROADCASTSD x2b2bff2ee48e0530<>+0(SB), Z5
@@ -5129,9 +5267,9 @@ loop329:
 	VMOVSD       X4, (AX)(DI*8)
 	ADDQ         $+1, DI
 	CMPQ         DI, SI
-	JLT          loop329
+	JLT          loop345
 
-done330:
+done346:
 	VZEROUPPER
 	RET
 
@@ -5147,9 +5285,9 @@ TEXT ·sumAVX2(SB), NOSPLIT, $0-32
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done332
+	JGE          done348
 
-loop331:
+loop347:
 	VMOVUPD (AX)(DX*8), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPD 32(AX)(DX*8), Y4
@@ -5160,34 +5298,34 @@ loop331:
 	VADDPD  Y4, Y3, Y3
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop331
+	JLT     loop347
 
-done332:
+done348:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done334
+	JGE  done350
 
-loop333:
+loop349:
 	VMOVUPD (AX)(DX*8), Y4
 	VADDPD  Y4, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop333
+	JLT     loop349
 
-done334:
+done350:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done336
+	JGE  done352
 
-loop335:
+loop351:
 	VXORPD Y4, Y4, Y4
 	VMOVSD (AX)(DX*8), X4
 	VADDPD Y4, Y0, Y0
 	ADDQ   $+1, DX
 	CMPQ   DX, CX
-	JLT    loop335
+	JLT    loop351
 
-done336:
+done352:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -5211,9 +5349,9 @@ TEXT ·sumAVX512(SB), NOSPLIT, $0-32
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done338
+	JGE          done354
 
-loop337:
+loop353:
 	VMOVUPD (AX)(DX*8), Z4
 	VADDPD  Z4, Z0, Z0
 	VMOVUPD 64(AX)(DX*8), Z4
@@ -5224,34 +5362,34 @@ loop337:
 	VADDPD  Z4, Z3, Z3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop337
+	JLT     loop353
 
-done338:
+done354:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done340
+	JGE  done356
 
-loop339:
+loop355:
 	VMOVUPD (AX)(DX*8), Z4
 	VADDPD  Z4, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop339
+	JLT     loop355
 
-done340:
+done356:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done342
+	JGE  done358
 
-loop341:
+loop357:
 	VXORPD Z4, Z4, Z4
 	VMOVSD (AX)(DX*8), X4
 	VADDPD Z4, Z0, Z0
 	ADDQ   $+1, DX
 	CMPQ   DX, CX
-	JLT    loop341
+	JLT    loop357
 
-done342:
+done358:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
@@ -5278,9 +5416,9 @@ TEXT ·dotAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done344
+	JGE          done360
 
-loop343:
+loop359:
 	VMOVUPD     (AX)(BX*8), Y4
 	VMOVUPD     (CX)(BX*8), Y5
 	VFMADD231PD Y5, Y4, Y0
@@ -5295,27 +5433,27 @@ loop343:
 	VFMADD231PD Y5, Y4, Y3
 	ADDQ        $+16, BX
 	CMPQ        BX, SI
-	JLT         loop343
+	JLT         loop359
 
-done344:
+done360:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done346
+	JGE  done362
 
-loop345:
+loop361:
 	VMOVUPD     (AX)(BX*8), Y4
 	VMOVUPD     (CX)(BX*8), Y5
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+4, BX
 	CMPQ        BX, SI
-	JLT         loop345
+	JLT         loop361
 
-done346:
+done362:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done348
+	JGE  done364
 
-loop347:
+loop363:
 	VXORPD      Y4, Y4, Y4
 	VMOVSD      (AX)(BX*8), X4
 	VXORPD      Y5, Y5, Y5
@@ -5323,9 +5461,9 @@ loop347:
 	VFMADD231PD Y5, Y4, Y0
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop347
+	JLT         loop363
 
-done348:
+done364:
 	VADDPD       Y1, Y0, Y0
 	VADDPD       Y3, Y2, Y2
 	VADDPD       Y2, Y0, Y0
@@ -5350,9 +5488,9 @@ TEXT ·dotAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done350
+	JGE          done366
 
-loop349:
+loop365:
 	VMOVUPD     (AX)(BX*8), Z4
 	VMOVUPD     (CX)(BX*8), Z5
 	VFMADD231PD Z5, Z4, Z0
@@ -5367,27 +5505,27 @@ loop349:
 	VFMADD231PD Z5, Z4, Z3
 	ADDQ        $+32, BX
 	CMPQ        BX, SI
-	JLT         loop349
+	JLT         loop365
 
-done350:
+done366:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done352
+	JGE  done368
 
-loop351:
+loop367:
 	VMOVUPD     (AX)(BX*8), Z4
 	VMOVUPD     (CX)(BX*8), Z5
 	VFMADD231PD Z5, Z4, Z0
 	ADDQ        $+8, BX
 	CMPQ        BX, SI
-	JLT         loop351
+	JLT         loop367
 
-done352:
+done368:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done354
+	JGE  done370
 
-loop353:
+loop369:
 	VXORPD      Z4, Z4, Z4
 	VMOVSD      (AX)(BX*8), X4
 	VXORPD      Z5, Z5, Z5
@@ -5395,9 +5533,9 @@ loop353:
 	VFMADD231PD Z5, Z4, Z0
 	ADDQ        $+1, BX
 	CMPQ        BX, DX
-	JLT         loop353
+	JLT         loop369
 
-done354:
+done370:
 	VADDPD        Z1, Z0, Z0
 	VADDPD        Z3, Z2, Z2
 	VADDPD        Z2, Z0, Z0
@@ -5429,9 +5567,9 @@ TEXT ·spanAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done356
+	JGE          done372
 
-loop355:
+loop371:
 	VMOVUPD   (AX)(DX*8), Y10
 	VMAXPD    Y10, Y4, Y4
 	VCMPPD    $0x1e, Y8, Y10, Y11
@@ -5454,14 +5592,14 @@ loop355:
 	VMINPD    Y10, Y3, Y3
 	ADDQ      $+16, DX
 	CMPQ      DX, BX
-	JLT       loop355
+	JLT       loop371
 
-done356:
+done372:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done358
+	JGE  done374
 
-loop357:
+loop373:
 	VMOVUPD   (AX)(DX*8), Y10
 	VMAXPD    Y10, Y4, Y4
 	VCMPPD    $0x1e, Y8, Y10, Y11
@@ -5469,14 +5607,14 @@ loop357:
 	VMINPD    Y10, Y0, Y0
 	ADDQ      $+4, DX
 	CMPQ      DX, BX
-	JLT       loop357
+	JLT       loop373
 
-done358:
+done374:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done360
+	JGE  done376
 
-loop359:
+loop375:
 	VXORPD    Y10, Y10, Y10
 	VMOVSD    (AX)(DX*8), X10
 	VMAXPD    Y10, Y4, Y4
@@ -5485,9 +5623,9 @@ loop359:
 	VMINPD    Y10, Y0, Y0
 	ADDQ      $+1, DX
 	CMPQ      DX, CX
-	JLT       loop359
+	JLT       loop375
 
-done360:
+done376:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y3, Y2, Y2
 	VMINPD       Y2, Y0, Y0
@@ -5525,9 +5663,9 @@ TEXT ·spanAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done362
+	JGE          done378
 
-loop361:
+loop377:
 	VMOVUPD   (AX)(DX*8), Z10
 	VMAXPD    Z10, Z4, Z4
 	VXORPD    Z11, Z11, Z11
@@ -5554,14 +5692,14 @@ loop361:
 	VMINPD    Z11, Z3, Z3
 	ADDQ      $+32, DX
 	CMPQ      DX, BX
-	JLT       loop361
+	JLT       loop377
 
-done362:
+done378:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done364
+	JGE  done380
 
-loop363:
+loop379:
 	VMOVUPD   (AX)(DX*8), Z10
 	VMAXPD    Z10, Z4, Z4
 	VXORPD    Z11, Z11, Z11
@@ -5570,14 +5708,14 @@ loop363:
 	VMINPD    Z11, Z0, Z0
 	ADDQ      $+8, DX
 	CMPQ      DX, BX
-	JLT       loop363
+	JLT       loop379
 
-done364:
+done380:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done366
+	JGE  done382
 
-loop365:
+loop381:
 	VXORPD    Z10, Z10, Z10
 	VMOVSD    (AX)(DX*8), X10
 	VMAXPD    Z10, Z4, Z4
@@ -5587,9 +5725,9 @@ loop365:
 	VMINPD    Z11, Z0, Z0
 	ADDQ      $+1, DX
 	CMPQ      DX, CX
-	JLT       loop365
+	JLT       loop381
 
-done366:
+done382:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z3, Z2, Z2
 	VMINPD        Z2, Z0, Z0
@@ -5629,9 +5767,9 @@ TEXT ·boundsAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done368
+	JGE          done384
 
-loop367:
+loop383:
 	VMOVUPD (AX)(DX*8), Y8
 	VMAXPD  Y8, Y4, Y4
 	VMINPD  Y8, Y0, Y0
@@ -5646,35 +5784,35 @@ loop367:
 	VMINPD  Y8, Y3, Y3
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop367
+	JLT     loop383
 
-done368:
+done384:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done370
+	JGE  done386
 
-loop369:
+loop385:
 	VMOVUPD (AX)(DX*8), Y8
 	VMAXPD  Y8, Y4, Y4
 	VMINPD  Y8, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop369
+	JLT     loop385
 
-done370:
+done386:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done372
+	JGE  done388
 
-loop371:
+loop387:
 	VBROADCASTSD (AX)(DX*8), Y8
 	VMAXPD       Y8, Y4, Y4
 	VMINPD       Y8, Y0, Y0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop371
+	JLT          loop387
 
-done372:
+done388:
 	VMINPD       Y1, Y0, Y0
 	VMINPD       Y3, Y2, Y2
 	VMINPD       Y2, Y0, Y0
@@ -5710,9 +5848,9 @@ TEXT ·boundsAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done374
+	JGE          done390
 
-loop373:
+loop389:
 	VMOVUPD (AX)(DX*8), Z8
 	VMAXPD  Z8, Z4, Z4
 	VMINPD  Z8, Z0, Z0
@@ -5727,35 +5865,35 @@ loop373:
 	VMINPD  Z8, Z3, Z3
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop373
+	JLT     loop389
 
-done374:
+done390:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done376
+	JGE  done392
 
-loop375:
+loop391:
 	VMOVUPD (AX)(DX*8), Z8
 	VMAXPD  Z8, Z4, Z4
 	VMINPD  Z8, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop375
+	JLT     loop391
 
-done376:
+done392:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done378
+	JGE  done394
 
-loop377:
+loop393:
 	VBROADCASTSD (AX)(DX*8), Z8
 	VMAXPD       Z8, Z4, Z4
 	VMINPD       Z8, Z0, Z0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop377
+	JLT          loop393
 
-done378:
+done394:
 	VMINPD        Z1, Z0, Z0
 	VMINPD        Z3, Z2, Z2
 	VMINPD        Z2, Z0, Z0

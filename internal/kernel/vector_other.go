@@ -10,6 +10,8 @@ func shiftRows(dst, a, peaks []float64, width int) (least float64) {
 
 func sumRows(dst, matrix, weights []float64) { sumRowsPortable(dst, matrix, weights) }
 
+func maxRows(dst, matrix, logs []float64) { maxRowsPortable(dst, matrix, logs) }
+
 func totalRows(totals, a []float64, width int) { totalRowsPortable(totals, a, width) }
 
 func scaleRows(dst, a, scales []float64, width int) { scaleRowsPortable(dst, a, scales, width) }

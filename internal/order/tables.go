@@ -45,7 +45,7 @@ func (s TableSearch) Order(g *adjacency.Graph) (order []int32, wide []WideCore) 
 	p.peel(mostHarmlessDegree, 0, p.harmless)
 	order = p.order
 	for vertices, core := range p.cores {
-		best := s.orderCore(core)
+		best := s.orderCore(core, vertices)
 		if best.price > s.Budget {
 			wide = append(wide, WideCore{Vertex: vertices[0], Size: best.size})
 		}
@@ -104,9 +104,27 @@ func (s TableSearch) worth(work float64, best candidate) bool {
 	return work <= searchShare*min(best.price, s.Budget)
 }
 
-func (s TableSearch) orderCore(g *adjacency.Graph) candidate {
+// asGiven is the order in which a core's vertices were numbered. People number a lattice
+// row by row and a network through time, which greedy orders seldom find again.
+func asGiven(vertices []int32) []int32 {
+	order := make([]int32, len(vertices))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(vertices[a], vertices[b]) })
+	return order
+}
+
+// fromBothEnds turns the second half of an order round, so that the halves of a long strip can run side by side.
+func fromBothEnds(order []int32) []int32 {
+	slices.Reverse(order[len(order)/2:])
+	return order
+}
+
+// orderCore orders g, whose vertices have those numbers in the whole graph.
+func (s TableSearch) orderCore(g *adjacency.Graph, vertices []int32) candidate {
 	if g.Len() > mostSearched {
-		return s.orderLargeCore(g)
+		return s.orderLargeCore(g, vertices)
 	}
 	greedy := func(weighted bool, stream int) func() []int32 {
 		return func() []int32 { return minFill(g, weighted, s.random(stream)) }
@@ -116,7 +134,7 @@ func (s TableSearch) orderCore(g *adjacency.Graph) candidate {
 	if !s.worth(2*greedyWork, best) {
 		return best
 	}
-	best.offer(s.race(g, greedy(false, 1), func() []int32 { return sweep(g) }))
+	best.offer(s.race(g, greedy(false, 1), func() []int32 { return sweep(g) }, func() []int32 { return fromBothEnds(asGiven(vertices)) }))
 	if s.worth(50*greedyWork, best) {
 		best.offer(s.race(g, greedy(true, 2), func() []int32 { return Dissection(g, s.Seed, s.Parallel) }))
 	}
@@ -187,15 +205,15 @@ func (s TableSearch) sampleTooWide(g *adjacency.Graph) (found candidate, tooWide
 	return found, found.price > hopeless*s.Budget
 }
 
-func (s TableSearch) orderLargeCore(g *adjacency.Graph) candidate {
+func (s TableSearch) orderLargeCore(g *adjacency.Graph, vertices []int32) candidate {
 	const mostPeeledDegree = 22
 	if found, tooWide := s.sampleTooWide(g); tooWide {
 		return found
 	}
-	// From both ends, the halves of a long strip can run side by side.
-	wave := sweep(g)
-	slices.Reverse(wave[len(wave)/2:])
-	best := s.measure(g, wave)
+	best := s.race(g, func() []int32 { return fromBothEnds(sweep(g)) }, func() []int32 { return fromBothEnds(asGiven(vertices)) })
+	if best.size.Width < widest && s.worth(100*float64(len(g.Items)), best) {
+		best.offer(s.measure(g, MinimumDegree(g)))
+	}
 	if !s.worth(1000*float64(len(g.Items)), best) {
 		return best
 	}
@@ -206,7 +224,7 @@ func (s TableSearch) orderLargeCore(g *adjacency.Graph) candidate {
 		for vertices, core := range p.cores {
 			var found candidate
 			if core.Len() <= mostSearched {
-				found = s.orderCore(core)
+				found = s.orderCore(core, vertices)
 			}
 			order = appendThrough(order, found.order, vertices)
 		}

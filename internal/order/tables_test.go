@@ -79,3 +79,50 @@ func TestAWideGridIsReported(t *testing.T) {
 		}
 	}
 }
+
+func TestAForestHasTheTreeThatEliminationGives(t *testing.T) {
+	for seed := range uint64(30) {
+		random := rand.New(rand.NewPCG(seed, 3))
+		name := random.Perm(1 + int(seed))
+		scopes := adjacency.Lists{Starts: []int32{0}}
+		add := func(vertices ...int) {
+			for _, v := range vertices {
+				scopes.Items = append(scopes.Items, int32(name[v]))
+			}
+			scopes.End()
+		}
+		var pairs [][]int
+		for v := range name {
+			if add(v); v > 0 && random.IntN(5) > 0 {
+				pairs = append(pairs, []int{v, random.IntN(v)})
+				add(pairs[len(pairs)-1]...)
+			}
+		}
+		g, tree := adjacency.FromScopes(scopes, slices.Repeat([]int32{2}, len(name))), Forest(scopes, len(name))
+		if parents := eliminationParents(g, tree.Order); !slices.Equal(tree.Parent, parents) || !slices.Equal(postorder(tree.Order, parents), tree.Order) {
+			t.Fatalf("seed %d: parents %v, want %v, in postorder", seed, tree.Parent, parents)
+		}
+		if got, want := tree.TableSize(g.Sizes).Entries, float64(2*len(name)+2*len(pairs)); got != want {
+			t.Errorf("seed %d: %g entries, want %g", seed, got, want)
+		}
+		if len(pairs) > 0 {
+			if add(pairs[0]...); Forest(scopes, len(name)) != nil {
+				t.Errorf("seed %d: a loop of two scopes passed for a forest", seed)
+			}
+		}
+	}
+}
+
+func TestTheOrderThatWasGivenIsTried(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	var edges [][2]int32
+	for v := int32(9); v < 3*mostSearched; v++ {
+		for range 4 {
+			edges = append(edges, [2]int32{v, v - 1 - random.Int32N(9)})
+		}
+	}
+	g, search := binaryGraph(3*mostSearched, edges), tableSearch(1e10)
+	if order, _ := search.Order(g); search.measure(g, order).size.Width > 10 {
+		t.Errorf("a band of width 9 got the width %d", search.measure(g, order).size.Width)
+	}
+}

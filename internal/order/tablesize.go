@@ -1,5 +1,7 @@
 package order
 
+import "github.com/lent-inference/lent/internal/memory"
+
 // TableSize is how large the cliques of a tree are when each vertex's size counts its states.
 type TableSize struct {
 	// Entries and Messages add up the joint states of the cliques and of their separators.
@@ -24,27 +26,39 @@ func (s *TableSize) Add(other TableSize) {
 
 // NodeSize returns the size of one clique, without its LargestInput.
 func (t *CliqueTree) NodeSize(node int32, states []int32) TableSize {
-	clique, pivots := t.Cliques.Of(node), t.Pivots[node]
-	entries := 1.0
-	for _, p := range clique[pivots:] {
-		entries *= float64(states[t.Order[p]])
+	entries, messages := t.jointStates(node, states)
+	return TableSize{Entries: entries, Messages: messages, Cliques: 1, Width: max(len(t.Cliques.Of(node))-1, 0)}
+}
+
+// jointStates counts those of a clique and of its separator.
+func (t *CliqueTree) jointStates(node int32, states []int32) (clique, separator float64) {
+	positions, pivots := t.Cliques.Of(node), int(t.Pivots[node])
+	clique, separator = 1, 1
+	for i, p := range positions {
+		size := float64(states[t.Order[p]])
+		if clique *= size; i >= pivots {
+			separator *= size
+		}
 	}
-	messages := entries
-	for _, p := range clique[:pivots] {
-		entries *= float64(states[t.Order[p]])
-	}
-	return TableSize{Entries: entries, Messages: messages, Cliques: 1, Width: max(len(clique)-1, 0)}
+	return clique, separator
 }
 
 // TableSize returns the size of the whole tree.
-func (t *CliqueTree) TableSize(states []int32) (whole TableSize) {
-	inputs := make([]float32, len(t.Parent))
+func (t *CliqueTree) TableSize(states []int32) TableSize {
+	inputs := memory.Make[float32](len(t.Parent))
+	entries, messages, largestInput, widest := 0.0, 0.0, float32(0), 1
 	for node, parent := range t.Parent {
-		size := t.NodeSize(int32(node), states)
-		if size.LargestInput = float64(inputs[node]); parent >= 0 {
-			inputs[parent] += float32(min(size.Messages, 1e30))
+		clique, separator := t.jointStates(int32(node), states)
+		entries, messages, widest = entries+clique, messages+separator, max(widest, len(t.Cliques.Of(int32(node))))
+		if inputs[node] > largestInput {
+			largestInput = inputs[node]
 		}
-		whole.Add(size)
+		if separator > 1e30 {
+			separator = 1e30
+		}
+		if parent >= 0 {
+			inputs[parent] += float32(separator)
+		}
 	}
-	return whole
+	return TableSize{Entries: entries, Messages: messages, LargestInput: float64(largestInput), Cliques: float64(len(t.Parent)), Width: widest - 1}
 }

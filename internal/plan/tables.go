@@ -89,6 +89,10 @@ func (p *tablePlanner) price(size order.TableSize) float64 {
 }
 
 func (p *tablePlanner) findWide() {
+	// Any other method keeps as many messages on a forest as elimination does, so it is never too wide.
+	if p.cliques = order.Forest(p.scopes, len(p.sizes)); p.cliques != nil {
+		return
+	}
 	graph := adjacency.FromScopes(p.scopes, p.sizes)
 	var cores []order.WideCore
 	p.order, cores = p.search().Order(graph)

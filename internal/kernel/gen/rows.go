@@ -14,6 +14,7 @@ import (
 var rowKernels = []simd.Kernel{
 	{Name: "shiftRows", Params: "dst, a, peaks []float64, width int", Results: "least float64", Body: shiftRows},
 	{Name: "sumRows", Params: "dst, matrix, weights []float64", Body: sumRows},
+	{Name: "maxRows", Params: "dst, matrix, logs []float64", Body: maxRows},
 	{Name: "totalRows", Params: "totals, a []float64, width int", Body: totalRows},
 	{Name: "scaleRows", Params: "dst, a, scales []float64, width int", Body: scaleRows},
 	{Name: "weighRows", Params: "totals, joint, matrix, rows, columns []float64, s float64", Body: weighRows},
@@ -54,17 +55,24 @@ func shiftRows(m simd.Machine) {
 	simd.Return("least", m.Fold(build.VMINPD, least))
 }
 
-func sumRows(m simd.Machine) {
-	dst, matrix, weights := simd.Base("dst"), simd.Base("matrix"), simd.Base("weights")
-	width, count := simd.Len("dst"), simd.Len("weights")
+// reduceRows emits a loop over the columns of the matrix, which folds each row and its number into a start.
+func reduceRows(m simd.Machine, perRow string, start float64, fold func(into, row, number simd.V)) {
+	dst, matrix, numbers := simd.Base("dst"), simd.Base("matrix"), simd.Base(perRow)
+	width, count := simd.Len("dst"), simd.Len(perRow)
 	m.Loop(width, 1, func(s simd.Step) {
-		sum, cursor := m.Zero(), build.GP64()
+		into, cursor := m.Const(start), build.GP64()
 		build.MOVQ(matrix, cursor)
-		eachRow(count, width, []reg.Register{cursor}, func(row reg.Register) {
-			m.Accumulate(sum, s.Get(cursor), m.Broadcast(item(weights, row)))
-		})
-		s.Put(dst, sum)
+		eachRow(count, width, []reg.Register{cursor}, func(row reg.Register) { fold(into, s.Get(cursor), m.Broadcast(item(numbers, row))) })
+		s.Put(dst, into)
 	})
+}
+
+func sumRows(m simd.Machine) {
+	reduceRows(m, "weights", 0, func(sum, row, weight simd.V) { m.Accumulate(sum, row, weight) })
+}
+
+func maxRows(m simd.Machine) {
+	reduceRows(m, "logs", math.Inf(-1), func(most, row, log simd.V) { build.VMAXPD(m.Add(row, log), most, most) })
 }
 
 func totalRows(m simd.Machine) {
