@@ -38,7 +38,10 @@ require (
 	golang.org/x/image v0.30.0 // indirect
 )
 
-require github.com/anishathalye/porcupine v1.3.1
+require (
+	github.com/anishathalye/porcupine v1.3.1
+	go.yaml.in/yaml/v3 v3.0.5
+)
 
 require (
 	github.com/Workiva/go-datastructures v1.1.3 // indirect

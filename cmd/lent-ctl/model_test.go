@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -256,6 +257,9 @@ func TestMistakesInAModelFile(t *testing.T) {
 		"factors:\n  f: z ~ Bernoulli(0.5)":                                       {"2 states"},
 		"factors:\n  f: z ~ Categorical([0.5, 0.4, 0.4])":                         {"sum is 1"},
 		"factors:\n  f: Energy(log(z - 1))":                                       {"no finite value"},
+		"factors:\n  f: x ~ Uniform(0, 1)":                                        {"within bounds"},
+		"factors:\n  f: Energy(z)\n  f: Energy(z)":                                {"line 11", "already declared on line 10"},
+		"factors:\n  f: x ~ Skellam(1, 1)":                                        {"Bernoulli", "Wishart"},
 		"factors:\n  f: x ~ Gamma(1, 1)":                                          {"declare x as positive"},
 		"factors:\n  f: vec(x, 1) ~ MvNormal(0, [[1, 2], [2, 1]])":                {"positive definite"},
 		"define: {a: b, b: a}\nfactors:\n  f: x ~ Normal(a, 1)":                   {"defined by itself"},
@@ -308,4 +312,50 @@ predict:
 		allNear(t, "the sum", values["sum"], 1e-9, 110)
 		s.hasProbabilities(t, "odds", 0.3, 0.7)
 	}
+}
+
+func TestLawsOfOneNumberHaveTheirDensitiesAndMoments(t *testing.T) {
+	type law interface {
+		LogProb(float64) float64
+		Mean() float64
+		Variance() float64
+	}
+	for text, want := range map[string]law{
+		"Laplace(1, 2)":   distuv.Laplace{Mu: 1, Scale: 2},
+		"Uniform(-1, 4)":  distuv.Uniform{Min: -1, Max: 4},
+		"Weibull(1.5, 2)": distuv.Weibull{K: 1.5, Lambda: 2},
+	} {
+		s := solve(t, model(t, "factors:\n  f: 3 ~ "+text+"\npredict:\n  next: "+text+"\n"))
+		near(t, text, s.LogEvidence, want.LogProb(3), 1e-12)
+		s.hasMoments(t, "next", 1e-12, want.Mean(), want.Variance())
+	}
+	near(t, "Cauchy", solve(t, model(t, "factors:\n  f: 3 ~ Cauchy(1, 2)\n")).LogEvidence, -math.Log(4*math.Pi), 1e-12)
+	// Three failures before the second success, where a success has the probability 1/3.
+	near(t, "NegativeBinomial", solve(t, model(t, "factors:\n  f: 3 ~ NegativeBinomial(4, 2)\n")).LogEvidence, math.Log(4.0/9*8/27), 1e-12)
+}
+
+func TestNormalTakesAVectorAndAColumnSaysYesOrNo(t *testing.T) {
+	s := solve(t, model(t, `data: {d: d.csv}
+plates: {i: rows(d)}
+variables: {w: vector(2)}
+factors:
+  prior: w ~ Normal(1, 2)
+  seen: d.y[i] ~ Normal(w[i], 2)
+`, "d.csv", "y\nYes\nno\n"))
+	allNear(t, "the means", s.byName(t, "moments.csv", 2)["w"], 1e-12, 1, 0.5)
+	near(t, "the log evidence", s.LogEvidence, -math.Log(16*math.Pi)-1.0/16, 1e-12)
+}
+
+func TestARobustRegressionIgnoresAnOutlier(t *testing.T) {
+	rows := "x,y\n"
+	for x := range 20 {
+		rows += fmt.Sprintf("%d,%v\n", 100+x, 500+2*float64(x)+float64(x%2)-0.5+1000*equal(x, 3))
+	}
+	s := solve(t, model(t, `data: {d: d.csv}
+plates: {i: rows(d)}
+variables: {a: real, b: real}
+factors:
+  seen: d.y[i] ~ StudentT(4, a + b * d.x[i], 0.5)
+`, "d.csv", rows))
+	allNear(t, "the slope", s.byName(t, "moments.csv", 2)["b"], 0.03, 2)
 }

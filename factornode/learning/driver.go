@@ -284,6 +284,10 @@ func (d *driver) Status() factornode.Status {
 	status.Converged = status.Converged && d.converged && d.phase == ended
 	status.Exact = status.Exact && (!d.variational() || d.separable && d.converged)
 	status.Sweeps, status.Residual, status.Notes = max(d.steps, 0), d.residual, slices.Concat(status.Notes, d.notes)
+	if d.variational() && !d.separable {
+		status.Notes = append(status.Notes, factornode.Note{Message: "The beliefs over scales, shares and their like are independent of the other variables: " +
+			"their spread tends to be too small, most where few groups inform them."})
+	}
 	status.Progress = float64(status.Sweeps) / float64(d.limit)
 	if d.tolerance > 0 && d.steps > 0 {
 		status.Progress = max(status.Progress, min(1, 1/(1+math.Log10(max(d.residual/d.tolerance, 1))/4)))

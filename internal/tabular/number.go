@@ -24,7 +24,7 @@ type mark struct {
 }
 
 // Number returns a cell as a finite number, or NaN for a missing one: a cell
-// that is empty, NA, N/A, NaN or null. True is 1 and false is 0.
+// that is empty, NA, N/A, NaN or null. True and yes are 1, and false and no are 0.
 func (r *Reader) Number(column int) (float64, error) {
 	cell, style := r.fields[r.places[column]], &r.numbers[column]
 	value, markAt, plain := parsePlain(cell)
@@ -139,9 +139,9 @@ func parseAny(cell []byte) (float64, bool) {
 	switch strings.ToLower(text) {
 	case "", "na", "n/a", "#n/a", "null":
 		return math.NaN(), true
-	case "true":
+	case "true", "yes":
 		return 1, true
-	case "false":
+	case "false", "no":
 		return 0, true
 	}
 	return 0, false

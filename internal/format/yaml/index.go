@@ -164,6 +164,10 @@ func (b *binder) position(e *expr, target *plate, parent node) (position node) {
 	if own == target && e.Is("first", "last") {
 		return b.end(e, target, parent)
 	}
+	if own != nil && own.keyed && own.parent == nil && target.parent == nil && own != target && slices.Equal(own.keys, target.keys) {
+		// Two plates with the same keys have the same positions, so a state of one can choose on the other.
+		return b.spot(e).position
+	}
 	if own != nil && (own == target || !own.keyed) {
 		at := b.spot(e)
 		chosen := b.Class(at.position)&state != 0

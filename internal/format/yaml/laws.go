@@ -25,6 +25,8 @@ type law struct {
 	mean, covariance value
 	// sd stands in place of covariance under the gradient method, where Normal takes vectors.
 	sd []node
+	// repeated, if not nil, returns the law of a vector whose components each have this one.
+	repeated func(components int) law
 	// arguments has the numbers that a law of one link takes: Probit, ProbitWithin, Logit or Poisson.
 	arguments []node
 }
@@ -86,26 +88,31 @@ var laws map[string]lawMaker
 
 func init() {
 	laws = map[string]lawMaker{
-		"Normal":         {"mean, sd", 2, (*binder).normal},
-		"MvNormal":       {"mean, covariance", 2, (*binder).mvNormal},
-		"Categorical":    {"probabilities", 1, (*binder).categorical},
-		"Bernoulli":      {"probability", 1, (*binder).bernoulli},
-		"Probit":         {"x", 1, (*binder).probit},
-		"ProbitWithin":   {"x, margin", 2, (*binder).probitWithin},
-		"Logit":          {"x", 1, (*binder).logit},
-		"Binomial":       {"trials, probability", 2, (*binder).binomial},
-		"Poisson":        {"rate", 1, (*binder).poisson},
-		"Gamma":          {"shape, rate", 2, (*binder).gamma},
-		"InverseGamma":   {"shape, scale", 2, (*binder).inverseGamma},
-		"Exponential":    {"rate", 1, (*binder).exponential},
-		"LogNormal":      {"mean, sd", 2, (*binder).logNormal},
-		"HalfNormal":     {"sd", 1, (*binder).halfNormal},
-		"HalfCauchy":     {"scale", 1, (*binder).halfCauchy},
-		"StudentT":       {"freedom, mean, scale", 3, (*binder).student},
-		"Beta":           {"a, b", 2, (*binder).beta},
-		"Dirichlet":      {"counts", 1, (*binder).dirichlet},
-		"Wishart":        {"freedom, scale", 2, func(b *binder, args []*expr) law { return b.wishart(args, false) }},
-		"InverseWishart": {"freedom, scale", 2, func(b *binder, args []*expr) law { return b.wishart(args, true) }},
+		"Normal":           {"mean, sd", 2, (*binder).normal},
+		"MvNormal":         {"mean, covariance", 2, (*binder).mvNormal},
+		"Categorical":      {"probabilities", 1, (*binder).categorical},
+		"Bernoulli":        {"probability", 1, (*binder).bernoulli},
+		"Probit":           {"x", 1, (*binder).probit},
+		"ProbitWithin":     {"x, margin", 2, (*binder).probitWithin},
+		"Logit":            {"x", 1, (*binder).logit},
+		"Binomial":         {"trials, probability", 2, (*binder).binomial},
+		"Poisson":          {"rate", 1, (*binder).poisson},
+		"Gamma":            {"shape, rate", 2, (*binder).gamma},
+		"InverseGamma":     {"shape, scale", 2, (*binder).inverseGamma},
+		"Exponential":      {"rate", 1, (*binder).exponential},
+		"LogNormal":        {"mean, sd", 2, (*binder).logNormal},
+		"HalfNormal":       {"sd", 1, (*binder).halfNormal},
+		"HalfCauchy":       {"scale", 1, (*binder).halfCauchy},
+		"StudentT":         {"freedom, mean, scale", 3, (*binder).student},
+		"Cauchy":           {"centre, scale", 2, (*binder).cauchy},
+		"Laplace":          {"centre, scale", 2, (*binder).laplace},
+		"Uniform":          {"low, high", 2, (*binder).uniform},
+		"NegativeBinomial": {"mean, dispersion", 2, (*binder).negativeBinomial},
+		"Weibull":          {"shape, scale", 2, (*binder).weibull},
+		"Beta":             {"a, b", 2, (*binder).beta},
+		"Dirichlet":        {"counts", 1, (*binder).dirichlet},
+		"Wishart":          {"freedom, scale", 2, func(b *binder, args []*expr) law { return b.wishart(args, false) }},
+		"InverseWishart":   {"freedom, scale", 2, func(b *binder, args []*expr) law { return b.wishart(args, true) }},
 	}
 }
 
@@ -140,11 +147,27 @@ func (b *binder) logGamma(x node) node { return b.Unary(formula.LogGamma, x) }
 func (b *binder) timesLog(count, x node) node { return b.Binary(formula.Weigh, count, b.Log(x)) }
 
 func (b *binder) normal(args []*expr) law {
-	mean, sd := b.argument(args[0], anyNumber), b.argument(args[1], positive)
-	covariance := b.matrix(1, 1, func(int, int) node { return b.Power(sd, 2) })
-	covariance.invert = func() (func(node) node, node) { return scalarOf(b.Power(sd, -2)).at, b.Scale(2, b.Log(sd)) }
-	l := b.normalLaw(scalarOf(mean), covariance)
+	l := b.independentNormals(b.argument(args[0], anyNumber), b.argument(args[1], positive), 1)
 	l.rows = 0
+	return l
+}
+
+// independentNormals returns the law of a vector whose components share a mean and a standard deviation.
+func (b *binder) independentNormals(mean, sd node, components int) law {
+	diagonal := func(entry node) value {
+		return b.matrix(components, components, func(i, j int) node {
+			if i != j {
+				return formula.Zero
+			}
+			return entry
+		})
+	}
+	covariance := diagonal(b.Power(sd, 2))
+	covariance.invert = func() (func(node) node, node) {
+		return diagonal(b.Power(sd, -2)).at, b.Scale(2*float64(components), b.Log(sd))
+	}
+	l := b.normalLaw(scalarOf(mean), covariance)
+	l.name, l.repeated = "Normal", func(components int) law { return b.independentNormals(mean, sd, components) }
 	return l
 }
 
@@ -227,98 +250,6 @@ func (b *binder) probitWithinOf(x, margin node) law {
 	inside := b.Add(upper, b.Log(b.Sub(formula.One, b.Unary(formula.Exp, b.Sub(lower, upper)))))
 	outside := b.Log(b.Add(phi(b.Builder, b.Sub(size, margin)), b.Unary(formula.Exp, lower)))
 	return b.trueOrFalse("ProbitWithin", inside, outside, x, margin)
-}
-
-func (b *binder) binomial(args []*expr) law {
-	n, each := b.argument(args[0], whole), b.bernoulli(args[1:])
-	logTrue, logFalse := each.log(scalarOf(formula.One)), each.log(scalarOf(formula.Zero))
-	p := b.Unary(formula.Exp, logTrue)
-	return scalarLaw(whole, func(x node) node {
-		rest := b.Sub(n, x)
-		ways := b.Sub(b.logGamma(b.Shift(1, n)), b.Add(b.logGamma(b.Shift(1, x)), b.logGamma(b.Shift(1, rest))))
-		possible := b.Sum(ways, b.Binary(formula.Weigh, x, logTrue), b.Binary(formula.Weigh, rest, logFalse))
-		if b.Class(rest)&^data == 0 {
-			b.requireOf(args[0], n, b.Not(less(b.Builder, n, x)), "at least the count on the left")
-			return possible
-		}
-		return b.Select(less(b.Builder, n, x), b.Number(math.Inf(-1)), possible)
-	}, b.Mul(n, p), b.Mul(b.Mul(n, p), b.Sub(formula.One, p)))
-}
-
-func (b *binder) poisson(args []*expr) law {
-	rate := b.argument(args[0], notNegative)
-	l := scalarLaw(whole, func(x node) node { return b.Sub(b.timesLog(x, rate), b.Add(rate, b.logGamma(b.Shift(1, x)))) }, rate, rate)
-	l.arguments = []node{b.logOfProduct(rate)}
-	return l
-}
-
-// logOfProduct takes the logarithm factor by factor, so that it undoes any exponential among them.
-func (b *binder) logOfProduct(x node) node {
-	if t := b.Term(x); t.Op == formula.Mul && b.Class(x)&continuous != 0 {
-		return b.Add(b.logOfProduct(t.A), b.logOfProduct(t.B))
-	}
-	return b.Log(x)
-}
-
-func (b *binder) gammaOf(shape, rate node) law {
-	return scalarLaw(positive, func(x node) node {
-		return b.Sub(b.Add(b.Mul(shape, b.Log(rate)), b.timesLog(b.Shift(-1, shape), x)), b.Add(b.Mul(rate, x), b.logGamma(shape)))
-	}, b.Div(shape, rate), b.Div(shape, b.Power(rate, 2)))
-}
-
-func (b *binder) gamma(args []*expr) law {
-	return b.gammaOf(b.argument(args[0], positive), b.argument(args[1], positive))
-}
-
-func (b *binder) exponential(args []*expr) law {
-	l := b.gammaOf(formula.One, b.argument(args[0], positive))
-	l.support = notNegative
-	return l
-}
-
-func (b *binder) inverseGamma(args []*expr) law {
-	ofInverse := b.gamma(args)
-	return law{support: positive, log: func(v value) node {
-		x := v.at(formula.Zero)
-		return b.Sub(ofInverse.log(scalarOf(b.Power(x, -1))), b.Scale(2, b.Log(x)))
-	}}
-}
-
-func (b *binder) logNormalDensity(deviation, sd node) node {
-	return b.Shift(-belief.LogTwoPi/2, b.Sub(b.Scale(-0.5, b.Power(b.Div(deviation, sd), 2)), b.Log(sd)))
-}
-
-func (b *binder) logNormal(args []*expr) law {
-	mean, sd := b.argument(args[0], anyNumber), b.argument(args[1], positive)
-	expected := b.Unary(formula.Exp, b.Add(mean, b.Scale(0.5, b.Power(sd, 2))))
-	return scalarLaw(positive, func(x node) node { return b.Sub(b.logNormalDensity(b.Sub(b.Log(x), mean), sd), b.Log(x)) },
-		expected, b.Mul(b.Power(expected, 2), b.Shift(-1, b.Unary(formula.Exp, b.Power(sd, 2)))))
-}
-
-func (b *binder) halfNormal(args []*expr) law {
-	sd := b.argument(args[0], positive)
-	return scalarLaw(notNegative, func(x node) node { return b.Shift(math.Ln2, b.logNormalDensity(x, sd)) },
-		b.Scale(math.Sqrt(2/pi), sd), b.Scale(1-2/pi, b.Power(sd, 2)))
-}
-
-func (b *binder) studentDensity(freedom, deviation, scale node) node {
-	half := b.Scale(0.5, b.Shift(1, freedom))
-	spread := b.Mul(half, b.Log(b.Shift(1, b.Div(b.Power(b.Div(deviation, scale), 2), freedom))))
-	return b.Sub(b.logGamma(half), b.Sum(b.logGamma(b.Scale(0.5, freedom)), b.Scale(0.5, b.Log(b.Scale(pi, freedom))), b.Log(scale), spread))
-}
-
-func (b *binder) halfCauchy(args []*expr) law {
-	scale := b.argument(args[0], positive)
-	return law{support: notNegative, log: func(x value) node {
-		return b.Shift(math.Ln2, b.studentDensity(formula.One, x.at(formula.Zero), scale))
-	}}
-}
-
-func (b *binder) student(args []*expr) law {
-	freedom, mean, scale := b.argument(args[0], positive), b.argument(args[1], anyNumber), b.argument(args[2], positive)
-	// The square root leaves no variance for two degrees of freedom or fewer.
-	variance := b.Power(b.Mul(scale, b.Power(b.Div(freedom, b.Shift(-2, freedom)), 0.5)), 2)
-	return scalarLaw(anyNumber, func(x node) node { return b.studentDensity(freedom, b.Sub(x, mean), scale) }, mean, variance)
 }
 
 func (b *binder) dirichletDensity(counts, x []node) node {

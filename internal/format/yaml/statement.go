@@ -166,7 +166,9 @@ func (s *statement) bindLeft() {
 		}
 		s.outcome = scalarOf(s.position(s.left, l.states, formula.Zero))
 	} else {
-		s.outcome = s.value(s.left)
+		if s.outcome = s.value(s.left); l.repeated != nil && s.outcome.columns == 0 && s.outcome.rows > 0 && s.outcome.rows <= maxOrder {
+			*l = l.repeated(s.outcome.rows)
+		}
 		expected := value{rows: l.rows, columns: l.columns}
 		if l.rows == anyLength {
 			expected.rows = max(s.outcome.rows, 2)
@@ -195,6 +197,8 @@ func (s *statement) checkType(parts []node) {
 	case class&(continuous|slot) == 0:
 	case l.states != nil || l.support == whole:
 		s.left.Fail("%s gives whole numbers, so its left side must be a cell or a categorical variable", l.name)
+	case class&continuous != 0 && l.name == "Uniform":
+		s.left.Fail("a real variable cannot be held within bounds: declare %s as positive or probability, or leave the factor out for a flat prior", s.left)
 	case class&continuous != 0 && (l.support != anyNumber || l.columns > 0) && s.Term(parts[0]).Op == formula.Input:
 		s.left.Fail("%s does not give every real number: declare %s as positive, probability, simplex(n) or covariance(n)", l.name, s.left)
 	}

@@ -20,7 +20,7 @@ import (
 
 // Limits, far above what models need, past which a file is refused before anything is allocated.
 const (
-	maxFileBytes = 1 << 20
+	maxFileBytes = 4 << 20
 	// maxItems is the most variables and repetitions of factors, together.
 	maxItems = 400e6
 	// maxNumbers is the most numbers in the tables of one factor, in all variables or in all slots.
@@ -84,7 +84,7 @@ func read(in *format.Input, options format.Options) (model *format.Model, err er
 		return nil, &format.Error{File: in.Path, Hint: "cannot be read: " + err.Error()}
 	}
 	if len(text) > maxFileBytes {
-		return nil, &format.Error{File: in.Path, Expected: "a model file of at most 1 MiB", Found: "a longer one", Hint: "put its numbers in a table"}
+		return nil, &format.Error{File: in.Path, Expected: "a model file of at most 4 MiB", Found: "a longer one", Hint: "put its numbers in a table"}
 	}
 	c := &compiler{
 		Builder: formula.NewBuilder(), options: options, model: format.Model{Graph: &factornode.Graph{}},

@@ -7,14 +7,13 @@ package syntax
 import (
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
@@ -44,7 +43,11 @@ func (p Place) Unknown(expected, name string, known []string) {
 	slices.Sort(known)
 	hint := format.Suggest(name, slices.Values(known))
 	if hint == "" && len(known) > 0 {
-		hint = "there are " + factornode.List(known, func(name string) string { return name })
+		// The language's own lists, such as that of its distributions, are given whole.
+		const wholeList = 64
+		if hint = "there are " + strings.Join(known, ", "); len(known) > wholeList || len(hint) > 8*wholeList {
+			hint = "there are " + factornode.List(known, strings.Clone)
+		}
 	}
 	p.Expect(expected, format.Quote(name), hint)
 }
@@ -74,74 +77,72 @@ type Item struct {
 // Pair is an entry of a mapping.
 type Pair struct{ Key, Value *Item }
 
+// located matches an error of the YAML library that has a line.
+var located = regexp.MustCompile(`^yaml: line (\d+): (.*)`)
+
 // Parse returns the one document of a file.
 func Parse(file, text string) *Item {
-	tokens, depth := lexer.Tokenize(text), 0
-	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			depth++
-		case token.SequenceEndType, token.MappingEndType:
-			depth--
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var bodies []*yaml.Node
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			at, problem := Place{File: file}, strings.TrimPrefix(err.Error(), "yaml: ")
+			if match := located.FindStringSubmatch(err.Error()); match != nil {
+				at.Line, _ = strconv.Atoi(match[1])
+				problem = match[2]
+			}
+			at.Fail("this is not valid YAML, here or just below: %s; indent with spaces, and put an expression in quotes if it has \": \", "+
+				"starts with [ or a quote, or stands inside { } or [ ]", problem)
 		}
-		if depth > maxNesting || t.Type == token.SequenceEntryType && t.Position.Column > 8*maxNesting {
-			placeOf(file, t).Fail("lists and mappings may be nested at most %d deep", maxNesting)
-		}
+		bodies = append(bodies, slices.DeleteFunc(document.Content, isNull)...)
 	}
-	parsed, err := parser.Parse(tokens, 0)
-	if fault, located := errors.AsType[yaml.Error](err); located {
-		placeOf(file, fault.GetToken()).Fail("this is not valid YAML: %s; put an expression in quotes if it has \": \", or stands inside { } or [ ]", fault.GetMessage())
-	} else if err != nil {
-		Place{File: file}.Fail("this is not valid YAML: %v", err)
+	if len(bodies) != 1 {
+		Place{File: file, Line: 1}.Expect("one YAML document", fmt.Sprint(len(bodies)), "")
 	}
-	documents := slices.DeleteFunc(parsed.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
-	if len(documents) != 1 {
-		Place{File: file, Line: 1}.Expect("one YAML document", fmt.Sprint(len(documents)), "")
-	}
-	return convert(file, documents[0].Body)
+	return convert(file, bodies[0], 0)
 }
 
-func placeOf(file string, t *token.Token) Place {
-	if t == nil || t.Position == nil {
-		return Place{File: file}
-	}
-	place := Place{file, t.Position.Line, t.Position.Column}
-	if t.Type == token.SingleQuoteType || t.Type == token.DoubleQuoteType {
-		place.Column++
-	}
-	return place
-}
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
-func convert(file string, node ast.Node) *Item {
-	if node == nil {
-		return &Item{Place: Place{File: file}}
-	}
-	item := &Item{Place: placeOf(file, node.GetToken())}
-	switch node := node.(type) {
-	case *ast.MappingNode:
-		item.IsMap = true
-		for _, pair := range node.Values {
-			item.Pairs = append(item.Pairs, Pair{convert(file, pair.Key), convert(file, pair.Value)})
+func convert(file string, node *yaml.Node, depth int) *Item {
+	item := &Item{Place: Place{file, node.Line, node.Column}, IsMap: node.Kind == yaml.MappingNode, IsList: node.Kind == yaml.SequenceNode}
+	switch {
+	case depth > maxNesting:
+		item.Fail("lists and mappings may be nested at most %d deep", maxNesting)
+	case node.Anchor != "" || node.Kind == yaml.AliasNode || node.Style&yaml.TaggedStyle != 0:
+		item.Expect("text, a list or a mapping", "an anchor, an alias or a tag", "anchors and tags are not part of a model file: use define, or put the text in quotes")
+	case item.IsMap:
+		item.convertPairs(node.Content, depth)
+	case item.IsList:
+		for _, value := range node.Content {
+			item.Items = append(item.Items, convert(file, value, depth+1))
 		}
-		if len(item.Pairs) > 0 {
-			item.Place = item.Pairs[0].Key.Place
-		}
-	case *ast.SequenceNode:
-		item.IsList = true
-		for _, value := range node.Values {
-			item.Items = append(item.Items, convert(file, value))
-		}
-	case *ast.NullNode:
-	case *ast.LiteralNode:
-		item.Text, item.Line, item.Column = node.Value.Value, item.Line+1, 0
-	case *ast.StringNode:
+	case node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		item.Text, item.Line, item.Column = node.Value, item.Line+1, 0
+	case node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0:
+		item.Text, item.Column = node.Value, item.Column+1
+	case !isNull(node):
 		item.Text = node.Value
-	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
-		item.Text = node.GetToken().Value
-	default:
-		item.Expect("text, a list or a mapping", "a YAML "+strings.ToLower(node.Type().String()), "anchors, aliases and tags are not part of a model file: use define, or put the text in quotes")
 	}
 	return item
+}
+
+func (i *Item) convertPairs(keysAndValues []*yaml.Node, depth int) {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(keysAndValues, 2) {
+		key := convert(i.File, pair[0], depth+1)
+		if line, taken := lines[key.Text]; taken && key.Text != "" {
+			key.Fail("the key %s is already declared on line %d", key.describe(), line)
+		}
+		lines[key.Text], i.Pairs = key.Line, append(i.Pairs, Pair{key, convert(i.File, pair[1], depth+1)})
+	}
+	if len(i.Pairs) > 0 {
+		i.Place = i.Pairs[0].Key.Place
+	}
 }
 
 // IsEmpty tells whether the item is absent or null.
