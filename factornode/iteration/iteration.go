@@ -72,6 +72,9 @@ type Pass struct {
 	Renew bool
 	// Damping is the share of each old message that is kept.
 	Damping float64
+	// Eager lets a region show each renewed message to the factors that it takes later in
+	// the same pass. That about halves the sweeps, but the course then depends on the cells.
+	Eager bool
 }
 
 // Detail says how much of an answer to give.

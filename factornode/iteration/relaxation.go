@@ -137,7 +137,7 @@ func (r *relaxation) sweep(region Region, e *Exchange, damping float64) {
 		copies = copies[len(owner.heard):]
 	}
 	r.lastStep, r.disturbance = region.Settle(), 0
-	r.border = region.Collect(Pass{Renew: true, Damping: damping})
+	r.border = region.Collect(Pass{Renew: true, Damping: damping, Eager: true})
 	r.sweeps, r.lead, r.rests = r.sweeps+1, r.lead+1, 0
 }
 

@@ -16,6 +16,8 @@ const (
 	largestModerate   = 0x1p100
 	mostInSlot        = 16
 	largestPlainPrior = 256 * math.Ln2
+	// An eager pass shows no more of a message's change than this, so a slot grows by 2^64 at most.
+	widestEagerRatio = 0x1p4
 	// A belief beyond largestLogOdds gives the same messages, to the last bit, as one at it.
 	largestLogOdds = 768 * math.Ln2
 )
@@ -53,8 +55,9 @@ func findStretches(slots []factornode.Var, lanes int) (stretches []stretch) {
 	return stretches
 }
 
-// passOdds renews the messages of a block if the pass says so, and multiplies them into products.
-func (r *region) passOdds(w *workspace, b *block, pass iteration.Pass, products []float64) {
+// passOdds renews the messages of a block from beliefs if the pass says so, and multiplies them into products.
+// An eager pass changes beliefs as it goes.
+func (r *region) passOdds(w *workspace, b *block, pass iteration.Pass, beliefs, products []float64) {
 	all := b.messagesOf(r.messages, 0, b.count)
 	for _, s := range b.stretches {
 		first, n := int(s.first), int(s.count)
@@ -64,24 +67,36 @@ func (r *region) passOdds(w *workspace, b *block, pass iteration.Pass, products 
 			w.take(b, first, n, r.at)
 			odds := [2][]float64{w.in[:n], w.in[n : 2*n]}
 			if s.regular {
-				odds = [2][]float64{r.beliefs.odds[slots[0]:][:n], r.beliefs.odds[slots[1]:][:n]}
+				odds = [2][]float64{beliefs[slots[0]:][:n], beliefs[slots[1]:][:n]}
 			} else {
-				gatherPairs(odds[0], odds[1], r.beliefs.odds, indices(slots))
+				gatherPairs(odds[0], odds[1], beliefs, indices(slots))
 			}
 			w.In[0][0], w.In[0][1], w.In[1][0], w.In[1][1] = messages[0], odds[0], messages[1], odds[1]
 			w.ask(b)
 			for channel, out := range w.Out {
-				dampOdds(messages[channel], out[0], out[1], pass.Damping)
+				if pass.Eager {
+					dampOddsBy(messages[channel], out[0], out[1], pass.Damping, widestEagerRatio)
+				} else {
+					dampOdds(messages[channel], out[0], out[1], pass.Damping)
+				}
+			}
+			if pass.Eager {
+				s.multiply(beliefs, w.Out[0][0], w.Out[1][0], slots)
 			}
 		}
-		if !s.regular {
-			scatterPairs(messages[0], messages[1], products, indices(slots))
-			continue
-		}
-		for channel, message := range messages {
-			into := products[slots[channel]:][:n]
-			kernel.Mul(into, into, message)
-		}
+		s.multiply(products, messages[0], messages[1], slots)
+	}
+}
+
+// multiply multiplies a number for each channel of each factor into its slot.
+func (s stretch) multiply(into, firsts, seconds []float64, slots []factornode.Var) {
+	if !s.regular {
+		scatterPairs(firsts, seconds, into, indices(slots))
+		return
+	}
+	for channel, by := range [2][]float64{firsts, seconds} {
+		run := into[slots[channel]:][:s.count]
+		kernel.Mul(run, run, by)
 	}
 }
 
@@ -139,6 +154,14 @@ func dampOddsPortable(messages, zeros, ones []float64, damping float64) {
 	for i, old := range messages {
 		kept, taken := damping*(zeros[i]+ones[i]), (1-damping)*(1+old)
 		messages[i] = (kept*old + taken*ones[i]) / (kept + taken*zeros[i])
+	}
+}
+
+// dampOddsByPortable is dampOdds that also replaces zeros by the ratio of each new message to the old, within widest either way.
+func dampOddsByPortable(messages, zeros, ones []float64, damping, widest float64) {
+	for i, old := range messages {
+		dampOddsPortable(messages[i:i+1], zeros[i:], ones[i:], damping)
+		zeros[i] = max(1/widest, min(messages[i]/old, widest))
 	}
 }
 

@@ -66,10 +66,15 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	copy(products[r.direct:], r.priors.odds[r.direct:])
 	fill(wide, 1)
 	copy(r.sums, r.priors.logs)
+	odds := r.beliefs.odds
+	if pass.Eager {
+		odds = resized(&w.eager, len(odds))
+		copy(odds, r.beliefs.odds)
+	}
 	for i := range r.blocks {
 		switch b := &r.blocks[i]; {
 		case b.form == oddsForm:
-			r.passOdds(w, b, pass, products)
+			r.passOdds(w, b, pass, odds, products)
 		case b.form == weightsForm:
 			r.passWeights(w, b, pass, wide)
 		case len(b.sizes) > 1:

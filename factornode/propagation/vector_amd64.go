@@ -22,6 +22,23 @@ func dampOdds(messages, zeros, ones []float64, damping float64) {
 }
 
 //go:noescape
+func dampOddsByAVX2(messages, zeros, ones []float64, damping, widest float64)
+
+//go:noescape
+func dampOddsByAVX512(messages, zeros, ones []float64, damping, widest float64)
+
+func dampOddsBy(messages, zeros, ones []float64, damping, widest float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		dampOddsByAVX512(messages, zeros, ones, damping, widest)
+	case isa.AVX2:
+		dampOddsByAVX2(messages, zeros, ones, damping, widest)
+	default:
+		dampOddsByPortable(messages, zeros, ones, damping, widest)
+	}
+}
+
+//go:noescape
 func dampLogsAVX2(messages, logs, base []float64, damping float64)
 
 //go:noescape

@@ -223,6 +223,263 @@ done12:
 	VZEROUPPER
 	RET
 
+// func dampOddsByAVX2(messages []float64, zeros []float64, ones []float64, damping float64, widest float64)
+// Requires: AVX, FMA3, MMX+
+TEXT ·dampOddsByAVX2(SB), NOSPLIT, $0-88
+	VBROADCASTSD widest+80(FP), Y0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y1
+	VDIVPD       Y0, Y1, Y1
+	MOVQ         messages_base+0(FP), AX
+	MOVQ         zeros_base+24(FP), CX
+	MOVQ         ones_base+48(FP), DX
+	VBROADCASTSD damping+72(FP), Y2
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y3
+	VSUBPD       Y2, Y3, Y3
+	MOVQ         messages_len+8(FP), BX
+	XORQ         SI, SI
+	LEAQ         -7(BX), DI
+	CMPQ         SI, DI
+	JGE          done14
+
+loop13:
+	PREFETCHT0  2048(AX)(SI*8)
+	VMOVUPD     (AX)(SI*8), Y4
+	VMOVUPD     (CX)(SI*8), Y5
+	VMOVUPD     (DX)(SI*8), Y6
+	VADDPD      Y6, Y5, Y7
+	VMULPD      Y7, Y2, Y7
+	VMOVAPD     Y3, Y8
+	VFMADD231PD Y4, Y3, Y8
+	VMULPD      Y4, Y7, Y9
+	VMOVAPD     Y9, Y9
+	VFMADD231PD Y6, Y8, Y9
+	VMOVAPD     Y7, Y6
+	VFMADD231PD Y5, Y8, Y6
+	VMULPD      Y4, Y6, Y5
+	VDIVPD      Y5, Y9, Y5
+	VMINPD      Y0, Y5, Y6
+	VMAXPD      Y1, Y6, Y6
+	VMOVUPD     Y6, (CX)(SI*8)
+	VMULPD      Y4, Y5, Y4
+	VMOVUPD     Y4, (AX)(SI*8)
+	VMOVUPD     32(AX)(SI*8), Y4
+	VMOVUPD     32(CX)(SI*8), Y5
+	VMOVUPD     32(DX)(SI*8), Y6
+	VADDPD      Y6, Y5, Y7
+	VMULPD      Y7, Y2, Y7
+	VMOVAPD     Y3, Y8
+	VFMADD231PD Y4, Y3, Y8
+	VMULPD      Y4, Y7, Y9
+	VMOVAPD     Y9, Y9
+	VFMADD231PD Y6, Y8, Y9
+	VMOVAPD     Y7, Y6
+	VFMADD231PD Y5, Y8, Y6
+	VMULPD      Y4, Y6, Y5
+	VDIVPD      Y5, Y9, Y5
+	VMINPD      Y0, Y5, Y6
+	VMAXPD      Y1, Y6, Y6
+	VMOVUPD     Y6, 32(CX)(SI*8)
+	VMULPD      Y4, Y5, Y4
+	VMOVUPD     Y4, 32(AX)(SI*8)
+	ADDQ        $+8, SI
+	CMPQ        SI, DI
+	JLT         loop13
+
+done14:
+	LEAQ -3(BX), DI
+	CMPQ SI, DI
+	JGE  done16
+
+loop15:
+	PREFETCHT0  2048(AX)(SI*8)
+	VMOVUPD     (AX)(SI*8), Y4
+	VMOVUPD     (CX)(SI*8), Y5
+	VMOVUPD     (DX)(SI*8), Y6
+	VADDPD      Y6, Y5, Y7
+	VMULPD      Y7, Y2, Y7
+	VMOVAPD     Y3, Y8
+	VFMADD231PD Y4, Y3, Y8
+	VMULPD      Y4, Y7, Y9
+	VMOVAPD     Y9, Y9
+	VFMADD231PD Y6, Y8, Y9
+	VMOVAPD     Y7, Y6
+	VFMADD231PD Y5, Y8, Y6
+	VMULPD      Y4, Y6, Y5
+	VDIVPD      Y5, Y9, Y5
+	VMINPD      Y0, Y5, Y6
+	VMAXPD      Y1, Y6, Y6
+	VMOVUPD     Y6, (CX)(SI*8)
+	VMULPD      Y4, Y5, Y4
+	VMOVUPD     Y4, (AX)(SI*8)
+	ADDQ        $+4, SI
+	CMPQ        SI, DI
+	JLT         loop15
+
+done16:
+	LEAQ (BX), BX
+	CMPQ SI, BX
+	JGE  done18
+
+loop17:
+	VXORPD      Y4, Y4, Y4
+	VMOVSD      (AX)(SI*8), X4
+	VXORPD      Y5, Y5, Y5
+	VMOVSD      (CX)(SI*8), X5
+	VXORPD      Y6, Y6, Y6
+	VMOVSD      (DX)(SI*8), X6
+	VADDPD      Y6, Y5, Y7
+	VMULPD      Y7, Y2, Y7
+	VMOVAPD     Y3, Y8
+	VFMADD231PD Y4, Y3, Y8
+	VMULPD      Y4, Y7, Y9
+	VMOVAPD     Y9, Y9
+	VFMADD231PD Y6, Y8, Y9
+	VMOVAPD     Y7, Y6
+	VFMADD231PD Y5, Y8, Y6
+	VMULPD      Y4, Y6, Y5
+	VDIVPD      Y5, Y9, Y5
+	VMINPD      Y0, Y5, Y6
+	VMAXPD      Y1, Y6, Y6
+	VMOVSD      X6, (CX)(SI*8)
+	VMULPD      Y4, Y5, Y4
+	VMOVSD      X4, (AX)(SI*8)
+	ADDQ        $+1, SI
+	CMPQ        SI, BX
+	JLT         loop17
+
+done18:
+	VZEROUPPER
+	RET
+
+// func dampOddsByAVX512(messages []float64, zeros []float64, ones []float64, damping float64, widest float64)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·dampOddsByAVX512(SB), NOSPLIT, $0-88
+	VBROADCASTSD widest+80(FP), Z0
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z1
+	VDIVPD       Z0, Z1, Z1
+	MOVQ         messages_base+0(FP), AX
+	MOVQ         zeros_base+24(FP), CX
+	MOVQ         ones_base+48(FP), DX
+	VBROADCASTSD damping+72(FP), Z2
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z3
+	VSUBPD       Z2, Z3, Z3
+	MOVQ         messages_len+8(FP), BX
+	XORQ         SI, SI
+	LEAQ         -15(BX), DI
+	CMPQ         SI, DI
+	JGE          done20
+
+loop19:
+	PREFETCHT0  2048(AX)(SI*8)
+	VMOVUPD     (AX)(SI*8), Z4
+	VMOVUPD     (CX)(SI*8), Z5
+	VMOVUPD     (DX)(SI*8), Z6
+	VADDPD      Z6, Z5, Z7
+	VMULPD      Z7, Z2, Z7
+	VMOVAPD     Z3, Z8
+	VFMADD231PD Z4, Z3, Z8
+	VMULPD      Z4, Z7, Z9
+	VMOVAPD     Z9, Z9
+	VFMADD231PD Z6, Z8, Z9
+	VMOVAPD     Z7, Z6
+	VFMADD231PD Z5, Z8, Z6
+	VMULPD      Z4, Z6, Z5
+	VDIVPD      Z5, Z9, Z5
+	VMINPD      Z0, Z5, Z6
+	VMAXPD      Z1, Z6, Z6
+	VMOVUPD     Z6, (CX)(SI*8)
+	VMULPD      Z4, Z5, Z4
+	VMOVUPD     Z4, (AX)(SI*8)
+	PREFETCHT0  2112(AX)(SI*8)
+	VMOVUPD     64(AX)(SI*8), Z4
+	VMOVUPD     64(CX)(SI*8), Z5
+	VMOVUPD     64(DX)(SI*8), Z6
+	VADDPD      Z6, Z5, Z7
+	VMULPD      Z7, Z2, Z7
+	VMOVAPD     Z3, Z8
+	VFMADD231PD Z4, Z3, Z8
+	VMULPD      Z4, Z7, Z9
+	VMOVAPD     Z9, Z9
+	VFMADD231PD Z6, Z8, Z9
+	VMOVAPD     Z7, Z6
+	VFMADD231PD Z5, Z8, Z6
+	VMULPD      Z4, Z6, Z5
+	VDIVPD      Z5, Z9, Z5
+	VMINPD      Z0, Z5, Z6
+	VMAXPD      Z1, Z6, Z6
+	VMOVUPD     Z6, 64(CX)(SI*8)
+	VMULPD      Z4, Z5, Z4
+	VMOVUPD     Z4, 64(AX)(SI*8)
+	ADDQ        $+16, SI
+	CMPQ        SI, DI
+	JLT         loop19
+
+done20:
+	LEAQ -7(BX), DI
+	CMPQ SI, DI
+	JGE  done22
+
+loop21:
+	PREFETCHT0  2048(AX)(SI*8)
+	VMOVUPD     (AX)(SI*8), Z4
+	VMOVUPD     (CX)(SI*8), Z5
+	VMOVUPD     (DX)(SI*8), Z6
+	VADDPD      Z6, Z5, Z7
+	VMULPD      Z7, Z2, Z7
+	VMOVAPD     Z3, Z8
+	VFMADD231PD Z4, Z3, Z8
+	VMULPD      Z4, Z7, Z9
+	VMOVAPD     Z9, Z9
+	VFMADD231PD Z6, Z8, Z9
+	VMOVAPD     Z7, Z6
+	VFMADD231PD Z5, Z8, Z6
+	VMULPD      Z4, Z6, Z5
+	VDIVPD      Z5, Z9, Z5
+	VMINPD      Z0, Z5, Z6
+	VMAXPD      Z1, Z6, Z6
+	VMOVUPD     Z6, (CX)(SI*8)
+	VMULPD      Z4, Z5, Z4
+	VMOVUPD     Z4, (AX)(SI*8)
+	ADDQ        $+8, SI
+	CMPQ        SI, DI
+	JLT         loop21
+
+done22:
+	LEAQ (BX), BX
+	CMPQ SI, BX
+	JGE  done24
+
+loop23:
+	VXORPD      Z4, Z4, Z4
+	VMOVSD      (AX)(SI*8), X4
+	VXORPD      Z5, Z5, Z5
+	VMOVSD      (CX)(SI*8), X5
+	VXORPD      Z6, Z6, Z6
+	VMOVSD      (DX)(SI*8), X6
+	VADDPD      Z6, Z5, Z7
+	VMULPD      Z7, Z2, Z7
+	VMOVAPD     Z3, Z8
+	VFMADD231PD Z4, Z3, Z8
+	VMULPD      Z4, Z7, Z9
+	VMOVAPD     Z9, Z9
+	VFMADD231PD Z6, Z8, Z9
+	VMOVAPD     Z7, Z6
+	VFMADD231PD Z5, Z8, Z6
+	VMULPD      Z4, Z6, Z5
+	VDIVPD      Z5, Z9, Z5
+	VMINPD      Z0, Z5, Z6
+	VMAXPD      Z1, Z6, Z6
+	VMOVSD      X6, (CX)(SI*8)
+	VMULPD      Z4, Z5, Z4
+	VMOVSD      X4, (AX)(SI*8)
+	ADDQ        $+1, SI
+	CMPQ        SI, BX
+	JLT         loop23
+
+done24:
+	VZEROUPPER
+	RET
+
 // func dampLogsAVX2(messages []float64, logs []float64, base []float64, damping float64)
 // Requires: AVX, FMA3
 TEXT ·dampLogsAVX2(SB), NOSPLIT, $0-80
@@ -236,9 +493,9 @@ TEXT ·dampLogsAVX2(SB), NOSPLIT, $0-80
 	XORQ         SI, SI
 	LEAQ         -7(BX), DI
 	CMPQ         SI, DI
-	JGE          done14
+	JGE          done26
 
-loop13:
+loop25:
 	VMOVUPD     (AX)(SI*8), Y2
 	VMOVUPD     (CX)(SI*8), Y3
 	VMOVUPD     (DX)(SI*8), Y4
@@ -257,14 +514,14 @@ loop13:
 	VMOVUPD     Y3, 32(AX)(SI*8)
 	ADDQ        $+8, SI
 	CMPQ        SI, DI
-	JLT         loop13
+	JLT         loop25
 
-done14:
+done26:
 	LEAQ -3(BX), DI
 	CMPQ SI, DI
-	JGE  done16
+	JGE  done28
 
-loop15:
+loop27:
 	VMOVUPD     (AX)(SI*8), Y2
 	VMOVUPD     (CX)(SI*8), Y3
 	VMOVUPD     (DX)(SI*8), Y4
@@ -275,14 +532,14 @@ loop15:
 	VMOVUPD     Y3, (AX)(SI*8)
 	ADDQ        $+4, SI
 	CMPQ        SI, DI
-	JLT         loop15
+	JLT         loop27
 
-done16:
+done28:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done18
+	JGE  done30
 
-loop17:
+loop29:
 	VXORPD      Y2, Y2, Y2
 	VMOVSD      (AX)(SI*8), X2
 	VXORPD      Y3, Y3, Y3
@@ -296,9 +553,9 @@ loop17:
 	VMOVSD      X3, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop17
+	JLT         loop29
 
-done18:
+done30:
 	VZEROUPPER
 	RET
 
@@ -315,9 +572,9 @@ TEXT ·dampLogsAVX512(SB), NOSPLIT, $0-80
 	XORQ         SI, SI
 	LEAQ         -15(BX), DI
 	CMPQ         SI, DI
-	JGE          done20
+	JGE          done32
 
-loop19:
+loop31:
 	VMOVUPD     (AX)(SI*8), Z2
 	VMOVUPD     (CX)(SI*8), Z3
 	VMOVUPD     (DX)(SI*8), Z4
@@ -336,14 +593,14 @@ loop19:
 	VMOVUPD     Z3, 64(AX)(SI*8)
 	ADDQ        $+16, SI
 	CMPQ        SI, DI
-	JLT         loop19
+	JLT         loop31
 
-done20:
+done32:
 	LEAQ -7(BX), DI
 	CMPQ SI, DI
-	JGE  done22
+	JGE  done34
 
-loop21:
+loop33:
 	VMOVUPD     (AX)(SI*8), Z2
 	VMOVUPD     (CX)(SI*8), Z3
 	VMOVUPD     (DX)(SI*8), Z4
@@ -354,14 +611,14 @@ loop21:
 	VMOVUPD     Z3, (AX)(SI*8)
 	ADDQ        $+8, SI
 	CMPQ        SI, DI
-	JLT         loop21
+	JLT         loop33
 
-done22:
+done34:
 	LEAQ (BX), BX
 	CMPQ SI, BX
-	JGE  done24
+	JGE  done36
 
-loop23:
+loop35:
 	VXORPD      Z2, Z2, Z2
 	VMOVSD      (AX)(SI*8), X2
 	VXORPD      Z3, Z3, Z3
@@ -375,9 +632,9 @@ loop23:
 	VMOVSD      X3, (AX)(SI*8)
 	ADDQ        $+1, SI
 	CMPQ        SI, BX
-	JLT         loop23
+	JLT         loop35
 
-done24:
+done36:
 	VZEROUPPER
 	RET
 
@@ -391,9 +648,9 @@ TEXT ·replaceOddsAVX2(SB), NOSPLIT, $0-56
 	XORQ   BX, BX
 	LEAQ   -7(DX), SI
 	CMPQ   BX, SI
-	JGE    done26
+	JGE    done38
 
-loop25:
+loop37:
 	VMOVUPD (AX)(BX*8), Y1
 	VMOVUPD (CX)(BX*8), Y2
 	VMOVUPD Y2, (AX)(BX*8)
@@ -412,14 +669,14 @@ loop25:
 	VMAXPD  Y0, Y1, Y0
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop25
+	JLT     loop37
 
-done26:
+done38:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done28
+	JGE  done40
 
-loop27:
+loop39:
 	VMOVUPD (AX)(BX*8), Y1
 	VMOVUPD (CX)(BX*8), Y2
 	VMOVUPD Y2, (AX)(BX*8)
@@ -430,14 +687,14 @@ loop27:
 	VMAXPD  Y0, Y1, Y0
 	ADDQ    $+4, BX
 	CMPQ    BX, SI
-	JLT     loop27
+	JLT     loop39
 
-done28:
+done40:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done30
+	JGE  done42
 
-loop29:
+loop41:
 	VXORPD Y1, Y1, Y1
 	VMOVSD (AX)(BX*8), X1
 	VXORPD Y2, Y2, Y2
@@ -450,9 +707,9 @@ loop29:
 	VMAXPD Y0, Y1, Y0
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop29
+	JLT    loop41
 
-done30:
+done42:
 	VEXTRACTF128 $0x01, Y0, X1
 	VMAXPD       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
@@ -481,9 +738,9 @@ TEXT ·replaceOddsAVX512(SB), NOSPLIT, $0-56
 	XORQ   BX, BX
 	LEAQ   -15(DX), SI
 	CMPQ   BX, SI
-	JGE    done32
+	JGE    done44
 
-loop31:
+loop43:
 	VMOVUPD (AX)(BX*8), Z1
 	VMOVUPD (CX)(BX*8), Z2
 	VMOVUPD Z2, (AX)(BX*8)
@@ -502,14 +759,14 @@ loop31:
 	VMAXPD  Z0, Z1, Z0
 	ADDQ    $+16, BX
 	CMPQ    BX, SI
-	JLT     loop31
+	JLT     loop43
 
-done32:
+done44:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done34
+	JGE  done46
 
-loop33:
+loop45:
 	VMOVUPD (AX)(BX*8), Z1
 	VMOVUPD (CX)(BX*8), Z2
 	VMOVUPD Z2, (AX)(BX*8)
@@ -520,14 +777,14 @@ loop33:
 	VMAXPD  Z0, Z1, Z0
 	ADDQ    $+8, BX
 	CMPQ    BX, SI
-	JLT     loop33
+	JLT     loop45
 
-done34:
+done46:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done36
+	JGE  done48
 
-loop35:
+loop47:
 	VXORPD Z1, Z1, Z1
 	VMOVSD (AX)(BX*8), X1
 	VXORPD Z2, Z2, Z2
@@ -540,9 +797,9 @@ loop35:
 	VMAXPD Z0, Z1, Z0
 	ADDQ   $+1, BX
 	CMPQ   BX, DX
-	JLT    loop35
+	JLT    loop47
 
-done36:
+done48:
 	VEXTRACTF64X4 $0x01, Z0, Y1
 	VMAXPD        Y1, Y0, Y0
 	VEXTRACTF64X2 $0x01, Y0, X1
@@ -568,9 +825,9 @@ TEXT ·oddsChangeAVX2(SB), NOSPLIT, $0-80
 	XORQ         BX, BX
 	LEAQ         -7(DX), SI
 	CMPQ         BX, SI
-	JGE          done38
+	JGE          done50
 
-loop37:
+loop49:
 	VMOVUPD   (AX)(BX*8), Y4
 	VMOVUPD   (CX)(BX*8), Y5
 	VSUBPD    Y4, Y5, Y6
@@ -595,14 +852,14 @@ loop37:
 	VMAXPD    Y4, Y1, Y1
 	ADDQ      $+8, BX
 	CMPQ      BX, SI
-	JLT       loop37
+	JLT       loop49
 
-done38:
+done50:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done40
+	JGE  done52
 
-loop39:
+loop51:
 	VMOVUPD   (AX)(BX*8), Y4
 	VMOVUPD   (CX)(BX*8), Y5
 	VSUBPD    Y4, Y5, Y6
@@ -616,14 +873,14 @@ loop39:
 	VMAXPD    Y4, Y1, Y1
 	ADDQ      $+4, BX
 	CMPQ      BX, SI
-	JLT       loop39
+	JLT       loop51
 
-done40:
+done52:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done42
+	JGE  done54
 
-loop41:
+loop53:
 	VXORPD    Y4, Y4, Y4
 	VMOVSD    (AX)(BX*8), X4
 	VXORPD    Y5, Y5, Y5
@@ -639,9 +896,9 @@ loop41:
 	VMAXPD    Y4, Y1, Y1
 	ADDQ      $+1, BX
 	CMPQ      BX, DX
-	JLT       loop41
+	JLT       loop53
 
-done42:
+done54:
 	VEXTRACTF128 $0x01, Y0, X2
 	VMAXPD       X2, X0, X0
 	VUNPCKHPD    X0, X0, X2
@@ -670,9 +927,9 @@ TEXT ·oddsChangeAVX512(SB), NOSPLIT, $0-80
 	XORQ         BX, BX
 	LEAQ         -15(DX), SI
 	CMPQ         BX, SI
-	JGE          done44
+	JGE          done56
 
-loop43:
+loop55:
 	VMOVUPD   (AX)(BX*8), Z4
 	VMOVUPD   (CX)(BX*8), Z5
 	VSUBPD    Z4, Z5, Z6
@@ -699,14 +956,14 @@ loop43:
 	VMAXPD    Z4, Z1, Z1
 	ADDQ      $+16, BX
 	CMPQ      BX, SI
-	JLT       loop43
+	JLT       loop55
 
-done44:
+done56:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done46
+	JGE  done58
 
-loop45:
+loop57:
 	VMOVUPD   (AX)(BX*8), Z4
 	VMOVUPD   (CX)(BX*8), Z5
 	VSUBPD    Z4, Z5, Z6
@@ -721,14 +978,14 @@ loop45:
 	VMAXPD    Z4, Z1, Z1
 	ADDQ      $+8, BX
 	CMPQ      BX, SI
-	JLT       loop45
+	JLT       loop57
 
-done46:
+done58:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done48
+	JGE  done60
 
-loop47:
+loop59:
 	VXORPD    Z4, Z4, Z4
 	VMOVSD    (AX)(BX*8), X4
 	VXORPD    Z5, Z5, Z5
@@ -745,9 +1002,9 @@ loop47:
 	VMAXPD    Z4, Z1, Z1
 	ADDQ      $+1, BX
 	CMPQ      BX, DX
-	JLT       loop47
+	JLT       loop59
 
-done48:
+done60:
 	VEXTRACTF64X4 $0x01, Z0, Y2
 	VMAXPD        Y2, Y0, Y0
 	VEXTRACTF64X2 $0x01, Y0, X2
@@ -777,9 +1034,9 @@ TEXT ·boundedExpAVX2(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -7(DX), SI
 	CMPQ         BX, SI
-	JGE          done50
+	JGE          done62
 
-loop49:
+loop61:
 	VMOVUPD      (CX)(BX*8), Y2
 	VMOVUPD      32(CX)(BX*8), Y3
 	VMINPD       Y0, Y2, Y2
@@ -838,14 +1095,14 @@ loop49:
 	VMOVUPD      Y2, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop49
+	JLT          loop61
 
-done50:
+done62:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done52
+	JGE  done64
 
-loop51:
+loop63:
 	VMOVUPD      (CX)(BX*8), Y2
 	VMINPD       Y0, Y2, Y2
 	VMAXPD       Y1, Y2, Y2
@@ -876,14 +1133,14 @@ loop51:
 	VMOVUPD      Y2, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop51
+	JLT          loop63
 
-done52:
+done64:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done54
+	JGE  done66
 
-loop53:
+loop65:
 	VXORPD       Y2, Y2, Y2
 	VMOVSD       (CX)(BX*8), X2
 	VMINPD       Y0, Y2, Y2
@@ -915,9 +1172,9 @@ loop53:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop53
+	JLT          loop65
 
-done54:
+done66:
 	VZEROUPPER
 	RET
 
@@ -1083,9 +1340,9 @@ TEXT ·boundedExpAVX512(SB), NOSPLIT, $0-56
 	XORQ         BX, BX
 	LEAQ         -31(DX), SI
 	CMPQ         BX, SI
-	JGE          done56
+	JGE          done68
 
-loop55:
+loop67:
 	VMOVUPD      (CX)(BX*8), Z2
 	VMOVUPD      64(CX)(BX*8), Z3
 	VMOVUPD      128(CX)(BX*8), Z4
@@ -1200,14 +1457,14 @@ loop55:
 	VMOVUPD      Z2, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop55
+	JLT          loop67
 
-done56:
+done68:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done58
+	JGE  done70
 
-loop57:
+loop69:
 	VMOVUPD      (CX)(BX*8), Z2
 	VMINPD       Z0, Z2, Z2
 	VMAXPD       Z1, Z2, Z2
@@ -1238,14 +1495,14 @@ loop57:
 	VMOVUPD      Z2, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop57
+	JLT          loop69
 
-done58:
+done70:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done60
+	JGE  done72
 
-loop59:
+loop71:
 	VXORPD       Z2, Z2, Z2
 	VMOVSD       (CX)(BX*8), X2
 	VMINPD       Z0, Z2, Z2
@@ -1277,9 +1534,9 @@ loop59:
 	VMOVSD       X2, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop59
+	JLT          loop71
 
-done60:
+done72:
 	VZEROUPPER
 	RET
 
@@ -1292,9 +1549,9 @@ TEXT ·addLogsAVX2(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done62
+	JGE  done74
 
-loop61:
+loop73:
 	VMOVUPD      (CX)(BX*8), Y0
 	VMOVUPD      32(CX)(BX*8), Y1
 	VPADDQ       x00095f619980c433<>+0(SB), Y0, Y0
@@ -1351,14 +1608,14 @@ loop61:
 	VMOVUPD      Y0, 32(AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop61
+	JLT          loop73
 
-done62:
+done74:
 	LEAQ -3(DX), SI
 	CMPQ BX, SI
-	JGE  done64
+	JGE  done76
 
-loop63:
+loop75:
 	VMOVUPD      (CX)(BX*8), Y0
 	VPADDQ       x00095f619980c433<>+0(SB), Y0, Y0
 	VPSRLQ       $0x34, Y0, Y1
@@ -1388,14 +1645,14 @@ loop63:
 	VMOVUPD      Y0, (AX)(BX*8)
 	ADDQ         $+4, BX
 	CMPQ         BX, SI
-	JLT          loop63
+	JLT          loop75
 
-done64:
+done76:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done66
+	JGE  done78
 
-loop65:
+loop77:
 	VXORPD       Y0, Y0, Y0
 	VMOVSD       (CX)(BX*8), X0
 	VPADDQ       x00095f619980c433<>+0(SB), Y0, Y0
@@ -1427,9 +1684,9 @@ loop65:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop65
+	JLT          loop77
 
-done66:
+done78:
 	VZEROUPPER
 	RET
 
@@ -1582,9 +1839,9 @@ TEXT ·addLogsAVX512(SB), NOSPLIT, $0-48
 	XORQ BX, BX
 	LEAQ -31(DX), SI
 	CMPQ BX, SI
-	JGE  done68
+	JGE  done80
 
-loop67:
+loop79:
 	VMOVUPD      (CX)(BX*8), Z0
 	VMOVUPD      64(CX)(BX*8), Z1
 	VMOVUPD      128(CX)(BX*8), Z2
@@ -1695,14 +1952,14 @@ loop67:
 	VMOVUPD      Z0, 192(AX)(BX*8)
 	ADDQ         $+32, BX
 	CMPQ         BX, SI
-	JLT          loop67
+	JLT          loop79
 
-done68:
+done80:
 	LEAQ -7(DX), SI
 	CMPQ BX, SI
-	JGE  done70
+	JGE  done82
 
-loop69:
+loop81:
 	VMOVUPD      (CX)(BX*8), Z0
 	VPADDQ       x00095f619980c433<>+0(SB), Z0, Z0
 	VPSRLQ       $0x34, Z0, Z1
@@ -1732,14 +1989,14 @@ loop69:
 	VMOVUPD      Z0, (AX)(BX*8)
 	ADDQ         $+8, BX
 	CMPQ         BX, SI
-	JLT          loop69
+	JLT          loop81
 
-done70:
+done82:
 	LEAQ (DX), DX
 	CMPQ BX, DX
-	JGE  done72
+	JGE  done84
 
-loop71:
+loop83:
 	VXORPD       Z0, Z0, Z0
 	VMOVSD       (CX)(BX*8), X0
 	VPADDQ       x00095f619980c433<>+0(SB), Z0, Z0
@@ -1771,9 +2028,9 @@ loop71:
 	VMOVSD       X0, (AX)(BX*8)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop71
+	JLT          loop83
 
-done72:
+done84:
 	VZEROUPPER
 	RET
 
@@ -1788,9 +2045,9 @@ TEXT ·gatherPairsAVX2(SB), NOSPLIT, $0-96
 	XORQ DI, DI
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done74
+	JGE  done86
 
-loop73:
+loop85:
 	PREFETCHT0 2048(BX)(DI*8)
 	MOVLQZX    (BX)(DI*8), R9
 	MOVQ       (DX)(R9*8), R9
@@ -1842,13 +2099,13 @@ loop73:
 	MOVQ       R9, 56(CX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, R8
-	JLT        loop73
+	JLT        loop85
 
-done74:
+done86:
 	CMPQ DI, SI
-	JGE  done76
+	JGE  done88
 
-loop75:
+loop87:
 	MOVLQZX (BX)(DI*8), R8
 	MOVQ    (DX)(R8*8), R8
 	MOVQ    R8, (AX)(DI*8)
@@ -1857,9 +2114,9 @@ loop75:
 	MOVQ    R8, (CX)(DI*8)
 	ADDQ    $+1, DI
 	CMPQ    DI, SI
-	JLT     loop75
+	JLT     loop87
 
-done76:
+done88:
 	VZEROUPPER
 	RET
 
@@ -1874,9 +2131,9 @@ TEXT ·gatherPairsAVX512(SB), NOSPLIT, $0-96
 	XORQ DI, DI
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done78
+	JGE  done90
 
-loop77:
+loop89:
 	PREFETCHT0 2048(BX)(DI*8)
 	MOVLQZX    (BX)(DI*8), R9
 	MOVQ       (DX)(R9*8), R9
@@ -1928,13 +2185,13 @@ loop77:
 	MOVQ       R9, 56(CX)(DI*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, R8
-	JLT        loop77
+	JLT        loop89
 
-done78:
+done90:
 	CMPQ DI, SI
-	JGE  done80
+	JGE  done92
 
-loop79:
+loop91:
 	MOVLQZX (BX)(DI*8), R8
 	MOVQ    (DX)(R8*8), R8
 	MOVQ    R8, (AX)(DI*8)
@@ -1943,9 +2200,9 @@ loop79:
 	MOVQ    R8, (CX)(DI*8)
 	ADDQ    $+1, DI
 	CMPQ    DI, SI
-	JLT     loop79
+	JLT     loop91
 
-done80:
+done92:
 	VZEROUPPER
 	RET
 
@@ -1960,9 +2217,9 @@ TEXT ·scatterPairsAVX2(SB), NOSPLIT, $0-96
 	XORQ DI, DI
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done82
+	JGE  done94
 
-loop81:
+loop93:
 	PREFETCHT0 2048(BX)(DI*8)
 	MOVLQZX    (BX)(DI*8), R9
 	VMOVSD     (AX)(DI*8), X0
@@ -2030,13 +2287,13 @@ loop81:
 	VMOVSD     X0, (DX)(R9*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, R8
-	JLT        loop81
+	JLT        loop93
 
-done82:
+done94:
 	CMPQ DI, SI
-	JGE  done84
+	JGE  done96
 
-loop83:
+loop95:
 	MOVLQZX (BX)(DI*8), R8
 	VMOVSD  (AX)(DI*8), X0
 	VMULSD  (DX)(R8*8), X0, X0
@@ -2047,9 +2304,9 @@ loop83:
 	VMOVSD  X0, (DX)(R8*8)
 	ADDQ    $+1, DI
 	CMPQ    DI, SI
-	JLT     loop83
+	JLT     loop95
 
-done84:
+done96:
 	VZEROUPPER
 	RET
 
@@ -2064,9 +2321,9 @@ TEXT ·scatterPairsAVX512(SB), NOSPLIT, $0-96
 	XORQ DI, DI
 	LEAQ -7(SI), R8
 	CMPQ DI, R8
-	JGE  done86
+	JGE  done98
 
-loop85:
+loop97:
 	PREFETCHT0 2048(BX)(DI*8)
 	MOVLQZX    (BX)(DI*8), R9
 	VMOVSD     (AX)(DI*8), X0
@@ -2134,13 +2391,13 @@ loop85:
 	VMOVSD     X0, (DX)(R9*8)
 	ADDQ       $+8, DI
 	CMPQ       DI, R8
-	JLT        loop85
+	JLT        loop97
 
-done86:
+done98:
 	CMPQ DI, SI
-	JGE  done88
+	JGE  done100
 
-loop87:
+loop99:
 	MOVLQZX (BX)(DI*8), R8
 	VMOVSD  (AX)(DI*8), X0
 	VMULSD  (DX)(R8*8), X0, X0
@@ -2151,9 +2408,9 @@ loop87:
 	VMOVSD  X0, (DX)(R8*8)
 	ADDQ    $+1, DI
 	CMPQ    DI, SI
-	JLT     loop87
+	JLT     loop99
 
-done88:
+done100:
 	VZEROUPPER
 	RET
 
@@ -2170,29 +2427,29 @@ TEXT ·dampWeightsAVX2(SB), NOSPLIT, $0-64
 	XORQ         SI, SI
 	LEAQ         -3(BX), DI
 	CMPQ         SI, DI
-	JGE          done90
+	JGE          done102
 
-loop89:
+loop101:
 	VXORPD Y2, Y2, Y2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done92
+	JGE    done104
 
-loop91:
+loop103:
 	VMOVUPD (CX)(R8*8), Y3
 	VADDPD  Y3, Y2, Y2
 	ADDQ    BX, R8
 	ADDQ    $+0, R8
 	CMPQ    R8, DX
-	JLT     loop91
+	JLT     loop103
 
-done92:
+done104:
 	VDIVPD Y2, Y1, Y2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done94
+	JGE    done106
 
-loop93:
+loop105:
 	PREFETCHT1  8192(AX)(R8*8)
 	VMOVUPD     (AX)(R8*8), Y3
 	VMOVUPD     (CX)(R8*8), Y4
@@ -2203,40 +2460,40 @@ loop93:
 	ADDQ        BX, R8
 	ADDQ        $+0, R8
 	CMPQ        R8, DX
-	JLT         loop93
+	JLT         loop105
 
-done94:
+done106:
 	ADDQ $+4, SI
 	CMPQ SI, DI
-	JLT  loop89
+	JLT  loop101
 
-done90:
+done102:
 	LEAQ (BX), DI
 	CMPQ SI, DI
-	JGE  done96
+	JGE  done108
 
-loop95:
+loop107:
 	VXORPD Y2, Y2, Y2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done98
+	JGE    done110
 
-loop97:
+loop109:
 	VXORPD Y3, Y3, Y3
 	VMOVSD (CX)(R8*8), X3
 	VADDPD Y3, Y2, Y2
 	ADDQ   BX, R8
 	ADDQ   $+0, R8
 	CMPQ   R8, DX
-	JLT    loop97
+	JLT    loop109
 
-done98:
+done110:
 	VDIVPD Y2, Y1, Y2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done100
+	JGE    done112
 
-loop99:
+loop111:
 	PREFETCHT1  8192(AX)(R8*8)
 	VXORPD      Y3, Y3, Y3
 	VMOVSD      (AX)(R8*8), X3
@@ -2249,14 +2506,14 @@ loop99:
 	ADDQ        BX, R8
 	ADDQ        $+0, R8
 	CMPQ        R8, DX
-	JLT         loop99
+	JLT         loop111
 
-done100:
+done112:
 	ADDQ $+1, SI
 	CMPQ SI, DI
-	JLT  loop95
+	JLT  loop107
 
-done96:
+done108:
 	VZEROUPPER
 	RET
 
@@ -2273,29 +2530,29 @@ TEXT ·dampWeightsAVX512(SB), NOSPLIT, $0-64
 	XORQ         SI, SI
 	LEAQ         -7(BX), DI
 	CMPQ         SI, DI
-	JGE          done102
+	JGE          done114
 
-loop101:
+loop113:
 	VXORPD Z2, Z2, Z2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done104
+	JGE    done116
 
-loop103:
+loop115:
 	VMOVUPD (CX)(R8*8), Z3
 	VADDPD  Z3, Z2, Z2
 	ADDQ    BX, R8
 	ADDQ    $+0, R8
 	CMPQ    R8, DX
-	JLT     loop103
+	JLT     loop115
 
-done104:
+done116:
 	VDIVPD Z2, Z1, Z2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done106
+	JGE    done118
 
-loop105:
+loop117:
 	PREFETCHT1  8192(AX)(R8*8)
 	VMOVUPD     (AX)(R8*8), Z3
 	VMOVUPD     (CX)(R8*8), Z4
@@ -2306,40 +2563,40 @@ loop105:
 	ADDQ        BX, R8
 	ADDQ        $+0, R8
 	CMPQ        R8, DX
-	JLT         loop105
+	JLT         loop117
 
-done106:
+done118:
 	ADDQ $+8, SI
 	CMPQ SI, DI
-	JLT  loop101
+	JLT  loop113
 
-done102:
+done114:
 	LEAQ (BX), DI
 	CMPQ SI, DI
-	JGE  done108
+	JGE  done120
 
-loop107:
+loop119:
 	VXORPD Z2, Z2, Z2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done110
+	JGE    done122
 
-loop109:
+loop121:
 	VXORPD Z3, Z3, Z3
 	VMOVSD (CX)(R8*8), X3
 	VADDPD Z3, Z2, Z2
 	ADDQ   BX, R8
 	ADDQ   $+0, R8
 	CMPQ   R8, DX
-	JLT    loop109
+	JLT    loop121
 
-done110:
+done122:
 	VDIVPD Z2, Z1, Z2
 	LEAQ   (SI), R8
 	CMPQ   R8, DX
-	JGE    done112
+	JGE    done124
 
-loop111:
+loop123:
 	PREFETCHT1  8192(AX)(R8*8)
 	VXORPD      Z3, Z3, Z3
 	VMOVSD      (AX)(R8*8), X3
@@ -2352,14 +2609,14 @@ loop111:
 	ADDQ        BX, R8
 	ADDQ        $+0, R8
 	CMPQ        R8, DX
-	JLT         loop111
+	JLT         loop123
 
-done112:
+done124:
 	ADDQ $+1, SI
 	CMPQ SI, DI
-	JLT  loop107
+	JLT  loop119
 
-done108:
+done120:
 	VZEROUPPER
 	RET
 
@@ -2370,9 +2627,9 @@ TEXT ·gatherRowsAVX2(SB), NOSPLIT, $0-80
 	XORQ CX, CX
 	LEAQ -3(AX), DX
 	CMPQ CX, DX
-	JGE  done114
+	JGE  done126
 
-loop113:
+loop125:
 	MOVQ    starts_base+48(FP), BX
 	MOVQ    rows_base+24(FP), SI
 	MOVLQZX (BX)(CX*4), DI
@@ -2389,9 +2646,9 @@ loop113:
 	MOVQ    states+72(FP), R11
 	LEAQ    -3(R11), R11
 	CMPQ    R10, R11
-	JGE     done116
+	JGE     done128
 
-loop115:
+loop127:
 	LEAQ           (SI)(AX*8), R12
 	LEAQ           (R12)(AX*8), R13
 	LEAQ           (R13)(AX*8), R12
@@ -2414,14 +2671,14 @@ loop115:
 	LEAQ           (R12)(AX*8), SI
 	ADDQ           $+4, R10
 	CMPQ           R10, R11
-	JLT            loop115
+	JLT            loop127
 
-done116:
+done128:
 	MOVQ states+72(FP), R11
 	CMPQ R10, R11
-	JGE  done118
+	JGE  done130
 
-loop117:
+loop129:
 	MOVQ (DI)(R10*8), R12
 	MOVQ R12, (SI)
 	MOVQ (R8)(R10*8), R12
@@ -2433,18 +2690,18 @@ loop117:
 	LEAQ (SI)(AX*8), SI
 	ADDQ $+1, R10
 	CMPQ R10, R11
-	JLT  loop117
+	JLT  loop129
 
-done118:
+done130:
 	ADDQ $+4, CX
 	CMPQ CX, DX
-	JLT  loop113
+	JLT  loop125
 
-done114:
+done126:
 	CMPQ CX, AX
-	JGE  done120
+	JGE  done132
 
-loop119:
+loop131:
 	MOVQ    starts_base+48(FP), DX
 	MOVQ    rows_base+24(FP), BX
 	MOVLQZX (DX)(CX*4), DX
@@ -2454,22 +2711,22 @@ loop119:
 	XORQ    SI, SI
 	MOVQ    states+72(FP), DI
 	CMPQ    SI, DI
-	JGE     done122
+	JGE     done134
 
-loop121:
+loop133:
 	MOVQ (DX)(SI*8), R8
 	MOVQ R8, (BX)
 	LEAQ (BX)(AX*8), BX
 	ADDQ $+1, SI
 	CMPQ SI, DI
-	JLT  loop121
+	JLT  loop133
 
-done122:
+done134:
 	ADDQ $+1, CX
 	CMPQ CX, AX
-	JLT  loop119
+	JLT  loop131
 
-done120:
+done132:
 	VZEROUPPER
 	RET
 
@@ -2480,9 +2737,9 @@ TEXT ·gatherRowsAVX512(SB), NOSPLIT, $0-80
 	XORQ CX, CX
 	LEAQ -3(AX), DX
 	CMPQ CX, DX
-	JGE  done124
+	JGE  done136
 
-loop123:
+loop135:
 	MOVQ    starts_base+48(FP), BX
 	MOVQ    rows_base+24(FP), SI
 	MOVLQZX (BX)(CX*4), DI
@@ -2499,9 +2756,9 @@ loop123:
 	MOVQ    states+72(FP), R11
 	LEAQ    -3(R11), R11
 	CMPQ    R10, R11
-	JGE     done126
+	JGE     done138
 
-loop125:
+loop137:
 	LEAQ           (SI)(AX*8), R12
 	LEAQ           (R12)(AX*8), R13
 	LEAQ           (R13)(AX*8), R12
@@ -2524,14 +2781,14 @@ loop125:
 	LEAQ           (R12)(AX*8), SI
 	ADDQ           $+4, R10
 	CMPQ           R10, R11
-	JLT            loop125
+	JLT            loop137
 
-done126:
+done138:
 	MOVQ states+72(FP), R11
 	CMPQ R10, R11
-	JGE  done128
+	JGE  done140
 
-loop127:
+loop139:
 	MOVQ (DI)(R10*8), R12
 	MOVQ R12, (SI)
 	MOVQ (R8)(R10*8), R12
@@ -2543,18 +2800,18 @@ loop127:
 	LEAQ (SI)(AX*8), SI
 	ADDQ $+1, R10
 	CMPQ R10, R11
-	JLT  loop127
+	JLT  loop139
 
-done128:
+done140:
 	ADDQ $+4, CX
 	CMPQ CX, DX
-	JLT  loop123
+	JLT  loop135
 
-done124:
+done136:
 	CMPQ CX, AX
-	JGE  done130
+	JGE  done142
 
-loop129:
+loop141:
 	MOVQ    starts_base+48(FP), DX
 	MOVQ    rows_base+24(FP), BX
 	MOVLQZX (DX)(CX*4), DX
@@ -2564,22 +2821,22 @@ loop129:
 	XORQ    SI, SI
 	MOVQ    states+72(FP), DI
 	CMPQ    SI, DI
-	JGE     done132
+	JGE     done144
 
-loop131:
+loop143:
 	MOVQ (DX)(SI*8), R8
 	MOVQ R8, (BX)
 	LEAQ (BX)(AX*8), BX
 	ADDQ $+1, SI
 	CMPQ SI, DI
-	JLT  loop131
+	JLT  loop143
 
-done132:
+done144:
 	ADDQ $+1, CX
 	CMPQ CX, AX
-	JLT  loop129
+	JLT  loop141
 
-done130:
+done142:
 	VZEROUPPER
 	RET
 
@@ -2590,9 +2847,9 @@ TEXT ·scatterRowsAVX2(SB), NOSPLIT, $0-80
 	XORQ CX, CX
 	LEAQ -3(AX), DX
 	CMPQ CX, DX
-	JGE  done134
+	JGE  done146
 
-loop133:
+loop145:
 	MOVQ    starts_base+48(FP), BX
 	MOVQ    rows_base+24(FP), SI
 	MOVLQZX (BX)(CX*4), DI
@@ -2609,9 +2866,9 @@ loop133:
 	MOVQ    states+72(FP), R11
 	LEAQ    -3(R11), R11
 	CMPQ    R10, R11
-	JGE     done136
+	JGE     done148
 
-loop135:
+loop147:
 	LEAQ           (SI)(AX*8), R12
 	LEAQ           (R12)(AX*8), R13
 	LEAQ           (R13)(AX*8), R12
@@ -2638,14 +2895,14 @@ loop135:
 	LEAQ           (R12)(AX*8), SI
 	ADDQ           $+4, R10
 	CMPQ           R10, R11
-	JLT            loop135
+	JLT            loop147
 
-done136:
+done148:
 	MOVQ states+72(FP), R11
 	CMPQ R10, R11
-	JGE  done138
+	JGE  done150
 
-loop137:
+loop149:
 	VMOVSD (SI), X0
 	VMULSD (DI)(R10*8), X0, X0
 	VMOVSD X0, (DI)(R10*8)
@@ -2661,18 +2918,18 @@ loop137:
 	LEAQ   (SI)(AX*8), SI
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop137
+	JLT    loop149
 
-done138:
+done150:
 	ADDQ $+4, CX
 	CMPQ CX, DX
-	JLT  loop133
+	JLT  loop145
 
-done134:
+done146:
 	CMPQ CX, AX
-	JGE  done140
+	JGE  done152
 
-loop139:
+loop151:
 	MOVQ    starts_base+48(FP), DX
 	MOVQ    rows_base+24(FP), BX
 	MOVLQZX (DX)(CX*4), DX
@@ -2682,23 +2939,23 @@ loop139:
 	XORQ    SI, SI
 	MOVQ    states+72(FP), DI
 	CMPQ    SI, DI
-	JGE     done142
+	JGE     done154
 
-loop141:
+loop153:
 	VMOVSD (BX), X0
 	VMULSD (DX)(SI*8), X0, X0
 	VMOVSD X0, (DX)(SI*8)
 	LEAQ   (BX)(AX*8), BX
 	ADDQ   $+1, SI
 	CMPQ   SI, DI
-	JLT    loop141
+	JLT    loop153
 
-done142:
+done154:
 	ADDQ $+1, CX
 	CMPQ CX, AX
-	JLT  loop139
+	JLT  loop151
 
-done140:
+done152:
 	VZEROUPPER
 	RET
 
@@ -2709,9 +2966,9 @@ TEXT ·scatterRowsAVX512(SB), NOSPLIT, $0-80
 	XORQ CX, CX
 	LEAQ -3(AX), DX
 	CMPQ CX, DX
-	JGE  done144
+	JGE  done156
 
-loop143:
+loop155:
 	MOVQ    starts_base+48(FP), BX
 	MOVQ    rows_base+24(FP), SI
 	MOVLQZX (BX)(CX*4), DI
@@ -2728,9 +2985,9 @@ loop143:
 	MOVQ    states+72(FP), R11
 	LEAQ    -3(R11), R11
 	CMPQ    R10, R11
-	JGE     done146
+	JGE     done158
 
-loop145:
+loop157:
 	LEAQ           (SI)(AX*8), R12
 	LEAQ           (R12)(AX*8), R13
 	LEAQ           (R13)(AX*8), R12
@@ -2757,14 +3014,14 @@ loop145:
 	LEAQ           (R12)(AX*8), SI
 	ADDQ           $+4, R10
 	CMPQ           R10, R11
-	JLT            loop145
+	JLT            loop157
 
-done146:
+done158:
 	MOVQ states+72(FP), R11
 	CMPQ R10, R11
-	JGE  done148
+	JGE  done160
 
-loop147:
+loop159:
 	VMOVSD (SI), X0
 	VMULSD (DI)(R10*8), X0, X0
 	VMOVSD X0, (DI)(R10*8)
@@ -2780,18 +3037,18 @@ loop147:
 	LEAQ   (SI)(AX*8), SI
 	ADDQ   $+1, R10
 	CMPQ   R10, R11
-	JLT    loop147
+	JLT    loop159
 
-done148:
+done160:
 	ADDQ $+4, CX
 	CMPQ CX, DX
-	JLT  loop143
+	JLT  loop155
 
-done144:
+done156:
 	CMPQ CX, AX
-	JGE  done150
+	JGE  done162
 
-loop149:
+loop161:
 	MOVQ    starts_base+48(FP), DX
 	MOVQ    rows_base+24(FP), BX
 	MOVLQZX (DX)(CX*4), DX
@@ -2801,23 +3058,23 @@ loop149:
 	XORQ    SI, SI
 	MOVQ    states+72(FP), DI
 	CMPQ    SI, DI
-	JGE     done152
+	JGE     done164
 
-loop151:
+loop163:
 	VMOVSD (BX), X0
 	VMULSD (DX)(SI*8), X0, X0
 	VMOVSD X0, (DX)(SI*8)
 	LEAQ   (BX)(AX*8), BX
 	ADDQ   $+1, SI
 	CMPQ   SI, DI
-	JLT    loop151
+	JLT    loop163
 
-done152:
+done164:
 	ADDQ $+1, CX
 	CMPQ CX, AX
-	JLT  loop149
+	JLT  loop161
 
-done150:
+done162:
 	VZEROUPPER
 	RET
 
@@ -2837,9 +3094,9 @@ TEXT ·extremesAVX2(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -15(CX), BX
 	CMPQ         DX, BX
-	JGE          done154
+	JGE          done166
 
-loop153:
+loop165:
 	VMOVUPD (AX)(DX*8), Y8
 	VADDPD  Y8, Y1, Y1
 	VMOVUPD (AX)(DX*8), Y8
@@ -2858,28 +3115,28 @@ loop153:
 	VMINPD  Y8, Y6, Y6
 	ADDQ    $+16, DX
 	CMPQ    DX, BX
-	JLT     loop153
+	JLT     loop165
 
-done154:
+done166:
 	LEAQ -3(CX), BX
 	CMPQ DX, BX
-	JGE  done156
+	JGE  done168
 
-loop155:
+loop167:
 	VMOVUPD (AX)(DX*8), Y8
 	VADDPD  Y8, Y1, Y1
 	VMOVUPD (AX)(DX*8), Y8
 	VMINPD  Y8, Y0, Y0
 	ADDQ    $+4, DX
 	CMPQ    DX, BX
-	JLT     loop155
+	JLT     loop167
 
-done156:
+done168:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done158
+	JGE  done170
 
-loop157:
+loop169:
 	VXORPD       Y8, Y8, Y8
 	VMOVSD       (AX)(DX*8), X8
 	VADDPD       Y8, Y1, Y1
@@ -2887,9 +3144,9 @@ loop157:
 	VMINPD       Y8, Y0, Y0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop157
+	JLT          loop169
 
-done158:
+done170:
 	VMINPD       Y2, Y0, Y0
 	VMINPD       Y6, Y4, Y2
 	VMINPD       Y2, Y0, Y0
@@ -2935,9 +3192,9 @@ TEXT ·extremesAVX512(SB), NOSPLIT, $0-40
 	XORQ         DX, DX
 	LEAQ         -31(CX), BX
 	CMPQ         DX, BX
-	JGE          done160
+	JGE          done172
 
-loop159:
+loop171:
 	VMOVUPD (AX)(DX*8), Z8
 	VADDPD  Z8, Z1, Z1
 	VMOVUPD (AX)(DX*8), Z8
@@ -2956,28 +3213,28 @@ loop159:
 	VMINPD  Z8, Z6, Z6
 	ADDQ    $+32, DX
 	CMPQ    DX, BX
-	JLT     loop159
+	JLT     loop171
 
-done160:
+done172:
 	LEAQ -7(CX), BX
 	CMPQ DX, BX
-	JGE  done162
+	JGE  done174
 
-loop161:
+loop173:
 	VMOVUPD (AX)(DX*8), Z8
 	VADDPD  Z8, Z1, Z1
 	VMOVUPD (AX)(DX*8), Z8
 	VMINPD  Z8, Z0, Z0
 	ADDQ    $+8, DX
 	CMPQ    DX, BX
-	JLT     loop161
+	JLT     loop173
 
-done162:
+done174:
 	LEAQ (CX), CX
 	CMPQ DX, CX
-	JGE  done164
+	JGE  done176
 
-loop163:
+loop175:
 	VXORPD       Z8, Z8, Z8
 	VMOVSD       (AX)(DX*8), X8
 	VADDPD       Z8, Z1, Z1
@@ -2985,9 +3242,9 @@ loop163:
 	VMINPD       Z8, Z0, Z0
 	ADDQ         $+1, DX
 	CMPQ         DX, CX
-	JLT          loop163
+	JLT          loop175
 
-done164:
+done176:
 	VMINPD        Z2, Z0, Z0
 	VMINPD        Z6, Z4, Z2
 	VMINPD        Z2, Z0, Z0

@@ -8,6 +8,10 @@ func dampOdds(messages, zeros, ones []float64, damping float64) {
 	dampOddsPortable(messages, zeros, ones, damping)
 }
 
+func dampOddsBy(messages, zeros, ones []float64, damping, widest float64) {
+	dampOddsByPortable(messages, zeros, ones, damping, widest)
+}
+
 func dampLogs(messages, logs, base []float64, damping float64) {
 	dampLogsPortable(messages, logs, base, damping)
 }

@@ -15,6 +15,7 @@ import (
 func main() {
 	err := simd.Generate("propagation",
 		simd.Kernel{Name: "dampOdds", Params: "messages, zeros, ones []float64, damping float64", Body: dampOdds},
+		simd.Kernel{Name: "dampOddsBy", Params: "messages, zeros, ones []float64, damping, widest float64", Body: dampOddsBy},
 		simd.Kernel{Name: "dampLogs", Params: "messages, logs, base []float64, damping float64", Body: dampLogs},
 		simd.Kernel{Name: "replaceOdds", Params: "before, after []float64", Results: "change float64", Body: replaceOdds},
 		simd.Kernel{Name: "oddsChange", Params: "before, after []float64, vanished, noise float64", Results: "change, peak float64", Body: oddsChange},
@@ -33,6 +34,21 @@ func main() {
 }
 
 func dampOdds(m simd.Machine) {
+	mixOdds(m, func(_ simd.Step, _ reg.Register, _, above, below simd.V) simd.V { return m.Div(above, below) })
+}
+
+func dampOddsBy(m simd.Machine) {
+	widest := m.Float("widest")
+	least := m.Div(m.Const(1), widest)
+	mixOdds(m, func(s simd.Step, zeros reg.Register, old, above, below simd.V) simd.V {
+		ratio := m.Div(above, m.Mul(below, old))
+		s.Put(zeros, m.Max(m.Min(ratio, widest), least))
+		return m.Mul(ratio, old)
+	})
+}
+
+// mixOdds gives divide the two weights of each damped message, and stores the odds that it returns.
+func mixOdds(m simd.Machine, divide func(s simd.Step, zeros reg.Register, old, above, below simd.V) simd.V) {
 	messages, zeros, ones := simd.Base("messages"), simd.Base("zeros"), simd.Base("ones")
 	damping := m.Float("damping")
 	rest := m.Sub(m.Const(1), damping)
@@ -40,7 +56,7 @@ func dampOdds(m simd.Machine) {
 		s.Prefetch(messages)
 		old, zero, one := s.Get(messages), s.Get(zeros), s.Get(ones)
 		kept, taken := m.Mul(damping, m.Add(zero, one)), m.MulAdd(rest, old, rest)
-		s.Put(messages, m.Div(m.MulAdd(taken, one, m.Mul(kept, old)), m.MulAdd(taken, zero, kept)))
+		s.Put(messages, divide(s, zeros, old, m.MulAdd(taken, one, m.Mul(kept, old)), m.MulAdd(taken, zero, kept)))
 	})
 }
 
