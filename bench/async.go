@@ -73,7 +73,7 @@ func asyncRows(b *bench) ([]row, error) {
 	}{
 		{"lattice.yaml, side 1000", lattice("0.6")},
 		{"1000x1000 grid, couplings to 0.5", field(millionGrid)},
-		{"700x700 grid, couplings to 0.8", field("grid --width 700 --height 700 --coupling 0.8")},
+		{"700x700 grid, couplings to 0.7", field("grid --width 700 --height 700 --coupling 0.7")},
 		{"power law, 200,000 nodes", field("powerlaw --nodes 200000")},
 	} {
 		rows = append(rows, row{name: model.name, unit: seconds, prepare: func() (contenders []contender, err error) {

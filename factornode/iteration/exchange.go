@@ -36,6 +36,13 @@ type holder struct {
 	places []int32
 }
 
+func (h holder) addShares(border, shares []float64) {
+	shares = shares[:len(h.places)]
+	for j, place := range h.places {
+		border[place] += shares[j]
+	}
+}
+
 // Sum takes one turn of a round that turns a cell's border, in place, into the sums
 // of all cells. Until it is done, the turn must end with the outcome that it returns.
 func (e *Exchange) Sum(host factornode.Host, turn factornode.Turn, border []float64) (outcome factornode.Outcome, done bool) {
@@ -61,10 +68,7 @@ func (e *Exchange) sendShares(host factornode.Host, border []float64) factornode
 
 func (e *Exchange) sendTotals(host factornode.Host, border []float64, inbox []factornode.Message) factornode.Outcome {
 	for i, h := range e.holders {
-		shares := inbox[i].Values[:len(h.places)]
-		for j, place := range h.places {
-			border[place] += shares[j]
-		}
+		h.addShares(border, inbox[i].Values)
 	}
 	for i, h := range e.holders {
 		totals := inbox[i].Values[:len(h.places)]

@@ -46,15 +46,16 @@ type relaxation struct {
 	border []float64
 	// An owner tells the sum of all shares but this cell's, and a holder tells its share.
 	owners, holders []link
-	// totals is scratch for the sums of all cells.
+	// totals is border with the holders' shares added, or empty if either has changed since.
 	totals []float64
 
 	// lastStep is what Settle last returned, and disturbance how far the news has moved since.
 	lastStep, disturbance float64
 	// sweeps counts from the last report, lead from the start of the round, and rests rounds from the last sweep.
 	sweeps, lead, rests int
-	reported            bool
-	report              [reportSweeps + 1]float64
+	// slack tells that the cell had time to spare in the last round.
+	reported, slack bool
+	report          [reportSweeps + 1]float64
 }
 
 // link is one end of an edge.
@@ -62,14 +63,17 @@ type link struct {
 	cell factornode.CellID
 	// heard is the newest that came, and spare an older buffer to send in.
 	heard, spare []float64
-	// unanswered holds further updates back, so that they never swamp a slow neighbour.
-	unanswered bool
+	// slack is the other end's. Updates would only take more time from a cell that has none.
+	slack bool
 }
 
-// A message ends with a trailer: its round's stamp, and which end of the link sent it.
+// The numbers that end a message.
 const (
-	trailer               = 2
-	fromHolder, fromOwner = 0, 1
+	trailerStamp = iota
+	// trailerOwns is 1 if the sender is the owner, and trailerSlack if it has slack.
+	trailerOwns
+	trailerSlack
+	trailerNumbers
 )
 
 func (r *relaxation) step(region Region, e *Exchange, host factornode.Host, turn factornode.Turn) factornode.Outcome {
@@ -79,11 +83,12 @@ func (r *relaxation) step(region Region, e *Exchange, host factornode.Host, turn
 		r.start(region, e)
 	}
 	for _, message := range turn.Inbox {
-		r.hear(message, stamp)
+		r.hear(message, order)
 	}
 	switch turn.Phase {
 	case sharesToOwners:
-		r.lead, r.reported = 0, false
+		// A sweep or two may fit in while even the slowest cell's report travels.
+		r.lead, r.reported, r.slack = 0, false, r.lead > 2
 		r.tellOwners(e, host, totalsToCopies, stamp)
 		return factornode.Await(len(r.holders))
 	case totalsToCopies:
@@ -130,7 +135,7 @@ func (r *relaxation) finish(useful float64) (outcome factornode.Outcome) {
 }
 
 func (r *relaxation) sweep(region Region, e *Exchange, damping float64) {
-	r.addShares(e, r.border)
+	copy(r.border, r.withShares(e))
 	copies := r.border
 	for _, owner := range r.owners {
 		kernel.Add(copies[:len(owner.heard)], copies, owner.heard)
@@ -138,70 +143,78 @@ func (r *relaxation) sweep(region Region, e *Exchange, damping float64) {
 	}
 	r.lastStep, r.disturbance = region.Settle(), 0
 	r.border = region.Collect(Pass{Renew: true, Damping: damping, Eager: true})
-	r.sweeps, r.lead, r.rests = r.sweeps+1, r.lead+1, 0
+	r.sweeps, r.lead, r.rests, r.totals = r.sweeps+1, r.lead+1, 0, r.totals[:0]
 }
 
-func (r *relaxation) addShares(e *Exchange, sums []float64) {
-	for i, h := range e.holders {
-		shares := r.holders[i].heard[:len(h.places)]
-		for j, place := range h.places {
-			sums[place] += shares[j]
+func (r *relaxation) withShares(e *Exchange) []float64 {
+	if len(r.totals) == 0 {
+		r.totals = append(r.totals, r.border...)
+		for i, h := range e.holders {
+			h.addShares(r.totals, r.holders[i].heard)
 		}
 	}
+	return r.totals
 }
 
 func (r *relaxation) tellOwners(e *Exchange, host factornode.Host, phase int, stamp float64) {
 	shares := r.border
 	for i, o := range e.owners {
-		if l := &r.owners[i]; l.due(phase) {
-			host.Send(l.cell, phase, append(append(l.buffer(int(o.numbers))[:0], shares[:o.numbers]...), stamp, fromHolder))
+		if l := &r.owners[i]; r.tells(l, phase) {
+			message := r.message(l, int(o.numbers), stamp, false)
+			copy(message, shares[:o.numbers])
+			host.Send(l.cell, phase, message)
 		}
 		shares = shares[o.numbers:]
 	}
 }
 
 func (r *relaxation) tellHolders(e *Exchange, host factornode.Host, phase int, stamp float64) {
-	r.totals = append(r.totals[:0], r.border...)
-	r.addShares(e, r.totals)
 	for i, h := range e.holders {
-		if l := &r.holders[i]; l.due(phase) {
-			others := l.buffer(len(h.places))
+		if l := &r.holders[i]; r.tells(l, phase) {
+			message, totals := r.message(l, len(h.places), stamp, true), r.withShares(e)
 			for j, place := range h.places {
-				others[j] = r.totals[place] - l.heard[j]
+				message[j] = totals[place] - l.heard[j]
 			}
-			host.Send(l.cell, phase, append(others, stamp, fromOwner))
+			host.Send(l.cell, phase, message)
 		}
 	}
 }
 
-// due tells whether to send for that phase, and takes it that the caller then does.
-func (l *link) due(phase int) bool {
-	due := phase != factornode.Free || !l.unanswered
-	l.unanswered = phase == factornode.Free
-	return due
+func (r *relaxation) tells(l *link, phase int) bool {
+	return phase != factornode.Free || r.slack && l.slack
 }
 
-// buffer gives up room for that many numbers and a trailer.
-func (l *link) buffer(numbers int) []float64 {
-	buffer := slices.Grow(l.spare[:0], numbers+trailer)[:numbers]
+// message returns room for that many numbers, followed by their trailer.
+func (r *relaxation) message(l *link, numbers int, stamp float64, owns bool) []float64 {
+	trailer := [trailerNumbers]float64{trailerStamp: stamp}
+	if owns {
+		trailer[trailerOwns] = 1
+	}
+	if r.slack {
+		trailer[trailerSlack] = 1
+	}
+	room := slices.Grow(l.spare[:0], numbers+trailerNumbers)[:numbers]
 	l.spare = nil
-	return buffer
+	return append(room, trailer[:]...)
 }
 
 // hear drops an update of an earlier round, which the opening exchange has overtaken.
-func (r *relaxation) hear(message factornode.Message, stamp float64) {
-	numbers := len(message.Values) - trailer
-	if message.Values[numbers] != stamp {
+func (r *relaxation) hear(message factornode.Message, order []float64) {
+	numbers := len(message.Values) - trailerNumbers
+	news, trailer := message.Values[:numbers], message.Values[numbers:]
+	if trailer[trailerStamp] != order[relaxStamp] {
 		return
 	}
-	links := r.holders
-	if message.Values[numbers+1] == fromOwner {
-		links = r.owners
+	links := r.owners
+	if trailer[trailerOwns] == 0 {
+		links, r.totals = r.holders, r.totals[:0]
 	}
 	at, _ := slices.BinarySearchFunc(links, message.From, func(l link, cell factornode.CellID) int { return cmp.Compare(l.cell, cell) })
 	l := &links[at]
-	r.disturbance += moved(l.heard, message.Values)
-	l.heard, l.spare, l.unanswered = message.Values[:numbers], l.heard, false
+	if r.residual() <= order[relaxNeeded] {
+		r.disturbance += moved(l.heard, news)
+	}
+	l.heard, l.spare, l.slack = news, l.heard, trailer[trailerSlack] == 1
 }
 
 // moved guesses how far news changes beliefs, without knowing their family. A bad guess costs only time.
