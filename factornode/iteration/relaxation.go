@@ -27,6 +27,8 @@ const (
 	// Meanwhile, cells go on for as long as theirs is above relaxUseful.
 	relaxNeeded
 	relaxUseful
+	// A cell has slack if it took more than relaxSlack sweeps in the last round.
+	relaxSlack
 )
 
 // Its report.
@@ -87,8 +89,7 @@ func (r *relaxation) step(region Region, e *Exchange, host factornode.Host, turn
 	}
 	switch turn.Phase {
 	case sharesToOwners:
-		// A sweep or two may fit in while even the slowest cell's report travels.
-		r.lead, r.reported, r.slack = 0, false, r.lead > 2
+		r.lead, r.reported, r.slack = 0, false, float64(r.lead) > order[relaxSlack]
 		r.tellOwners(e, host, totalsToCopies, stamp)
 		return factornode.Await(len(r.holders))
 	case totalsToCopies:

@@ -9,7 +9,7 @@ import (
 const (
 	// A round waits for the cells within neededShare of the largest residual. Those within
 	// usefulShare of it go on meanwhile.
-	neededShare, usefulShare = 1.0 / 8, 1.0 / 256
+	neededShare, usefulShare = 1.0 / 8, 1.0 / 16
 	// Progress is judged whenever rounds have waited for windowSweeps sweeps of the graph, or after windowRounds.
 	windowSweeps, windowRounds = 24, 192
 )
@@ -22,9 +22,11 @@ type relaxer struct {
 	rounds          int64
 	// sweeps is the part of a sweep of the graph that has not been counted yet.
 	sweeps float64
-	// residuals has the largest of each round, and lead the most sweeps that a cell took in a recent one.
+	// residuals has the largest of each round, and lead the recent sweeps a round of the cells that had it.
 	residuals monitor
 	lead      float64
+	// fewest is the sweeps of the slowest cell that the last round waited for.
+	fewest float64
 	window    relaxWindow
 }
 
@@ -42,13 +44,20 @@ func (r *relaxer) order(damping float64) []float64 {
 	if steps := r.residuals.steps; len(steps) > 0 {
 		largest = steps[len(steps)-1]
 	}
-	return []float64{relaxDamping: damping, relaxStamp: float64(r.rounds), relaxNeeded: neededShare * largest, relaxUseful: usefulShare * largest}
+	return []float64{
+		relaxDamping: damping, relaxStamp: float64(r.rounds),
+		relaxNeeded: neededShare * largest, relaxUseful: usefulShare * largest, relaxSlack: 2*r.fewest + 1,
+	}
 }
 
 func (r *relaxer) add(residual float64, reports [][]float64) {
 	const memory = 0.75
 	lead, cells := 0.0, float64(len(reports))
+	r.fewest = mostLead
 	for _, report := range reports {
+		if report[reportNeeded] > 0 {
+			r.fewest = min(r.fewest, report[reportSweeps])
+		}
 		if report[reportResidual] == residual {
 			lead = max(lead, report[reportSweeps])
 		}
@@ -106,6 +115,6 @@ func (d *driver) relaxed(residual float64, reports [][]float64) {
 func (r *relaxer) Code(c *codec.Codec) {
 	c.Bool(&r.allowed, &r.active)
 	codec.Number(c, &r.rounds)
-	codec.Number(c, &r.sweeps, &r.lead, &r.window.rounds, &r.window.sweeps, &r.window.peak, &r.window.lastPeak)
+	codec.Number(c, &r.sweeps, &r.lead, &r.fewest, &r.window.rounds, &r.window.sweeps, &r.window.peak, &r.window.lastPeak)
 	r.residuals.Code(c)
 }
