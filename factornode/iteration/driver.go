@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
@@ -58,6 +59,9 @@ func newDriver(method Method, options factornode.Options, sweep factornode.Cost,
 		limit: options.Sweeps, limitIsSet: options.Sweeps > 0, damping: options.Damping,
 		status: factornode.Status{Method: method.Name, Notes: method.Notes, Residual: unknownError},
 		queue:  []factornode.Command{{Op: opGather}},
+	}
+	if options.Async && method.Lockstep {
+		d.status.Notes = append(slices.Clip(method.Notes), factornode.Note{Message: "The schedule was sync: " + method.Name + " has no other."})
 	}
 	if options.Accounts {
 		d.detail = Itemised
