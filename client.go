@@ -145,7 +145,7 @@ func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
 	kept.header.Seconds = result.Seconds{
 		Load: (record.Loading + outside).Seconds(), Plan: record.Planning.Seconds(), Solve: record.Progress.Elapsed.Seconds(),
 	}
-	solved, err := newResult(&kept.header, outcome.Result.Status, outcome.Result.Outputs)
+	solved, err := newResult(result.Receive(&kept.header, outcome.Status, outcome.Outputs))
 	if err != nil {
 		return JobResult{}, err
 	}

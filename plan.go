@@ -18,7 +18,8 @@ import (
 type Stage = result.Stage
 
 // Plan is a model cut into cells, ready to be solved once. Its cells own their
-// parameters, so the model itself may be changed or dropped.
+// parameters, so the model itself may be changed or dropped. Those of a very large
+// plan wait in a temporary file, which goes when the plan does.
 type Plan struct {
 	options Options
 	program factornode.Program
@@ -105,7 +106,7 @@ func (p *Plan) Run(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, named(err, p.header.Model.Graph)
 	}
-	solved, err := newResult(&p.header, ended.Status, ended.Outputs)
+	solved, err := newResult(result.New(&p.header, ended.Status, ended.Outputs))
 	if err != nil {
 		return nil, err
 	}

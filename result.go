@@ -37,12 +37,11 @@ type Result struct {
 	find   func(string) (factornode.Var, bool)
 }
 
-func newResult(header *result.Header, status factornode.Status, outputs []factornode.Output) (*Result, error) {
-	solved, err := result.New(header, status, outputs)
+func newResult(solved *result.Result, err error) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{Summary: &solved.Summary, Answer: solved.Answer, result: solved, find: header.Model.Graph.VariableFinder()}, nil
+	return &Result{Summary: &solved.Summary, Answer: solved.Answer, result: solved, find: solved.Model.Graph.VariableFinder()}, nil
 }
 
 // row returns a variable's row in a topic, or nil.

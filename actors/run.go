@@ -29,6 +29,9 @@ type Result struct {
 // Run runs a program in this process. If ctx ends first, it returns the cause.
 // An error of a cell or of the driver is returned as it is, without names.
 func (p *Pool) Run(ctx context.Context, program factornode.Program, controls Controls) (Result, error) {
+	if err := factornode.Fetch(program.Cells, p); err != nil {
+		return Result{}, err
+	}
 	job := &soleSite{failed: make(chan error, 1), ended: make(chan factornode.Status, 1)}
 	job.site = p.Host(program.Cells, job)
 	defer job.site.Close()

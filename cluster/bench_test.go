@@ -15,7 +15,7 @@ func benchmarkJobs(b *testing.B, ring jobtest.Ring) {
 	for b.Loop() {
 		job := get(client.Submit(b.Context(), submission(ring, ""))).Job
 		get(client.Wait(b.Context(), job, nil))
-		get(client.Outcome(b.Context(), job))
+		outputsOf(get(client.Outcome(b.Context(), job)))
 		jobtest.Must(b, client.Remove(b.Context(), job))
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
 	"github.com/lent-inference/lent/factornode"
@@ -22,10 +22,12 @@ var ErrCancelled = errors.New("the job was cancelled")
 type Outcome struct {
 	Record *state.Job
 	About  []byte
-	Result actors.Result
+	Status factornode.Status
+	// Outputs downloads those of the cells, in order, as the loop takes them. It ends after an error.
+	Outputs iter.Seq2[factornode.Output, error]
 }
 
-// Outcome downloads the results of a job that is live or has ended.
+// Outcome starts to download the results of a job that is live or has ended.
 func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 	found, err := c.inspect(ctx, job)
 	switch {
@@ -36,23 +38,45 @@ func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 	case !found.Record.Phase.Final():
 		return nil, badInput("%s is %s, so it has no results yet: `lent-ctl wait %[1]s` returns when it has", found.Status.Job, found.Status.State)
 	}
-	outcome := &Outcome{Record: found.Record}
+	outcome := &Outcome{Record: found.Record, Outputs: c.outputs(ctx, found)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		outcome.About, err = c.get(ctx, found, checkpoint.About, 0)
 		return err
 	})
 	if found.Record.Phase.Solved() {
-		packs, outputs := found.Record.Packs, make([]factornode.Output, found.Status.Cells)
-		outcome.Result.Outputs = outputs
-		group.Go(func() error { return c.read(ctx, found, checkpoint.Verdict, 0, &outcome.Result.Status) })
-		group.Go(func() error {
-			return eachPack(ctx, packs, 0, len(packs), func(ctx context.Context, pack, first, end int) error {
-				return c.read(ctx, found, checkpoint.Output, pack, each(outputs[first:end], (*factornode.Output).Code))
-			})
-		})
+		group.Go(func() error { return c.read(ctx, found, checkpoint.Verdict, 0, &outcome.Status) })
 	}
 	return outcome, group.Wait()
+}
+
+// outputs keeps packsAtOnce under way, and holds no others.
+func (c *Client) outputs(ctx context.Context, found jobAnswer) iter.Seq2[factornode.Output, error] {
+	return func(yield func(factornode.Output, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		packs := found.Record.Packs
+		outputs, arrived := make([][]factornode.Output, len(packs)), make([]chan error, len(packs))
+		begun := 0
+		for pack := range packs {
+			for ; begun < min(pack+packsAtOnce, len(packs)); begun++ {
+				outputs[begun], arrived[begun] = make([]factornode.Output, packs[begun].Cells), make(chan error, 1)
+				go func(pack int) {
+					arrived[pack] <- c.read(ctx, found, checkpoint.Output, pack, each(outputs[pack], (*factornode.Output).Code))
+				}(begun)
+			}
+			if err := <-arrived[pack]; err != nil {
+				yield(factornode.Output{}, err)
+				return
+			}
+			for _, output := range outputs[pack] {
+				if !yield(output, nil) {
+					return
+				}
+			}
+			outputs[pack] = nil
+		}
+	}
 }
 
 // Accounts is a job's ledger, with what is needed to name its items.

@@ -194,13 +194,14 @@ func (c *testCluster) finish(job string, ring jobtest.Ring) JobStatus {
 	ring.Rounds = status.Sweeps
 	want, _, err := jobtest.Run(ring.Graph(), factornode.Sequence(ring.Stage()), 1)
 	jobtest.Must(c.t, err)
-	for i, output := range outcome.Result.Outputs {
+	outputs := outputsOf(outcome)
+	for i, output := range outputs {
 		if !slices.Equal(output.Sections[0].Values, want.Variable(factornode.Values, factornode.Var(i))) {
 			c.t.Fatalf("cell %d differs from the reference run", i)
 		}
 	}
-	if len(outcome.Result.Outputs) != ring.Cells || *status.TotalDefect != want.Entry.Defect {
-		c.t.Fatalf("%d outputs with the total %v, want %v", len(outcome.Result.Outputs), *status.TotalDefect, want.Entry.Defect)
+	if len(outputs) != ring.Cells || *status.TotalDefect != want.Entry.Defect {
+		c.t.Fatalf("%d outputs with the total %v, want %v", len(outputs), *status.TotalDefect, want.Entry.Defect)
 	}
 	return status
 }
@@ -218,4 +219,11 @@ func wantError(t *testing.T, err error, class factornode.Class, phrase string) {
 	if err == nil || transport.Fault(err).Class != class || !strings.Contains(err.Error(), phrase) {
 		t.Fatalf("got %v, want an error of the class %d with %q", err, class, phrase)
 	}
+}
+
+func outputsOf(outcome *Outcome) (outputs []factornode.Output) {
+	for output, err := range outcome.Outputs {
+		outputs = append(outputs, get(output, err))
+	}
+	return outputs
 }

@@ -40,7 +40,7 @@ func TestManyJobsLeaveNothingBehind(t *testing.T) {
 				client, ctx := local.Client, t.Context()
 				job := get(client.Submit(ctx, submission(short, ""))).Job
 				get(client.Wait(ctx, job, nil))
-				for i, output := range get(client.Outcome(ctx, job)).Result.Outputs {
+				for i, output := range outputsOf(get(client.Outcome(ctx, job))) {
 					if !slices.Equal(output.Sections[0].Values, want.Variable(factornode.Values, factornode.Var(i))) {
 						t.Errorf("%s: cell %d is wrong", job, i)
 					}

@@ -11,6 +11,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/spool"
 	"github.com/lent-inference/lent/transport"
 )
 
@@ -59,30 +60,36 @@ func (r *run) write(ctx context.Context, kind checkpoint.Kind, round int64, pack
 	return r.node.replicas.Put(ctx, name, v.KeepersFrom(r.node.self.ID), v.Copies(), payload...)
 }
 
+// heldInMemory is the most bytes of a checkpoint that wait in a node's memory. The rest wait in its data folder.
+const heldInMemory = 64 << 20
+
 // store has each cell code its state or its output before it takes another turn, and writes the packs in the background.
 func (r *run) store(task task, round *actors.Round) {
 	own := int(r.bounds[r.share])
-	coded := make([][]byte, int(r.bounds[r.share+1])-own)
+	coded, kept := make([]spool.Slip, int(r.bounds[r.share+1])-own), spool.New(r.node.folder.path, heldInMemory)
 	kind, code := checkpoint.State, func(id factornode.CellID, cell factornode.Cell) {
-		coded[int(id)-own] = codec.Marshal(codec.Func(cell.CodeState))
+		coded[int(id)-own] = kept.Put(codec.Func(cell.CodeState))
 	}
 	if task == storeOutputs {
 		kind, code = checkpoint.Output, func(id factornode.CellID, cell factornode.Cell) {
 			output := cell.Output()
 			r.poster.post(energy.Posting{Cell: int32(id), Round: finalRound, Sweep: round.Sweep, Entry: output.Entry})
-			coded[int(id)-own] = codec.Marshal(&output)
+			coded[int(id)-own] = kept.Put(&output)
 		}
 	}
 	visited := r.site.Load().Visit(code)
 	r.service.Go(func() {
+		defer kept.Close()
 		ctx := r.service.Context()
 		if _, ok := receive(ctx, visited); !ok {
 			return
 		}
 		err := r.eachPack(ctx, func(ctx context.Context, pack, first, end int) error {
-			parts := coded[first-own : end-own]
-			defer clear(parts)
-			return r.write(ctx, kind, round.Number, pack, parts...)
+			payload, err := spool.Join(coded[first-own : end-own])
+			if clear(coded[first-own : end-own]); err != nil {
+				return err
+			}
+			return r.write(ctx, kind, round.Number, pack, payload)
 		})
 		if task == storeOutputs {
 			receive(ctx, r.poster.flush())

@@ -1,8 +1,11 @@
 package factornode
 
 import (
+	"cmp"
+
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // Topic is one sort of result, with a row of numbers for a variable or for a factor.
@@ -29,8 +32,13 @@ const (
 	topics
 )
 
-// ofFactors tells whether the topic's keys are factors rather than variables.
-func (t Topic) ofFactors() bool { return t == Accounts || t == Defects || t == Outliers }
+// keys counts the factors or the variables that may have a row.
+func (t Topic) keys(g *Graph) int {
+	if t == Accounts || t == Defects || t == Outliers {
+		return g.factors
+	}
+	return len(g.spaces)
+}
 
 // width counts the numbers in the row of a key.
 func (t Topic) width(g *Graph, key int32) int {
@@ -61,6 +69,26 @@ type Section struct {
 func (s *Section) Add(key int32, values ...float64) {
 	s.Keys = append(s.Keys, key)
 	s.Values = append(s.Values, values...)
+}
+
+// eachRow visits the place in Values of the numbers of each key, which has that many rows.
+// It returns an error unless the section fits the graph.
+func (s *Section) eachRow(g *Graph, rows int, visit func(key int32, offset, width int)) error {
+	offset, keys := 0, s.Topic.keys(g)
+	for _, key := range s.Keys {
+		if key < 0 || int(key) >= keys {
+			return Errorf(Failed, "a result has the key %d, which its graph lacks", key)
+		}
+		width := rows * s.Topic.width(g, key)
+		if offset+width <= len(s.Values) {
+			visit(key, offset, width)
+		}
+		offset += width
+	}
+	if offset != len(s.Values) {
+		return Errorf(Failed, "a result has %d numbers, expected %d", len(s.Values), offset)
+	}
+	return nil
 }
 
 // Code implements codec.Coder.
@@ -113,12 +141,19 @@ type Answer struct {
 	Entry energy.Entry
 	rows  [topics]rowIndex
 	cases []caseRun
+
+	// store, if not nil, takes the rows that come once room is used up, and stored has those.
+	store  Store
+	room   int
+	stored [topics]pagedRows
 }
 
 // rowIndex finds rows in the sections that cells gave, without copying them.
 type rowIndex struct {
 	sections [][]float64
-	places   []rowPlace
+	// places starts at the key first.
+	first  int32
+	places []rowPlace
 }
 
 // rowPlace has 1 + the index of a section, or 0 for a key without a row.
@@ -127,6 +162,19 @@ type rowPlace struct{ section, offset uint32 }
 // NewAnswer returns an empty answer for a graph or its outline.
 func NewAnswer(g *Graph) *Answer { return &Answer{Graph: g} }
 
+// Spill has the rows of later outputs go to a store, once that many bytes of them are in memory.
+func (a *Answer) Spill(store Store, after int) { a.store, a.room = store, after }
+
+// Err returns the failure of the store, if rows that were asked for are missing because of one.
+func (a *Answer) Err() (err error) {
+	for topic := range a.stored {
+		a.stored[topic].mu.Lock()
+		err = cmp.Or(err, a.stored[topic].err)
+		a.stored[topic].mu.Unlock()
+	}
+	return err
+}
+
 // Add keeps an output. Add them in cell order, so that the totals have the same bits everywhere.
 func (a *Answer) Add(output Output) error {
 	a.Entry.Add(output.Entry)
@@ -134,7 +182,7 @@ func (a *Answer) Add(output Output) error {
 		if section.Topic >= topics {
 			return Errorf(Failed, "a result has the unknown topic %d", section.Topic)
 		}
-		if err := a.rows[section.Topic].add(a.Graph, section, 1); err != nil {
+		if err := a.addRows(section); err != nil {
 			return err
 		}
 	}
@@ -146,44 +194,38 @@ func (a *Answer) Add(output Output) error {
 	return nil
 }
 
+func (a *Answer) addRows(section Section) error {
+	if a.room -= 8*len(section.Values) + 12*len(section.Keys); a.store != nil && a.room < 0 && len(section.Keys) > 0 {
+		return a.stored[section.Topic].add(a.Graph, section, a.store)
+	}
+	return a.rows[section.Topic].add(a.Graph, section, 1)
+}
+
 // add indexes a section that has that many rows for each key.
 func (index *rowIndex) add(g *Graph, section Section, rows int) error {
 	if len(section.Keys) == 0 {
 		return nil
 	}
 	if index.places == nil {
-		keys := len(g.spaces)
-		if section.Topic.ofFactors() {
-			keys = g.factors
-		}
-		index.places = make([]rowPlace, keys)
+		index.places = memory.Make[rowPlace](section.Topic.keys(g))
 	}
 	index.sections = append(index.sections, section.Values)
-	offset := 0
-	for _, key := range section.Keys {
-		if key < 0 || int(key) >= len(index.places) {
-			return Errorf(Failed, "a result has the key %d, which its graph lacks", key)
-		}
-		index.places[key] = rowPlace{section: uint32(len(index.sections)), offset: uint32(offset)}
-		offset += rows * section.Topic.width(g, key)
-	}
-	if offset != len(section.Values) {
-		return Errorf(Failed, "a result has %d numbers, expected %d", len(section.Values), offset)
-	}
-	return nil
+	return section.eachRow(g, rows, func(key int32, offset, _ int) {
+		index.places[key-index.first] = rowPlace{section: uint32(len(index.sections)), offset: uint32(offset)}
+	})
 }
 
 // from returns the numbers from the start of a key's row on, or nil.
 func (index *rowIndex) from(key int32) []float64 {
-	if index.places == nil || index.places[key].section == 0 {
+	if index.places == nil || index.places[key-index.first].section == 0 {
 		return nil
 	}
-	place := index.places[key]
+	place := index.places[key-index.first]
 	return index.sections[place.section-1][place.offset:]
 }
 
 // Has tells whether the topic has any row.
-func (a *Answer) Has(topic Topic) bool { return a.rows[topic].places != nil }
+func (a *Answer) Has(topic Topic) bool { return a.rows[topic].places != nil || a.stored[topic].pages != nil }
 
 // Variable returns the row of v in a topic, or nil.
 func (a *Answer) Variable(topic Topic, v Var) []float64 { return a.row(topic, int32(v)) }
@@ -192,8 +234,12 @@ func (a *Answer) Variable(topic Topic, v Var) []float64 { return a.row(topic, in
 func (a *Answer) Factor(topic Topic, f FactorID) []float64 { return a.row(topic, int32(f)) }
 
 func (a *Answer) row(topic Topic, key int32) []float64 {
-	if rows := a.rows[topic].from(key); rows != nil {
-		return rows[:topic.width(a.Graph, key)]
+	// A later row replaces an earlier one, and the stored ones are the later.
+	rows := a.stored[topic].from(a.Graph, key)
+	if rows == nil {
+		if rows = a.rows[topic].from(key); rows == nil {
+			return nil
+		}
 	}
-	return nil
+	return rows[:topic.width(a.Graph, key)]
 }

@@ -34,8 +34,14 @@ func (r *Registry[T]) Register(empty func() T) {
 	r.makers[kind] = empty
 }
 
-// Knows tells whether a kind is registered, so that its bytes can be read back.
-func (r *Registry[T]) Knows(kind string) bool { return r.makers[kind] != nil }
+// New returns an empty value of a kind, or an *UnknownKindError.
+func (r *Registry[T]) New(kind string) (value T, err error) {
+	empty, known := r.makers[kind]
+	if !known {
+		return value, &UnknownKindError{Kind: kind}
+	}
+	return empty(), nil
+}
 
 // Code codes *v with its kind.
 func (r *Registry[T]) Code(v *T, c *Codec) {
@@ -45,10 +51,10 @@ func (r *Registry[T]) Code(v *T, c *Codec) {
 	}
 	c.String(&kind)
 	if c.Reading() {
-		if empty, known := r.makers[kind]; known {
-			*v = empty()
+		if empty, err := r.New(kind); err == nil {
+			*v = empty
 		} else {
-			c.Fail(&UnknownKindError{Kind: kind})
+			c.Fail(err)
 		}
 	}
 	if c.err == nil {

@@ -38,7 +38,7 @@ type Choice struct {
 // Make plans g. It borrows threads from runner, which change nothing in the plan.
 // An error is a *factornode.Error with the graph's names in it.
 func Make(g *factornode.Graph, options factornode.Options, runner factornode.Runner) (*Plan, error) {
-	plan, err := build(g, options, runner)
+	plan, err := build(g, options, withShelf(runner, g))
 	if fault, ok := errors.AsType[*factornode.Error](err); ok {
 		return nil, fault.Named(g)
 	}
@@ -86,7 +86,7 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		return plan, err
 	}
 	var how string
-	if plan.Program, how, err = learning.Plan(view, options, solve); err == nil && how != "" {
+	if plan.Program, how, err = learning.Plan(view, options, runner, solve); err == nil && how != "" {
 		plan.Stages[0].Why += "; " + how
 	}
 	return plan, err

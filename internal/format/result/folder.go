@@ -97,7 +97,8 @@ func (r *Result) Write(ctx context.Context, dir string, options Options) error {
 	files = append(files, format.File{Name: summaryFile, Write: func(w *format.Writer) error {
 		r.Summary.Seconds.Write += time.Since(began).Seconds()
 		text, err := JSON(r.Summary)
-		if err == nil {
+		// The summary is written last, so any rows that could not be read back have been missed by now.
+		if err = cmp.Or(r.Answer.Err(), err); err == nil {
 			_, err = w.Write(text)
 		}
 		return err

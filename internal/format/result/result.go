@@ -2,6 +2,7 @@
 package result
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/spool"
 )
 
 // Header is all that a result needs beside what the job gives. It is known once the plan is.
@@ -68,12 +70,38 @@ type Result struct {
 // New joins a header with how its job ended and the outputs of the cells, in cell order.
 // The caller adds the nodes and the seconds of solving to the summary.
 func New(header *Header, status factornode.Status, outputs []factornode.Output) (*Result, error) {
-	answer := factornode.NewAnswer(header.Model.Graph)
-	for _, output := range append([]factornode.Output{header.Known}, outputs...) {
-		if hasNaN(output) {
-			return nil, factornode.Errorf(factornode.Failed, "%s gave a result that is not a number", status.Method)
+	return join(header, status, factornode.NewAnswer(header.Model.Graph), func(yield func(factornode.Output, error) bool) {
+		for i := 0; i < len(outputs) && yield(outputs[i], nil); {
+			i++
 		}
-		if err := answer.Add(output); err != nil {
+	})
+}
+
+// heldRows is the most bytes of rows that stay in memory as they stream in. Tests lower it.
+var heldRows = 128 << 20
+
+// Receive is New for outputs that stream in. The rows of a large result go to a temporary file as they come.
+func Receive(header *Header, status factornode.Status, outputs iter.Seq2[factornode.Output, error]) (*Result, error) {
+	answer, file := factornode.NewAnswer(header.Model.Graph), spool.New("", 0)
+	answer.Spill(func(rows codec.Coder) func(codec.Coder) error { return file.Put(rows).Read }, heldRows)
+	return join(header, status, answer, outputs)
+}
+
+func join(header *Header, status factornode.Status, answer *factornode.Answer, outputs iter.Seq2[factornode.Output, error]) (*Result, error) {
+	add := func(output factornode.Output) error {
+		if hasNaN(output) {
+			return factornode.Errorf(factornode.Failed, "%s gave a result that is not a number", status.Method)
+		}
+		return answer.Add(output)
+	}
+	if err := add(header.Known); err != nil {
+		return nil, err
+	}
+	for output, err := range outputs {
+		if err == nil {
+			err = add(output)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
