@@ -1,0 +1,128 @@
+package plan_test
+
+import (
+	"bytes"
+	"errors"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lent-inference/lent/actors"
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/format"
+	_ "github.com/lent-inference/lent/internal/format/yaml"
+	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/internal/plan"
+)
+
+// lattice returns a model file's graph. more continues its factors.
+func lattice(t *testing.T, width, height, more string) *factornode.Graph {
+	t.Helper()
+	model, err := format.Read("lattice.yaml", strings.NewReader(`
+plates: {x: `+width+`, y: `+height+`}
+variables:
+  spin[x][y]: categorical(2)
+  lone: categorical(2)
+factors:
+  field: Energy(sin(x + 0.1 * y * y) * spin[x][y])
+  across: Energy(0.4 * (spin[x][y] != spin[x+1][y]))
+  down: Energy(0.3 * (spin[x][y] != spin[x][y+1]))
+`+more), format.Options{})
+	jobtest.Must(t, err)
+	return model.Graph
+}
+
+func planned(t *testing.T, g *factornode.Graph, options factornode.Options) *plan.Plan {
+	t.Helper()
+	made, err := plan.Make(g, options, factornode.Serial{})
+	jobtest.Must(t, err)
+	return made
+}
+
+func bytesOf(cells []factornode.Cell) (data []byte) {
+	for i := range cells {
+		data = codec.Append(data, codec.Func(func(c *codec.Codec) {
+			factornode.Cells.Code(&cells[i], c)
+			cells[i].CodeState(c)
+		}))
+	}
+	return data
+}
+
+func TestCellsThatArePutAwayUploadAndRunAsTheOthers(t *testing.T) {
+	const learned = "  pull: Energy(0.01 * (bias - spin[x][y]) ^ 2)\nparameters:\n  bias: real\n"
+	for name, more := range map[string]string{"fixed": "", "learning": learned} {
+		t.Run(name, func(t *testing.T) {
+			options := factornode.DefaultOptions()
+			options.Method, options.Grain = factornode.Loopy, 100
+			held := planned(t, lattice(t, "20", "20", more), options)
+			plan.HoldOnly(t, int64(held.Cost.Bytes/3))
+			away := planned(t, lattice(t, "20", "20", more), options)
+			kept := slices.DeleteFunc(slices.Clone(away.Program.Cells), func(cell factornode.Cell) bool {
+				_, shelved := cell.(factornode.Shelved)
+				return shelved
+			})
+			if len(kept) == 0 || len(kept) > len(away.Program.Cells)/2 {
+				t.Errorf("%d of %d cells stayed in memory", len(kept), len(away.Program.Cells))
+			}
+			if !bytes.Equal(bytesOf(away.Program.Cells), bytesOf(held.Program.Cells)) {
+				t.Fatal("the cells have other bytes")
+			}
+			pool := actors.NewPool(2)
+			defer pool.Close()
+			var answers [2][]byte
+			for i, made := range []*plan.Plan{held, away} {
+				ended, err := pool.Run(t.Context(), made.Program, actors.Controls{})
+				if jobtest.Must(t, err); !ended.Status.Converged {
+					t.Fatalf("it ended with %+v", ended.Status)
+				}
+				for _, output := range ended.Outputs {
+					answers[i] = codec.Append(answers[i], &output)
+				}
+			}
+			if !bytes.Equal(answers[0], answers[1]) {
+				t.Error("the answers differ")
+			}
+		})
+	}
+}
+
+func TestALargeLatticeIsPlannedInLittleMemoryAndItsSmallPartsExactly(t *testing.T) {
+	g := lattice(t, "700", "700", "  prior: lone ~ Bernoulli(0.3)\n")
+	plan.HoldOnly(t, 0)
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	made := planned(t, g, factornode.DefaultOptions())
+	// The second collection empties the pools of scratch.
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&after)
+	if held := (float64(after.HeapAlloc) - float64(before.HeapAlloc)) / float64(g.Factors()); held > 1 {
+		t.Errorf("the plan holds %.1f bytes a factor", held)
+	}
+	// A search for an order of the whole lattice alone would take more.
+	if used := float64(after.TotalAlloc-before.TotalAlloc) / float64(g.Factors()); used > 80 {
+		t.Errorf("planning allocated %.0f bytes a factor", used)
+	}
+	if s := made.Stages; len(s) != 2 || s[0].Variables != 1 || s[1].Method != "loopy belief propagation" || !strings.Contains(s[1].Why, "does not fit") {
+		t.Errorf("the stages are %+v", s)
+	}
+	options := factornode.DefaultOptions()
+	options.Method = factornode.Exact
+	_, err := plan.Make(g, options, factornode.Serial{})
+	if fault, ok := errors.AsType[*factornode.Error](err); !ok || fault.Class != factornode.NoAnswer {
+		t.Errorf("--method exact gave %v", err)
+	}
+}
+
+func TestALargeNarrowLatticeIsStillExact(t *testing.T) {
+	for _, sides := range [][2]string{{"4", "20000"}, {"20000", "4"}} {
+		made := planned(t, lattice(t, sides[0], sides[1], ""), factornode.DefaultOptions())
+		if s := made.Stages; len(s) != 1 || s[0].Width == 0 || s[0].Width > 5 {
+			t.Errorf("%v has the stages %+v", sides, s)
+		}
+	}
+}
