@@ -38,6 +38,7 @@ var suites = []suite{
 	{"process", "Loopy propagation, whole process from file to result", processRows},
 	{"grain", "The cost of fine cells and of nodes, on a 300x300 grid", grainRows},
 	{"cluster", "Clusters of processes with one thread each", clusterRows},
+	{"large", "Very large graphs on three nodes, for each message", largeRows},
 	{"async", "The two schedules on three nodes, of which one runs a quarter of the time", asyncRows},
 	{"live", "Live jobs on three nodes", liveRows},
 	{"optimum", "The optimum of a pose graph", optimumRows},

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/cluster"
+	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/transport"
+)
+
+// largeJob is a model that converges with default flags, and its messages between pairs of variables.
+type largeJob struct {
+	args     []string
+	messages int
+	// kill has a node killed half way, just after a checkpoint.
+	kill bool
+}
+
+// follow runs a job from its file to its result folder. Its value is the time of a message while all nodes live.
+func (n *nodes) follow(job largeJob) (m measurement, err error) {
+	memory, began := n.watchMemory(), time.Now()
+	submitted, err := n.submit(append(slices.Clip(job.args), "--name", "timed")...)
+	if err != nil {
+		return m, err
+	}
+	first, firstErr := n.await(func(s lent.JobStatus) bool { return s.Sweeps > 0 || s.State.Final() })
+	starting := time.Since(began)
+	before, beforeErr := n.effort()
+	half, halfErr := n.await(func(s lent.JobStatus) bool { return s.Progress >= 0.5 && s.Sweeps > first.Sweeps || s.State.Final() })
+	after, afterErr := n.effort()
+	if err := errors.Join(firstErr, beforeErr, halfErr, afterErr); err != nil {
+		return m, err
+	}
+	if half.State.Final() {
+		return m, fmt.Errorf("the job was %s before it could be timed: %s", half.State, half.Error)
+	}
+	_, err = n.Checkpoint(n.ctx, "timed")
+	together, largest := memory.peaks()
+	if job.kill && err == nil {
+		err = n.processes[1].Process.Kill()
+	}
+	if err != nil {
+		return m, err
+	}
+	summary, fetched, err := n.fetchResult()
+	if err != nil {
+		return m, err
+	}
+	peak, _ := memory.peaks()
+	sweeps, factors := float64(half.Sweeps-first.Sweeps), float64(summary.Factors)
+	return measurement{value: (half.Seconds - first.Seconds) / sweeps / float64(job.messages), remark: strings.Join([]string{
+		fmt.Sprintf("%d sweeps of %d cells in %d epochs", summary.Sweeps, summary.Cells, len(summary.Epochs)),
+		fmt.Sprintf("first sweep after %s (submit %s, of which planning %s)", seconds(starting.Seconds()), seconds(submitted.seconds), seconds(summary.Seconds.Plan)),
+		fmt.Sprintf("nodes together %.1f bytes a factor, the largest %.0f%% of them", peak/factors, 100*largest/together),
+		fmt.Sprintf("busiest node %.0f%% above the mean", 100*after.busiestSince(before)),
+		humanize.Bytes(uint64((after.sent-before.sent)/sweeps)) + " sent in a sweep",
+		fmt.Sprintf("client %.1f bytes a factor to submit, and %.1f to write the result in %s", submitted.bytes/factors, fetched.bytes/factors, seconds(fetched.seconds)),
+		fmt.Sprint("log evidence ", *summary.LogEvidence),
+	}, "; ")}, nil
+}
+
+// fetchResult waits until the job has converged, and writes its result.
+func (n *nodes) fetchResult() (summary lent.Summary, fetched finished, err error) {
+	if _, err := n.Wait(n.ctx, "timed", nil); err != nil {
+		return summary, fetched, err
+	}
+	dir := filepath.Join(n.dir, "result")
+	fetched, err = n.execute(nil, n.lent, "results", "timed", "--out", dir,
+		"--server", strings.Join(n.addresses, ","), "--credentials", cluster.CredentialsFile(n.dir, transport.Client))
+	if err == nil {
+		summary, err = result.ReadSummary(dir)
+	}
+	return summary, fetched, err
+}
+
+// payments writes a Barabasi-Albert graph in which each new account pays that many older ones. So the hubs have the lowest numbers.
+func (b *bench) payments(accounts, links int) (args []string, err error) {
+	payments, err := b.streamed(fmt.Sprintf("payments%d.csv", accounts), func(out *bufio.Writer, random *rand.Rand) error {
+		ends := append(make([]int32, 0, 2*links*accounts), 0)
+		fmt.Fprintln(out, "payer,payee")
+		for payer := int32(1); int(payer) < accounts; payer++ {
+			for older, left := len(ends), links; left > 0; left-- {
+				payee := ends[random.IntN(older)]
+				ends = append(ends, payer, payee)
+				fmt.Fprintf(out, "%d,%d\n", payer, payee)
+			}
+		}
+		return nil
+	})
+	verdicts, verdictsErr := b.streamed(fmt.Sprintf("verdicts%d.csv", accounts), func(out *bufio.Writer, random *rand.Rand) error {
+		fmt.Fprintln(out, "account,fraud")
+		for account := random.IntN(200); account < accounts; account += 1 + random.IntN(200) {
+			fmt.Fprintf(out, "%d,%d\n", account, random.IntN(2))
+		}
+		return nil
+	})
+	model := filepath.Join(b.shared, "models", "fraud.yaml")
+	return []string{model, "--data", "payments=" + payments, "--data", "verdicts=" + verdicts}, errors.Join(err, verdictsErr)
+}
+
+func largeRows(b *bench) (rows []row, err error) {
+	if _, err := os.Stat("/proc/self/stat"); err != nil {
+		return nil, errors.New("the memory of running nodes is read from /proc, as Linux has it")
+	}
+	add := func(name string, prepare func() (largeJob, error)) {
+		rows = append(rows, row{name: name, unit: seconds, prepare: func() ([]contender, error) {
+			job, err := prepare()
+			return []contender{b.onNodes(3, func(n *nodes) (measurement, error) { return n.follow(job) })}, err
+		}})
+	}
+	for _, side := range []int{3000, 6000} {
+		add(fmt.Sprintf("lattice.yaml, side %d, a node killed half way", side), func() (largeJob, error) {
+			args := []string{filepath.Join(b.shared, "models", "lattice.yaml"), "--set", fmt.Sprint("side=", side)}
+			return largeJob{args: args, messages: 4 * side * (side - 1), kill: true}, nil
+		})
+	}
+	for _, millions := range []int{6, 30} {
+		add(fmt.Sprintf("fraud.yaml, %d million payments", millions), func() (largeJob, error) {
+			const links = 3
+			args, err := b.payments(millions*1e6/links, links)
+			return largeJob{args: args, messages: 2 * millions * 1e6}, err
+		})
+	}
+	return rows, nil
+}

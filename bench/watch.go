@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lent-inference/lent/transport"
+)
+
+// usageOf returns what Linux says of a process. One that has ended has no memory.
+func usageOf(process *os.Process) (cpu time.Duration, resident float64) {
+	// These count the fields that follow the program's name, from 0.
+	const user, system, pages, tick = 11, 12, 21, 10 * time.Millisecond
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
+	number := func(field int) (n int64) {
+		if field < len(fields) {
+			_, _ = fmt.Sscan(fields[field], &n)
+		}
+		return n
+	}
+	return time.Duration(number(user)+number(system)) * tick, float64(number(pages) * int64(os.Getpagesize()))
+}
+
+// residence follows the resident memory of a cluster's nodes.
+type residence struct {
+	sync.Mutex
+	// together is the peak of their sum, and largest that of any one node.
+	together, largest float64
+}
+
+// watchMemory samples until the cluster's time is over.
+func (n *nodes) watchMemory() *residence {
+	r := &residence{}
+	go func() {
+		for transport.Sleep(n.ctx, 20*time.Millisecond) == nil {
+			sum, largest := 0.0, 0.0
+			for _, cmd := range n.processes {
+				_, resident := usageOf(cmd.Process)
+				sum, largest = sum+resident, max(largest, resident)
+			}
+			r.Lock()
+			r.together, r.largest = max(r.together, sum), max(r.largest, largest)
+			r.Unlock()
+		}
+	}()
+	return r
+}
+
+func (r *residence) peaks() (together, largest float64) {
+	r.Lock()
+	defer r.Unlock()
+	return r.together, r.largest
+}
+
+// effort is what each node has spent on its processors so far, and what all have sent.
+type effort struct {
+	cpu  []time.Duration
+	sent float64
+}
+
+func (n *nodes) effort() (e effort, err error) {
+	for i, cmd := range n.processes {
+		cpu, _ := usageOf(cmd.Process)
+		sent, err := sentBy(transport.Address(n.addresses[i]))
+		if err != nil {
+			return e, err
+		}
+		e.cpu, e.sent = append(e.cpu, cpu), e.sent+sent
+	}
+	return e, nil
+}
+
+func sentBy(node transport.Address) (sent float64, err error) {
+	response, err := http.Get("http://" + node.At(transport.HTTPPort) + "/metrics")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return 0, err
+	}
+	_, after, _ := strings.Cut(string(text), `message_bytes_total{direction="sent"}`)
+	_, err = fmt.Sscan(after, &sent)
+	return sent, err
+}
+
+// busiestSince returns by what share the busiest node's processor time exceeds the mean.
+func (e effort) busiestSince(earlier effort) float64 {
+	var total, most time.Duration
+	for i, cpu := range e.cpu {
+		total, most = total+cpu-earlier.cpu[i], max(most, cpu-earlier.cpu[i])
+	}
+	return float64(most)*float64(len(e.cpu))/float64(total) - 1
+}
