@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/factornode"
@@ -76,7 +76,9 @@ func (s *scenario) step(text string) {
 		}
 	default:
 		command := Command{Op: Op(op)}
-		jobtest.Must(s.t, yaml.UnmarshalWithOptions([]byte("{"+fields+"}"), &command, yaml.Strict()))
+		decoder := yaml.NewDecoder(strings.NewReader("{" + fields + "}"))
+		decoder.KnownFields(true)
+		jobtest.Must(s.t, decoder.Decode(&command))
 		s.apply(command)
 	}
 }

@@ -90,6 +90,32 @@ func Parse[T any](in *Input, parse func(lines *Scanner, into *T)) iter.Seq2[*T, 
 	}
 }
 
+// Tiles calls work on several cores for each run of at most size items, from 0 up to count, and yields the results in order.
+func Tiles[T any](in *Input, count, size int, work func(first, end int) T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for t := range inTiles(in.threads, count, size, func(t *tile[T]) { t.result = work(t.first, t.end) }) {
+			if !yield(t.result) {
+				return
+			}
+		}
+	}
+}
+
+// tile is a run of items. Its result is that of an earlier tile until it has been worked on.
+type tile[T any] struct {
+	first, end int
+	result     T
+}
+
+func inTiles[T any](threads, count, size int, work func(*tile[T])) iter.Seq[*tile[T]] {
+	next := 0
+	return inOrder(threads, func(t *tile[T]) bool {
+		t.first, t.end = next, min(next+size, count)
+		next = t.end
+		return t.first < t.end
+	}, work)
+}
+
 // Writer writes a file of results.
 type Writer struct {
 	io.Writer
@@ -100,26 +126,16 @@ type Writer struct {
 // Rows writes what row appends for each item from 0 up to count, in order. It
 // calls row from several goroutines at once.
 func (w *Writer) Rows(count int, row func(dst []byte, item int) []byte) error {
-	const tile = 2048
-	type task struct {
-		first, end int
-		text       []byte
-	}
-	next := 0
-	begin := func(t *task) bool {
-		t.first, t.end = next, min(next+tile, count)
-		next = t.end
-		return t.first < t.end
-	}
-	work := func(t *task) {
-		text := t.text[:0]
+	const rowsInTile = 2048
+	work := func(t *tile[[]byte]) {
+		text := t.result[:0]
 		for item := t.first; item < t.end; item++ {
 			text = row(text, item)
 		}
-		t.text = text
+		t.result = text
 	}
-	for t := range inOrder(cores(w.Threads), begin, work) {
-		if _, err := w.Write(t.text); err != nil {
+	for t := range inTiles(cores(w.Threads), count, rowsInTile, work) {
+		if _, err := w.Write(t.result); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/lent-inference/lent/internal/format/formattest"
 )
 
 // read returns the rows of a table with the text column key, if it has one, and the number column unit_price.
@@ -82,10 +84,11 @@ func TestPlainNumbersRoundAsStrconv(t *testing.T) {
 }
 
 func FuzzReader(f *testing.F) {
-	f.Add("a\n\"key\";unit_price\n\"x\"\"\ny\";1,5\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		if _, err := read(text); err != nil && !strings.HasPrefix(err.Error(), "t.csv, line") {
+	formattest.FuzzText(f, func(t testing.TB, text string) error {
+		_, err := read(text)
+		if err != nil && !strings.HasPrefix(err.Error(), "t.csv, line") {
 			t.Errorf("the error %q has no place", err)
 		}
-	})
+		return err
+	}, "a\n\"key\";unit_price\n\"x\"\"\ny\";1,5\n")
 }

@@ -1,5 +1,6 @@
 // Package bif reads Bayesian networks in the Bayesian Interchange Format, as
-// bnlearn, pgmpy, pyAgrum and JavaBayes write it. A table's factor has its
+// bnlearn, pgmpy, pyAgrum and JavaBayes write it, and in its XML form, as Weka does.
+// A table's factor has its
 // child's name, and its scope is the parents and then the child.
 package bif
 
@@ -18,7 +19,7 @@ import (
 const formatName = "bif"
 
 func init() {
-	format.Register(format.Format{Name: formatName, Extensions: []string{".bif"}, Read: read, Solution: solution})
+	format.Register(format.Format{Name: formatName, Extensions: []string{".bif", ".xmlbif", ".bifxml", ".xml"}, Read: read, Solution: solution})
 }
 
 // maxBytes is the longest file. The largest published networks have a few megabytes.
@@ -33,11 +34,20 @@ func read(in *format.Input, _ format.Options) (*format.Model, error) {
 	if content.Len() > maxBytes {
 		return nil, &format.Error{File: in.Path, Expected: "at most 1 GiB of text", Found: "more"}
 	}
-	n := &network{text: newText(in.Path, content.Bytes()), byName: map[string]factornode.Var{}}
-	if err := n.readBlocks(); err != nil {
+	format.MendLineEnds(content.Bytes())
+	n := &network{text: &text{path: in.Path, bytes: content.Bytes()}, byName: map[string]factornode.Var{}}
+	readAll := n.readBlocks
+	// Weka gives its XML files the extension of the other form.
+	if format.Extension(in.Path) != ".bif" || bytes.HasPrefix(bytes.TrimSpace(n.bytes), []byte("<")) {
+		readAll = n.readXML
+	}
+	if err := readAll(); err != nil {
 		return nil, err
 	}
-	return n.model()
+	if len(n.variables) == 0 {
+		return nil, n.unexpected(span{len(n.bytes), len(n.bytes)}, "a variable")
+	}
+	return n.model(in)
 }
 
 // network is the blocks of a file. Tables are read last, since their variables may come after them.
@@ -52,7 +62,8 @@ type variable struct {
 	name     string
 	declared span
 	states   []string
-	byState  map[string]int
+	// byState is nil for a few states, among which a search is quicker.
+	byState map[string]int
 	// block is 1 + the index of its probability block, or 0.
 	block int
 }
@@ -60,11 +71,24 @@ type variable struct {
 // block is `probability ( head ) { body }`.
 type block struct {
 	head, body span
-	scope      []factornode.Var
+	// names has the child and then the parents, and scope their variables with the child last.
+	names []mention
+	scope []factornode.Var
+	// plain tells that the body is the bare table, with the child changing fastest.
+	plain bool
+}
+
+// mention is a name, and where it stands.
+type mention struct {
+	span
+	name string
 }
 
 func (n *network) readBlocks() error {
 	const expected = "network, variable or probability"
+	n.blankComments()
+	count := bytes.Count(n.bytes, []byte("probability"))
+	n.variables, n.blocks = make([]variable, 0, count), make([]block, 0, count)
 	for rest := n.trim(span{0, len(n.bytes)}); rest.from < rest.to; rest = n.trim(rest) {
 		start := rest
 		var err error
@@ -74,18 +98,13 @@ func (n *network) readBlocks() error {
 		case "variable":
 			err = n.readVariable(&rest)
 		case "probability":
-			var b block
-			b.head, b.body, err = n.cutBlock(&rest)
-			n.blocks = append(n.blocks, b)
+			err = n.readProbability(&rest)
 		default:
 			err = n.unexpected(start, expected)
 		}
 		if err != nil {
 			return err
 		}
-	}
-	if len(n.variables) == 0 {
-		return n.unexpected(span{len(n.bytes), len(n.bytes)}, "a variable")
 	}
 	return nil
 }
@@ -105,9 +124,6 @@ func (n *network) readVariable(rest *span) error {
 		return err
 	}
 	v := variable{name: string(n.name(head)), declared: head}
-	if before, taken := n.byName[v.name]; taken {
-		return n.unexpected(head, fmt.Sprintf("a name other than that of line %d", n.line(n.variables[before].declared.from)))
-	}
 	if v.name == "" || bytes.ContainsAny(n.of(head), "\n}") {
 		return n.unexpected(head, "the name of a variable and a {")
 	}
@@ -127,6 +143,13 @@ func (n *network) readVariable(rest *span) error {
 	}
 	if v.states == nil {
 		return n.fault(head, "a type for "+v.name, "none")
+	}
+	return n.addVariable(v)
+}
+
+func (n *network) addVariable(v variable) error {
+	if before, taken := n.byName[v.name]; taken {
+		return n.unexpected(v.declared, fmt.Sprintf("a name other than that of line %d", n.line(n.variables[before].declared.from)))
 	}
 	n.byName[v.name] = factornode.Var(len(n.variables))
 	n.variables = append(n.variables, v)
@@ -168,37 +191,74 @@ func (n *network) readStates(rest *span, v *variable) error {
 	if len(names) != int(count) {
 		return n.fault(list, fmt.Sprintf("%d states of %s", count, v.name), fmt.Sprint(len(names)))
 	}
-	v.byState = make(map[string]int, count)
-	for state, item := range names {
-		name := string(n.name(item))
-		if _, taken := v.byState[name]; taken {
-			return n.unexpected(item, "a state that "+v.name+" does not have already")
+	v.states = make([]string, 0, count)
+	for _, item := range names {
+		if err := n.addState(v, n.mention(item)); err != nil {
+			return err
 		}
-		v.states, v.byState[name] = append(v.states, name), state
 	}
 	return nil
 }
 
-// readScope reads `( child | parents )` into the block's scope, with the child last.
-func (n *network) readScope(index int) error {
-	b := &n.blocks[index]
-	head := n.of(b.head)
-	var items []span
-	if len(head) >= 2 && head[0] == '(' && head[len(head)-1] == ')' {
-		items = n.words(nil, span{b.head.from + 1, b.head.to - 1})
+func (n *network) mention(item span) mention { return mention{item, string(n.name(item))} }
+
+func (n *network) addState(v *variable, state mention) error {
+	const few = 8
+	if _, taken := v.state([]byte(state.name)); taken {
+		return n.unexpected(state.span, "a state that "+v.name+" does not have already")
 	}
-	if len(items) == 0 || len(items) > tables.MaxArity {
+	if v.states = append(v.states, state.name); len(v.states) == few {
+		v.byState = map[string]int{}
+	}
+	for i := len(v.byState); v.byState != nil && i < len(v.states); i++ {
+		v.byState[v.states[i]] = i
+	}
+	return nil
+}
+
+func (v *variable) state(name []byte) (state int, known bool) {
+	if v.byState != nil {
+		state, known = v.byState[string(name)]
+		return state, known
+	}
+	for state, own := range v.states {
+		if own == string(name) {
+			return state, true
+		}
+	}
+	return 0, false
+}
+
+// readProbability reads `( child | parents ) { body }`.
+func (n *network) readProbability(rest *span) (err error) {
+	var b block
+	if b.head, b.body, err = n.cutBlock(rest); err != nil {
+		return err
+	}
+	if head := n.of(b.head); len(head) >= 2 && head[0] == '(' && head[len(head)-1] == ')' {
+		for _, item := range n.words(nil, span{b.head.from + 1, b.head.to - 1}) {
+			b.names = append(b.names, n.mention(item))
+		}
+	}
+	n.blocks = append(n.blocks, b)
+	return nil
+}
+
+// findScope finds the variables of a block.
+func (n *network) findScope(index int) error {
+	b := &n.blocks[index]
+	if len(b.names) == 0 || len(b.names) > tables.MaxArity {
 		return n.unexpected(b.head, fmt.Sprintf("( CHILD | PARENTS ), with fewer than %d parents", tables.MaxArity))
 	}
-	for _, item := range append(items[1:], items[0]) {
-		v, declared := n.byName[string(n.name(item))]
+	for _, item := range append(b.names[1:], b.names[0]) {
+		v, declared := n.byName[item.name]
 		if !declared {
-			fault := n.unexpected(item, "a variable that the file declares")
-			fault.Hint = format.Suggest(string(n.name(item)), slices.Values(slices.Sorted(maps.Keys(n.byName))))
+			fault := n.unexpected(item.span, "a variable that the file declares")
+			fault.Hint = format.Suggest(item.name, slices.Values(slices.Sorted(maps.Keys(n.byName))))
 			return fault
 		}
 		if slices.Contains(b.scope, v) {
-			return n.unexpected(item, "a variable that the table does not have already")
+			return n.unexpected(item.span, "a variable that the table does not have already")
 		}
 		b.scope = append(b.scope, v)
 	}

@@ -35,6 +35,17 @@ VARIABLE "b" { type discrete[3] { "20" "10" "x/y" }; } // three
 variable "c" { type discrete[2] { "yes" "no" }; }
 probability ( "a" ) { table 0.25 0.75 ; }
 probability ( "b" ) { table 5e-1 0.3 0.2 }`
+	weka = `<?xml version="1.0" encoding="US-ASCII"?>
+<!DOCTYPE BIF [ <!ELEMENT BIF ( NETWORK )*> ]>
+<BIF VERSION="0.3"><NETWORK><NAME>n</NAME>
+<VARIABLE TYPE="nature"><NAME>a</NAME><OUTCOME>&lt;5</OUTCOME><OUTCOME> &gt;=5 </OUTCOME><PROPERTY>position = (1, 2)</PROPERTY></VARIABLE>
+<VARIABLE><NAME>b</NAME><OUTCOME>20</OUTCOME><OUTCOME>10</OUTCOME><OUTCOME>x/y</OUTCOME></VARIABLE>
+<VARIABLE><NAME>c</NAME><OUTCOME>yes</OUTCOME><OUTCOME>no</OUTCOME></VARIABLE>
+<DEFINITION><FOR>a</FOR><TABLE>0.25 0.75</TABLE></DEFINITION>
+<DEFINITION><FOR>b</FOR><TABLE>0.5 0.3 0.2</TABLE></DEFINITION>
+<DEFINITION><FOR>c</FOR><GIVEN>a</GIVEN><GIVEN>b</GIVEN>
+<TABLE>0.1 0.9 0.2 0.8 0.3 0.7 <!-- a is 5 or more -->
+0.4 0.6 0.5 0.5 0.6 0.4</TABLE></DEFINITION></NETWORK></BIF>`
 )
 
 func TestDialectsGiveOneNetwork(t *testing.T) {
@@ -42,6 +53,7 @@ func TestDialectsGiveOneNetwork(t *testing.T) {
 	for _, text := range []string{
 		clean,
 		javaBayes,
+		weka,
 		strings.ReplaceAll(javaBayes, "\n", "\r"),
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		strings.ReplaceAll(clean, "(>=5, 10)", "default"),
@@ -72,8 +84,13 @@ func TestRowsThatDoNotSumToOneAreKeptAndNoted(t *testing.T) {
 func TestFaultsNameTheirLine(t *testing.T) {
 	with := func(old, changed string) string { return strings.Replace(variables+rows, old, changed, 1) }
 	formattest.Refuses(t, "m.bif", map[string]string{
-		"":                                     "expected a variable, found the end of the file",
-		"<?xml version":                        `line 1: expected network, variable or probability, found "<?xml version"`,
+		"":              "expected a variable, found the end of the file",
+		"<?xml version": "line 1: this is not valid XML",
+		"net { }":       `line 1: expected network, variable or probability, found "net { }"`,
+		strings.Replace(weka, "0.6 0.4<", "0.6<", 1):             "line 10: expected 12 probabilities of c, found 11",
+		strings.Replace(weka, "nature", "utility", 1):            "line 4: expected a variable of the type nature",
+		strings.Replace(weka, "<GIVEN>b", "<GIVEN>d", 1):         `line 9: expected a variable that the file declares, found "d"`,
+		with("[ 3 ] { 20, 10, x/y", "[ 9 ] { 1 2 3 4 5 6 7 8 1"): "line 3: expected a state that b does not have already",
 		variables:                              "line 4: expected a probability block for c, found none",
 		variables + rows[:40]:                  `line 8: expected "}", found the end of the file`,
 		variables + rows + rows:                "line 15: expected one table for c, found a second after that of line 7",
@@ -93,4 +110,4 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	})
 }
 
-func FuzzRead(f *testing.F) { formattest.Fuzz(f, "m.bif", variables+rows, javaBayes) }
+func FuzzRead(f *testing.F) { formattest.Fuzz(f, "m.bif", variables+rows, javaBayes, weka) }

@@ -10,17 +10,18 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/table"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/tables"
 )
 
 const (
-	// maxEntries is the most entries of all tables together, which `default` rows can reach in a short file.
-	maxEntries = 1 << 28
+	// blocksInTile is how many tables one core reads at a time.
+	blocksInTile = 64
 	// sloppySum is how far a row may miss 1 by rounding before the user is told.
 	sloppySum = 0.02
 )
 
 // model reads the tables and builds the graph.
-func (n *network) model() (*format.Model, error) {
+func (n *network) model(in *format.Input) (*format.Model, error) {
 	g := &factornode.Graph{}
 	for _, v := range n.variables {
 		if _, err := g.AddDiscrete(v.name, v.states...); err != nil {
@@ -28,14 +29,16 @@ func (n *network) model() (*format.Model, error) {
 		}
 	}
 	scopes, dense, names := factornode.Scopes{Starts: []int32{0}}, table.NewDense(), factornode.Named()
+	// A number takes two bytes at least, but a default row stands for many.
+	maxEntries := tables.MostEntries(len(n.bytes) / 2)
 	for i := range n.blocks {
-		if err := n.readScope(i); err != nil {
+		if err := n.findScope(i); err != nil {
 			return nil, err
 		}
 		scope, entries := n.blocks[i].scope, 1
 		for _, v := range scope {
 			if entries *= len(n.variables[v].states); dense.Starts[i]+entries > maxEntries {
-				return nil, n.fault(n.blocks[i].head, fmt.Sprintf("tables of at most %d entries in all", maxEntries), "more")
+				return nil, n.fault(n.blocks[i].head, fmt.Sprintf("tables of at most %d entries in all, in a file of this length", maxEntries), "more")
 			}
 		}
 		scopes.Vars = append(scopes.Vars, scope...)
@@ -48,23 +51,40 @@ func (n *network) model() (*format.Model, error) {
 	}
 
 	dense.Values = make([]float64, dense.Starts[len(n.blocks)])
-	var sloppy []string
-	for i, b := range n.blocks {
-		last := len(b.scope) - 1
-		r := tableReader{network: n, graph: g, parents: b.scope[:last], child: &n.variables[b.scope[last]], weights: dense.Table(i, nil).Values}
-		if err := r.read(b); err != nil {
-			return nil, err
-		}
-		if !r.sumsToOne() {
-			sloppy = append(sloppy, r.child.name)
-		}
+	sloppy, err := n.readTables(in, g, dense)
+	if err != nil {
+		return nil, err
 	}
 	model := &format.Model{Graph: g}
 	if len(sloppy) > 0 {
 		model.Notes = []string{"Rows of the tables of " + factornode.List(sloppy, strings.Clone) + " do not sum to 1. They are used as written."}
 	}
-	_, err := g.AddFactors(names, dense, scopes)
+	_, err = g.AddFactors(names, dense, scopes)
 	return model, err
+}
+
+// readTables fills the tables on several cores, and returns the children of those whose rows do not sum to 1.
+func (n *network) readTables(in *format.Input, g *factornode.Graph, dense *table.Dense) (sloppy []string, err error) {
+	type tile struct {
+		sloppy []string
+		err    error
+	}
+	for t := range format.Tiles(in, len(n.blocks), blocksInTile, func(first, end int) (t tile) {
+		r := tableReader{network: n, graph: g}
+		for i := first; i < end && t.err == nil; i++ {
+			scope := n.blocks[i].scope
+			r.parents, r.child, r.weights, r.fallback = scope[:len(scope)-1], &n.variables[scope[len(scope)-1]], dense.Table(i, nil).Values, nil
+			if t.err = r.read(n.blocks[i]); !r.sumsToOne() {
+				t.sloppy = append(t.sloppy, r.child.name)
+			}
+		}
+		return t
+	}) {
+		if sloppy = append(sloppy, t.sloppy...); t.err != nil {
+			return nil, t.err
+		}
+	}
+	return sloppy, nil
 }
 
 // tableReader fills the table of one probability block, in which the child changes fastest.
@@ -81,7 +101,9 @@ type tableReader struct {
 }
 
 func (r *tableReader) read(b block) error {
-	r.given = make([]bool, len(r.weights)/len(r.child.states))
+	if r.given = make([]bool, len(r.weights)/len(r.child.states)); b.plain {
+		return r.readNumbers(r.weights, b.body)
+	}
 	for rest := b.body; rest.from < rest.to; rest = r.trim(rest) {
 		end := r.find(rest, ';')
 		if err := r.readStatement(r.trim(span{rest.from, end})); err != nil {
@@ -136,7 +158,7 @@ func (r *tableReader) readRow(rest span) error {
 	row := 0
 	for i, item := range r.items {
 		parent := &r.variables[r.parents[i]]
-		state, known := parent.byState[string(r.name(item))]
+		state, known := parent.state(r.name(item))
 		if !known {
 			return r.unexpected(item, "a state of "+parent.name+" ("+factornode.List(parent.states, strings.Clone)+")")
 		}

@@ -10,20 +10,19 @@ import (
 // span is a stretch of a file's text.
 type span struct{ from, to int }
 
-// text is a whole file with its comments blanked out. BIF has no rule for what
+// text is a whole file. BIF has no rule for what
 // a name may hold, so it is cut at the punctuation that is due, not into tokens.
 type text struct {
 	path  string
 	bytes []byte
 }
 
-func newText(path string, content []byte) *text {
-	format.MendLineEnds(content)
-	t := &text{path: path, bytes: content}
+func (t *text) blankComments() {
+	content := t.bytes
 	for rest := (span{0, len(content)}); ; {
 		at := t.find(rest, '/')
 		if at+1 >= len(content) {
-			return t
+			return
 		}
 		closer := ""
 		switch {
@@ -38,18 +37,23 @@ func newText(path string, content []byte) *text {
 	}
 }
 
-// blankOut blanks a comment, keeping its newlines, and returns where it ends.
+// blankOut blanks a comment, and returns where it ends.
 func (t *text) blankOut(from int, closer string) int {
 	end := len(t.bytes)
 	if length := bytes.Index(t.bytes[from+2:], []byte(closer)); length >= 0 {
 		end = from + 2 + length + len(closer)
 	}
-	for at := from; at < end; at++ {
+	t.blank(span{from, end})
+	return end
+}
+
+// blank keeps only the newlines of s.
+func (t *text) blank(s span) {
+	for at := s.from; at < s.to; at++ {
 		if t.bytes[at] != '\n' {
 			t.bytes[at] = ' '
 		}
 	}
-	return end
 }
 
 func (t *text) of(s span) []byte { return t.bytes[s.from:s.to] }

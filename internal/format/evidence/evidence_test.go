@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,7 +14,7 @@ import (
 	"github.com/lent-inference/lent/internal/jobtest"
 )
 
-func network(t *testing.T) *factornode.Graph {
+func network(t testing.TB) *factornode.Graph {
 	g := &factornode.Graph{}
 	_, err := g.AddDiscrete("smoke", "yes", "no")
 	jobtest.Must(t, err)
@@ -25,7 +26,7 @@ func network(t *testing.T) *factornode.Graph {
 }
 
 // observed returns what a file, or else NAME=VALUE, clamps in the network.
-func observed(t *testing.T, file, text string) (string, error) {
+func observed(t testing.TB, file, text string) (string, error) {
 	g := network(t)
 	set := NewSet(g)
 	read := func() error { return set.Observe(text) }
@@ -39,7 +40,9 @@ func observed(t *testing.T, file, text string) (string, error) {
 	}
 	jobtest.Must(t, set.Clamp())
 	view, err := factornode.NewView(g)
-	jobtest.Must(t, err)
+	if err != nil {
+		return "contradictory", nil
+	}
 	var clamps []string
 	for v := range factornode.Var(len(g.Spaces())) {
 		if view.Narrowed(v) {
@@ -92,7 +95,7 @@ func TestFaultsSayWhatWouldFit(t *testing.T) {
 	}
 }
 
-func readCases(t *testing.T, text, id string) (*format.Model, error) {
+func readCases(t testing.TB, text, id string) (*format.Model, error) {
 	model, path := &format.Model{Graph: network(t)}, filepath.Join(t.TempDir(), "cases.csv")
 	jobtest.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return model, ReadCases(model, path, id)
@@ -126,4 +129,21 @@ func TestCases(t *testing.T) {
 		_, err := readCases(t, c.text, c.id)
 		formattest.WantBadInput(t, err, c.want)
 	}
+}
+
+func FuzzEvidence(f *testing.F) {
+	formattest.FuzzText(f, func(t testing.TB, text string) error {
+		_, numbers := observed(t, "e.evid", text)
+		_, table := observed(t, "e.csv", text)
+		_, flag := observed(t, "", text)
+		return errors.Join(numbers, table, flag)
+	}, "1\n2 0 1 1 3", "variable;value\nage;>=7.5\nplace;\"1, 2\"\nx[a=b];1,5", "x[a=b]=2")
+}
+
+func FuzzCases(f *testing.F) {
+	formattest.FuzzText(f, func(t testing.TB, text string) error {
+		_, named := readCases(t, text, "id")
+		_, numbered := readCases(t, text, "")
+		return errors.Join(named, numbered)
+	}, "id,Smoke,age\na,YES,NA\n,,\nb,?,1.0\n")
 }

@@ -13,16 +13,12 @@ import (
 
 func init() { format.Register(format.Format{Name: "fg", Extensions: []string{".fg"}, Read: read}) }
 
-const (
-	// maxLabel is the largest whole number that a float64 holds with all those below it.
-	maxLabel = 1 << 53
-	// maxZeros is the most entries, over all tables, that a file may leave out.
-	maxZeros = 1 << 28
-)
+// maxLabel is the largest whole number that a float64 holds with all those below it.
+const maxLabel = 1 << 53
 
 func read(in *format.Input, _ format.Options) (*format.Model, error) {
 	in.Comment = '#'
-	r := reader{numbers: format.NewNumbers(in), states: map[int64]int{}, starts: []int32{0}}
+	r := reader{numbers: format.NewNumbers(in), states: map[int64]int{}, seen: map[int]bool{}, starts: []int32{0}}
 	defer r.numbers.Close()
 	count := r.numbers.Int("the number of factors", 0, factornode.MaxItems)
 	for len(r.starts) <= count && r.numbers.Err() == nil {
@@ -44,7 +40,11 @@ type reader struct {
 	starts []int32
 	// weights has the tables that have not yet gone to the graph.
 	weights []float64
-	zeros   int
+	// written counts the entries that the file has listed. indices and listed have those of the table in hand.
+	written int
+	indices []int
+	listed  []float64
+	seen    map[int]bool
 }
 
 // readScope reads the variables of a factor, and returns the entries of its table.
@@ -64,8 +64,8 @@ func (r *reader) readScope() int {
 			r.numbers.Reject(fmt.Sprintf("%d, the number of states that variable %d had before", before, label))
 		}
 		r.states[label] = states
-		if entries *= states; entries > maxZeros {
-			r.numbers.Reject(fmt.Sprintf("a size that keeps the table within %d entries", maxZeros))
+		if entries *= states; entries > tables.MaxEntries {
+			r.numbers.Reject(fmt.Sprintf("a size that keeps the table within %d entries", tables.MaxEntries))
 			return 0
 		}
 	}
@@ -74,23 +74,41 @@ func (r *reader) readScope() int {
 	return entries
 }
 
+// readEntries reads what a table lists before it makes room for the rest, since a count may be false.
 func (r *reader) readEntries(entries int) {
 	listed := r.numbers.Int("the number of entries that are not zero", 0, entries)
-	if r.zeros += entries - listed; r.zeros > maxZeros {
-		r.numbers.Reject(fmt.Sprintf("tables that leave out at most %d entries in all", maxZeros))
+	r.indices, r.listed = r.indices[:0], r.listed[:0]
+	if len(r.seen) > 0 {
+		r.seen = map[int]bool{}
+	}
+	for len(r.indices) < listed && r.numbers.Err() == nil {
+		index := r.numbers.Int("the index of an entry", 0, entries-1)
+		r.checkNew(index)
+		r.indices, r.listed = append(r.indices, index), r.numbers.Append(r.listed, 1, "a finite weight that is not negative")
+	}
+	first := len(r.weights)
+	if r.written += listed; first+entries > tables.MostEntries(r.written) {
+		r.numbers.Reject(fmt.Sprintf("tables of at most %d entries in all, as they list only %d", tables.MostEntries(r.written), r.written))
 	}
 	if r.numbers.Err() != nil {
 		return
 	}
-	first := len(r.weights)
 	r.weights = append(r.weights, make([]float64, entries)...)
-	weights := r.weights[first:]
-	for i := 0; i < listed && r.numbers.Err() == nil; i++ {
-		index := r.numbers.Int("the index of an entry", 0, entries-1)
-		if weights[index] != 0 {
-			r.numbers.Reject("an index that the table does not have already")
-		}
-		r.numbers.Append(weights[:index], 1, "a finite weight that is not negative")
+	for i, index := range r.indices {
+		r.weights[first+index] = r.listed[i]
+	}
+}
+
+// checkNew refuses an index that the table in hand has already. While they ascend, as usual, none needs looking up.
+func (r *reader) checkNew(index int) {
+	if last := len(r.indices) - 1; len(r.seen) == 0 && (last < 0 || index > r.indices[last]) {
+		return
+	}
+	for _, earlier := range r.indices[len(r.seen):] {
+		r.seen[earlier] = true
+	}
+	if r.seen[index] {
+		r.numbers.Reject("an index that the table does not have already")
 	}
 }
 

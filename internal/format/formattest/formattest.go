@@ -3,6 +3,7 @@ package formattest
 
 import (
 	"errors"
+	"runtime/metrics"
 	"strings"
 	"testing"
 
@@ -38,12 +39,29 @@ func Refuses(t *testing.T, name string, messages map[string]string) {
 	}
 }
 
-// Fuzz checks that a reader gives a model or bad input, whatever the text. Each seed is also cut short at every byte.
-func Fuzz(f *testing.F, name string, seeds ...string) {
+// Frugal fails the test if read allocates more than a text justifies: a fixed allowance, and some bytes for each of its own.
+func Frugal(t testing.TB, text string, read func()) {
+	t.Helper()
+	// That is a few copies of the largest table that a short file may imply.
+	const allowance, forEachByte = 512 << 20, 8 << 10
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	before := samples[0].Value.Uint64()
+	read()
+	metrics.Read(samples)
+	if used := samples[0].Value.Uint64() - before; used > allowance+forEachByte*uint64(len(text)) {
+		t.Errorf("%d bytes of text took %d bytes of memory", len(text), used)
+	}
+}
+
+// FuzzText checks that read frugally gives no error or bad input, whatever the text. Each seed is also cut short at every byte.
+func FuzzText(f *testing.F, read func(t testing.TB, text string) error, seeds ...string) {
 	check := func(t testing.TB, text string) {
-		if _, err := format.Read(name, strings.NewReader(text), format.Options{Threads: 1}); err != nil {
-			WantBadInput(t, err, "")
-		}
+		Frugal(t, text, func() {
+			if err := read(t, text); err != nil {
+				WantBadInput(t, err, "")
+			}
+		})
 	}
 	for _, seed := range seeds {
 		f.Add(seed)
@@ -52,4 +70,12 @@ func Fuzz(f *testing.F, name string, seeds ...string) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) { check(t, text) })
+}
+
+// Fuzz is FuzzText for the format of a file name.
+func Fuzz(f *testing.F, name string, seeds ...string) {
+	FuzzText(f, func(_ testing.TB, text string) error {
+		_, err := format.Read(name, strings.NewReader(text), format.Options{Threads: 1})
+		return err
+	}, seeds...)
 }

@@ -22,7 +22,7 @@ import (
 )
 
 // sample returns a result with rows in every topic, made from a header that has been through its bytes.
-func sample(t *testing.T, at belief.Temperature) *Result {
+func sample(t testing.TB, at belief.Temperature) *Result {
 	g := &factornode.Graph{}
 	_, err := g.AddDiscrete(`=cmd("a,b")`, "-1.5", "-x")
 	jobtest.Must(t, err)
@@ -250,4 +250,13 @@ func TestAReportReplacesOnlyAReport(t *testing.T) {
 	if wantFiles(t, dir, map[string]string{ReportFile: "mine"}); listing(t, dir) != ReportFile {
 		t.Errorf("the folder has %s", listing(t, dir))
 	}
+}
+
+func FuzzStart(f *testing.F) {
+	dir := f.TempDir()
+	jobtest.Must(f, sample(f, belief.Sum).Write(f.Context(), dir, Options{}))
+	formattest.FuzzText(f, func(t testing.TB, text string) error {
+		jobtest.Must(t, os.WriteFile(filepath.Join(dir, MomentsFile), []byte(text), 0o600))
+		return Start(sample(t, belief.Sum).Model, dir)
+	}, "variable,component,mean\nlevel[0],0,1\nlevel[1],1,2\nlevel[1],0,3\n")
 }

@@ -17,6 +17,13 @@ const (
 	MaxEntries = 1 << 30
 )
 
+// MostEntries returns how many entries all tables of a file may have, if it leaves some out and writes that many.
+// So a short file cannot claim much memory.
+func MostEntries(written int) int {
+	const free, forEach = 1 << 24, 256
+	return min(free+forEach*written, MaxEntries)
+}
+
 // shortestRun is the fewest factors that are worth a batch of their own.
 const shortestRun = 64
 

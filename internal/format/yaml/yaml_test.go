@@ -1,15 +1,18 @@
 package yaml
 
 import (
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/formattest"
 	"github.com/lent-inference/lent/internal/jobtest"
 	"github.com/lent-inference/lent/internal/plan"
 )
@@ -119,12 +122,36 @@ func FuzzModelFile(f *testing.F) {
 		}
 		f.Add(strings.ReplaceAll(string(text), " / ", " * "))
 	}
+	f.Add("constants: {c: [1, 2]}\nplates: {k: 2, s: [a, b]}\nvariables:\n  z[k]: categorical(s)\n  w: vector(2)\nfactors:\n  p: w ~ Normal(0, 1)\n" +
+		"  e: {is: 'Energy(c[z[k]] * (z[k] == z[k-1]))', weight: 2}\n  n: c[k] ~ NegativeBinomial(exp(w[k]), 3)\nobserve:\n  z[0]: '\"a\"'\npredict:\n  u: w[0] < w[1]\n")
+	// A plate is as large as the file says, so large numbers only take time.
+	large := regexp.MustCompile(`\d{5}|\d\.?[eE]`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.ContainsAny(text, `/\`) {
+		if strings.ContainsAny(text, `/\`) || large.MatchString(text) {
 			t.Skip()
 		}
-		if _, err := format.Read(examples+"m.yaml", strings.NewReader(text), format.Options{}); err != nil && !strings.Contains(err.Error(), examples) {
+		model, err := format.Read(examples+"m.yaml", strings.NewReader(text), format.Options{})
+		if err != nil && !strings.Contains(err.Error(), examples) {
 			t.Errorf("the error %q names no file", err)
 		}
+		if err != nil || model.Graph.Factors() > 2000 {
+			return
+		}
+		options := factornode.DefaultOptions()
+		options.Budget = factornode.Cost{Work: 1e7, Bytes: 1e8}
+		_, err = plan.Make(model.Graph, options, factornode.Serial{})
+		if fault, blamed := errors.AsType[*factornode.Error](err); err != nil && (!blamed || fault.Class == factornode.Failed) {
+			t.Errorf("planning failed: %v", err)
+		}
 	})
+}
+
+func FuzzParameters(f *testing.F) {
+	const model = "plates: {k: [a, b]}\nparameters:\n  p[k]: simplex(2)\n  s: covariance(1)\nfactors:\n  f: 1 ~ Categorical(p[k])\n  g: vec(1) ~ MvNormal(0, s)\n"
+	path := filepath.Join(f.TempDir(), "parameters.csv")
+	formattest.FuzzText(f, func(t testing.TB, text string) error {
+		jobtest.Must(t, os.WriteFile(path, []byte(text), 0o600))
+		_, err := format.Read("m.yaml", strings.NewReader(model), format.Options{Parameters: path})
+		return err
+	}, "parameter,component,value\np[a],0,0.5\np[a],1,0.5\np[b],0,0\np[b],1,1\ns,0,2\n")
 }
