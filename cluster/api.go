@@ -159,11 +159,23 @@ func (c *controller) nodes(context.Context, struct{}) (nodes []NodeStatus, err e
 	return nodes, nil
 }
 
+// placedIn returns a job if it is placed in that epoch, and else no error only if the epoch is over. A follower
+// may apply a placement before the leader has, and what it then tells must be told again.
+func (c *controller) placedIn(number, epoch int64) (*state.Job, error) {
+	v := c.machine.view()
+	switch job := v.Job(number); {
+	case number > v.LastJob || job != nil && job.Epoch < epoch:
+		return nil, transport.ErrUnavailable
+	case job != nil && job.Epoch == epoch && job.Placed():
+		return job, nil
+	}
+	return nil, nil
+}
+
 // news commits what a job's nodes tell, with the ledger's totals.
 func (c *controller) news(_ context.Context, command state.Command) (none struct{}, err error) {
-	job := c.machine.view().Job(command.Job)
-	if job == nil || job.Epoch != command.Epoch || !job.Placed() {
-		_, err = c.current()
+	job, err := c.placedIn(command.Job, command.Epoch)
+	if job == nil {
 		return none, err
 	}
 	switch command.Op {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -253,5 +254,18 @@ func TestABlobThatIsWrittenAfterItWasCollectedGoesAgain(t *testing.T) {
 	for range 3 {
 		jobtest.Eventually(t, "the states to go", func() bool { return len(c.blobs("1/state_*")) == 0 })
 		jobtest.Must(t, node.replicas.Put(c.ctx, checkpoint.Name{Job: 1, Kind: checkpoint.State}, []string{node.self.ID}, 1, []byte("late")))
+	}
+}
+
+func TestWhatAFollowerTellsAheadOfTheLeaderIsNotAcknowledged(t *testing.T) {
+	c := newCluster(t, 1, nil)
+	over := c.finish(c.submit(short), short).Epoch
+	conn := c.nodes[0].conn
+	for epoch, want := range map[int64]error{over: nil, over + 1: transport.ErrUnavailable} {
+		_, posted := postingsAPI.Call(c.ctx, conn, jobtest.Patience, postings{Job: 1, Epoch: epoch})
+		_, told := newsAPI.Call(c.ctx, conn, jobtest.Patience, state.Command{Op: state.Finish, Job: 1, Epoch: epoch})
+		if !errors.Is(posted, want) || !errors.Is(told, want) {
+			t.Errorf("in epoch %d, postings got %v and news %v", epoch, posted, told)
+		}
 	}
 }

@@ -91,7 +91,8 @@ func (l *ledgers) prune(s state.State) {
 }
 
 func (c *controller) post(_ context.Context, batch postings) (term uint64, err error) {
-	if job := c.machine.view().Job(batch.Job); job != nil && job.Epoch == batch.Epoch {
+	job, err := c.placedIn(batch.Job, batch.Epoch)
+	if job != nil {
 		c.ledgers.with(job, func(held *ledger) {
 			for _, posting := range batch.Postings {
 				if posting.Round == finalRound {
@@ -103,7 +104,7 @@ func (c *controller) post(_ context.Context, batch postings) (term uint64, err e
 			}
 		})
 	}
-	return c.term, nil
+	return c.term, err
 }
 
 // freshLedger asks a job's cells for their accounts, and answers when all have posted or the time is up.
