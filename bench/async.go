@@ -1,33 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"syscall"
-	"time"
-)
 
-// throttle lets a process run for a quarter of the time, until the function that it returns is called.
-func throttle(process *os.Process) (release func()) {
-	const running, stopped = 2 * time.Millisecond, 6 * time.Millisecond
-	released, ended := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(ended)
-		for {
-			_ = process.Signal(syscall.SIGSTOP)
-			time.Sleep(stopped)
-			_ = process.Signal(syscall.SIGCONT)
-			select {
-			case <-released:
-				return
-			case <-time.After(running):
-			}
-		}
-	}()
-	return func() { close(released); <-ended }
-}
+	"github.com/lent-inference/lent/internal/jobtest"
+)
 
 // withASlowNode is the time of a job's rounds, to the tolerance, while one follower is throttled.
 func (n *nodes) withASlowNode(args []string) (measurement, error) {
@@ -46,7 +26,9 @@ func (n *nodes) withASlowNode(args []string) (measurement, error) {
 	if _, err := n.submit(append(args, "--name", "timed")...); err != nil {
 		return measurement{}, err
 	}
-	defer throttle(n.processes[slow].Process)()
+	throttled, release := context.WithCancel(n.ctx)
+	defer release()
+	go jobtest.Throttle(throttled, n.processes[slow].Process, 0.25)
 	status, err := n.Wait(n.ctx, "timed", nil)
 	if err == nil && !status.Converged {
 		err = errors.New("the job did not converge")

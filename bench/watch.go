@@ -3,8 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -68,28 +66,13 @@ type effort struct {
 func (n *nodes) effort() (e effort, err error) {
 	for i, cmd := range n.processes {
 		cpu, _ := usageOf(cmd.Process)
-		sent, err := sentBy(transport.Address(n.addresses[i]))
+		metrics, err := scrape(n.addresses[i])
 		if err != nil {
 			return e, err
 		}
-		e.cpu, e.sent = append(e.cpu, cpu), e.sent+sent
+		e.cpu, e.sent = append(e.cpu, cpu), e.sent+metrics[`lent_message_bytes_total{direction="sent"}`]
 	}
 	return e, nil
-}
-
-func sentBy(node transport.Address) (sent float64, err error) {
-	response, err := http.Get("http://" + node.At(transport.HTTPPort) + "/metrics")
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err
-	}
-	_, after, _ := strings.Cut(string(text), `message_bytes_total{direction="sent"}`)
-	_, err = fmt.Sscan(after, &sent)
-	return sent, err
 }
 
 // busiestSince returns by what share the busiest node's processor time exceeds the mean.

@@ -24,7 +24,14 @@ func liveHeap() uint64 {
 	return stats.HeapAlloc
 }
 
-// Each subscription has a goroutine, so their count covers both.
+func (l *Local) subscriptions() (count int) {
+	for _, node := range l.nodes {
+		count += node.server.Subscriptions()
+	}
+	return count
+}
+
+// `go run ./bench churn` measures the same on processes, with ten times the jobs.
 func TestManyJobsLeaveNothingBehind(t *testing.T) {
 	const clients = 20
 	local, err := StartLocal(t.Context(), 3, 3, 1e9)
@@ -55,10 +62,12 @@ func TestManyJobsLeaveNothingBehind(t *testing.T) {
 	}
 	work(clients)
 	goroutines, heap := runtime.NumGoroutine(), liveHeap()
+	subscriptions := local.subscriptions()
 	work(*manyJobs)
+	jobtest.Eventually(t, "subscriptions to return", func() bool { return local.subscriptions() <= subscriptions })
 	// Raft's connections come and go, and its caches and those of NATS fill up to their bounds.
 	jobtest.Eventually(t, "goroutines and memory to return", func() bool {
-		return runtime.NumGoroutine() <= goroutines+15 && liveHeap() < heap+8<<20
+		return runtime.NumGoroutine() <= goroutines+15 && liveHeap() < heap+3<<20
 	})
 	t.Logf("goroutines: %d, then %d; heap: %d, then %d", goroutines, runtime.NumGoroutine(), heap, liveHeap())
 }

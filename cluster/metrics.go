@@ -81,6 +81,7 @@ func (c collector) collectNode(out samples, s state.State) {
 		out.add("messages_total", "The node's NATS messages.", float64(counts[0]), "direction", direction)
 		out.add("message_bytes_total", "The bytes of the node's NATS messages.", float64(counts[1]), "direction", direction)
 	}
+	out.add("subscriptions", "The NATS subscriptions that the node knows of.", float64(c.server.Subscriptions()))
 	out.add("resends_total", "The frames that the node sent again after a loss.", float64(traffic.Resent))
 	out.add("recoveries_total", "The times that the node, as leader, placed a job again after it lost an epoch.", float64(c.recoveries.Load()))
 }

@@ -41,6 +41,7 @@ type Node struct {
 	machine  *machine
 	gossip   *gossip
 	raft     *raft.Raft
+	server   *transport.Server
 	conn     *transport.Conn
 	replicas *checkpoint.Replicas
 	worker   *worker
@@ -180,7 +181,7 @@ func (n *Node) startTransport() error {
 	if err != nil {
 		return err
 	}
-	n.conn = server.Conn
+	n.server, n.conn = server, server.Conn
 	service := transport.NewService(n.ctx, n.conn)
 	n.replicas = checkpoint.Serve(service, n.conn, checkpoint.Home{
 		Node: n.self.ID, Store: n.store, Log: n.log, Awaits: n.awaitsUpload,
@@ -188,7 +189,7 @@ func (n *Node) startTransport() error {
 	})
 	heartbeatsOf("*").Listen(service, n.hear)
 	accountsAt(n.self.ID).Listen(service, n.worker.askAccounts)
-	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.scrub, n.evacuate, n.recordCluster, n.warnOfExpiry} {
+	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.scrub, n.rest, n.evacuate, n.recordCluster, n.warnOfExpiry} {
 		service.Go(func() { duty(n.ctx) })
 	}
 	n.onClose(func() error {

@@ -3,6 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/lent-inference/lent/checkpoint"
@@ -16,6 +19,8 @@ const (
 	// collectPause and mendPause gather changes, and keep upkeep out of the way of a recovery.
 	collectPause = 100 * time.Millisecond
 	mendPause    = 2 * time.Second
+	// restAfter is how long a node is idle before it gives memory back.
+	restAfter = time.Second
 	// scrubEvery is the time between two readings of all that a node stores.
 	scrubEvery = 24 * time.Hour
 )
@@ -79,6 +84,22 @@ func (n *Node) scrub(ctx context.Context) {
 	n.machine.await(ctx, n.admitted)
 	for pause := mendPause; transport.Sleep(ctx, pause) == nil; pause = scrubEvery {
 		n.replicas.Scrub(ctx)
+	}
+}
+
+// rest gives memory back to the system whenever the node has fallen idle. Left to itself, Go takes many minutes over that.
+func (n *Node) rest(ctx context.Context) {
+	for !n.config.throwaway && ctx.Err() == nil {
+		v := n.machine.view()
+		if transport.Sleep(ctx, restAfter) != nil || n.machine.view() != v {
+			continue
+		}
+		if !slices.ContainsFunc(v.Jobs, func(job *state.Job) bool { return job.Phase != state.Live && job.ShareOf(n.self.ID) >= 0 }) {
+			// The first collection only retires the pools of buffers.
+			runtime.GC()
+			debug.FreeOSMemory()
+		}
+		receive(ctx, v.outdated)
 	}
 }
 

@@ -65,6 +65,9 @@ func StartServer(config ServerConfig) (*Server, error) {
 	return nil, err
 }
 
+// Subscriptions counts those that the server knows of, on any node.
+func (s *Server) Subscriptions() int { return int(s.server.NumSubscriptions()) }
+
 // Close stops the server and waits for it.
 func (s *Server) Close() {
 	s.Conn.Close()
@@ -90,6 +93,8 @@ func (c ServerConfig) options() *server.Options {
 			ConnectRetries: 600,
 		},
 		ReconnectErrorReports: 3600,
+		// By default it remembers the last 10,000 clients, for a monitor that is not served.
+		MaxClosedClients: 1,
 	}
 	for _, peer := range c.Peers {
 		if peer != c.Advertise {
