@@ -9,6 +9,7 @@ import (
 	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/format/result"
 	"github.com/lent-inference/lent/internal/jobtest"
 )
 
@@ -21,7 +22,7 @@ func storedParts() []codec.Coder {
 				cell.CodeState(c)
 			}
 		}),
-		&actors.Position{}, &about{}, &factornode.Output{}, &factornode.Status{},
+		&actors.Position{}, &result.About{}, &factornode.Output{}, &factornode.Status{},
 	}
 }
 
@@ -44,7 +45,7 @@ func FuzzBlobs(f *testing.F) {
 			cell := program.Cells[0]
 			for part, value := range []codec.Coder{
 				codec.Func(func(c *codec.Codec) { factornode.Cells.Code(&cell, c); cell.CodeState(c) }),
-				&actors.Position{Driver: program.Driver}, &about{header: plan.header}, new(cell.Output()), new(program.Driver.Status()),
+				&actors.Position{Driver: program.Driver}, &result.About{Header: plan.header}, new(cell.Output()), new(program.Driver.Status()),
 			} {
 				jobtest.Must(f, codec.Unmarshal(codec.Marshal(value), storedParts()[part]))
 				f.Add(uint8(part), codec.Marshal(value))

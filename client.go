@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 
@@ -24,13 +23,11 @@ var ErrCancelled = cluster.ErrCancelled
 
 // Client submits plans to a cluster and fetches their results. The embedded
 // client has the rest of job control: Jobs, Status, Wait, Pause, Resume, Cancel,
-// Remove, Checkpoint and Nodes.
+// Remove, Checkpoint, Nodes and Factor.
 type Client struct {
 	*cluster.Client
 	// Warning is a sentence for the user if the credentials are near their end, or the versions may not fit.
 	Warning string
-
-	queried queried
 }
 
 // Dial connects to any node of a cluster. Credentials is the path of a client.pem.
@@ -60,32 +57,6 @@ type SubmitOptions struct {
 	Write WriteOptions
 }
 
-// about is what is kept with a job for whoever fetches its result.
-type about struct {
-	header result.Header
-	wanted WriteOptions
-}
-
-func (a *about) Code(c *codec.Codec) {
-	a.header.Code(c)
-	wantedFiles(&a.wanted).Code(c)
-}
-
-func wantedFiles(wanted *WriteOptions) codec.Coder {
-	return codec.Func(func(c *codec.Codec) {
-		c.String((*string)(&wanted.Files))
-		c.Strings(&wanted.Only)
-	})
-}
-
-func readAbout(data []byte) (*about, error) {
-	a := &about{}
-	if err := codec.Unmarshal(data, a); err != nil {
-		return nil, fmt.Errorf("reading the names of the job's model: %w", err)
-	}
-	return a, nil
-}
-
 // Submit uploads a plan, which is then used up. Once it has returned, the job is as durable as the cluster.
 func (c *Client) Submit(ctx context.Context, p *Plan, options SubmitOptions) (JobStatus, error) {
 	submission, err := p.submission(options)
@@ -108,11 +79,11 @@ func (p *Plan) submission(options SubmitOptions) (cluster.Submission, error) {
 		spec.Limit = max(p.options.Time-spec.Loading-spec.Planning, 1)
 	}
 	// Without its times, the same plan has the same bytes.
-	kept := about{header: p.header, wanted: options.Write}
-	kept.header.Seconds = result.Seconds{}
+	kept := result.About{Header: p.header, Wanted: options.Write}
+	kept.Header.Seconds = result.Seconds{}
 	submission := cluster.Submission{Spec: spec, Program: program, About: codec.Marshal(&kept)}
 	if spec.Stay {
-		submission.Source, p.source = codec.Append(p.source, wantedFiles(&options.Write)), nil
+		submission.Source, p.source = codec.Append(p.source, &options.Write), nil
 	}
 	return submission, nil
 }
@@ -123,35 +94,52 @@ func inSeconds(seconds float64) time.Duration { return time.Duration(seconds * f
 type JobResult struct {
 	*Result
 	Wanted WriteOptions
+	// Revision counts the changes to a live job that it reflects.
+	Revision int64
 }
 
 // Result downloads the result of a job that is live or has ended. For one that failed, it returns the error that Run would have.
+// That of a live job has every change that was acknowledged.
 func (c *Client) Result(ctx context.Context, job string) (JobResult, error) {
+	for {
+		if solved, err := c.download(ctx, job); !errors.Is(err, cluster.ErrSuperseded) {
+			return solved, err
+		}
+	}
+}
+
+func (c *Client) download(ctx context.Context, job string) (JobResult, error) {
 	began := time.Now()
 	outcome, err := c.Outcome(ctx, job)
 	if err != nil {
 		return JobResult{}, err
 	}
-	kept, err := readAbout(outcome.About)
+	kept, err := result.ReadAbout(outcome.About)
 	if err != nil {
 		return JobResult{}, err
 	}
 	record := outcome.Record
 	if record.Phase == state.Failed {
-		return JobResult{}, record.Fault.Named(kept.header.Model.Graph)
+		return JobResult{}, record.Fault.Named(kept.Header.Model.Graph)
+	}
+	if err := outcome.Edits.Clamp(kept.Header.Model.Graph); err != nil {
+		return JobResult{}, err
 	}
 	// All that a job spends outside the rounds that count is taken as loading: its upload, queueing and recoveries.
 	outside := max(record.Ended.Sub(record.Submitted)-record.Progress.Elapsed, 0)
-	kept.header.Seconds = result.Seconds{
+	kept.Header.Seconds = result.Seconds{
 		Load: (record.Loading + outside).Seconds(), Plan: record.Planning.Seconds(), Solve: record.Progress.Elapsed.Seconds(),
 	}
-	solved, err := newResult(result.Receive(&kept.header, outcome.Status, outcome.Outputs))
+	if record.Revision > 0 {
+		kept.Header.Seconds.Load = 0
+	}
+	solved, err := newResult(result.Receive(&kept.Header, outcome.Status, outcome.Outputs))
 	if err != nil {
 		return JobResult{}, err
 	}
 	solved.Summary.Nodes, solved.Summary.Seconds.Write = record.Nodes, time.Since(began).Seconds()
 	solved.Summary.Epochs = epochsOf(record)
-	return JobResult{Result: solved, Wanted: kept.wanted}, nil
+	return JobResult{Result: solved, Wanted: kept.Wanted, Revision: record.Taken}, nil
 }
 
 func epochsOf(job *state.Job) (epochs []result.Epoch) {
@@ -179,14 +167,14 @@ func (c *Client) Ledger(ctx context.Context, job string) (Ledger, error) {
 	if err != nil {
 		return Ledger{}, err
 	}
-	kept, err := readAbout(accounts.About)
+	kept, err := result.ReadAbout(accounts.About)
 	if err != nil {
 		return Ledger{}, err
 	}
 	balance := &accounts.Balance
 	return Ledger{
 		Status: accounts.Status, Cells: balance.Cells, FirstSweep: balance.FirstSweep, LastSweep: balance.LastSweep,
-		Rankings: result.Rank(kept.header.Model.Graph, &balance.Entry),
+		Rankings: result.Rank(kept.Header.Model.Graph, &balance.Entry),
 	}, nil
 }
 

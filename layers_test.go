@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"actors/"},
 	{"checkpoint/"},
 	{"transport/"},
-	{"internal/plan/", "internal/format/", "internal/tabular/", "internal/report/", "internal/jobtest/"},
+	{"internal/live/", "internal/plan/", "internal/format/", "internal/tabular/", "internal/report/", "internal/jobtest/"},
 	{"factornode/"},
 	{"factornode"},
 	{"factornode/belief", "factornode/energy"},

@@ -38,8 +38,6 @@ type Options struct {
 	// Time, if not 0, stops the solving once the model has taken that long,
 	// loading and planning included. The result then has what there is.
 	Time time.Duration
-	// Stay keeps the model with its plan, so that the job that is submitted stays live and can be changed.
-	Stay bool
 	// Progress, if not nil, is called ten times a second while solving.
 	Progress func(factornode.Status)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/internal/live"
 	"github.com/lent-inference/lent/internal/plan"
 )
 
@@ -49,17 +50,11 @@ func NewPlan(model *Model, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	header := result.Header{Model: model.model.Outline(), Known: made.Known, Temperature: options.Temperature, Factors: made.Factors}
-	for _, choice := range made.Stages {
-		header.Stages = append(header.Stages, Stage{
-			Method: choice.Method, Why: choice.Why, Variables: choice.Variables, Factors: choice.Factors,
-			Cells: choice.Cells, Width: choice.Width, Operations: choice.Cost.Work, Bytes: choice.Cost.Bytes,
-		})
-	}
+	header := result.NewHeader(model.model, made, options.Temperature)
 	header.Seconds = result.Seconds{Load: model.loading.Seconds(), Plan: time.Since(began).Seconds()}
 	p := &Plan{options: options, program: made.Program, header: header}
 	if options.Stay {
-		p.source = codec.Marshal(&source{model: model.model, options: options})
+		p.source = codec.Marshal(&live.Source{Model: model.model, Options: options.Options})
 	}
 	return p, nil
 }
@@ -104,7 +99,7 @@ func (p *Plan) Run(ctx context.Context) (*Result, error) {
 	defer pool.Close()
 	ended, err := pool.Run(ctx, program, controls)
 	if err != nil {
-		return nil, named(err, p.header.Model.Graph)
+		return nil, factornode.WithNames(err, p.header.Model.Graph)
 	}
 	solved, err := newResult(result.New(&p.header, ended.Status, ended.Outputs))
 	if err != nil {
@@ -122,12 +117,4 @@ func (p *Plan) take() (factornode.Program, error) {
 	}
 	p.program = factornode.Program{}
 	return program, nil
-}
-
-// named puts the graph's names into an error of a cell or a driver.
-func named(err error, g *factornode.Graph) error {
-	if fault, ok := errors.AsType[*factornode.Error](err); ok {
-		return fault.Named(g)
-	}
-	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/factornode/manifold"
 	"github.com/lent-inference/lent/internal/format/result"
 )
 
@@ -44,57 +43,31 @@ func newResult(solved *result.Result, err error) (*Result, error) {
 	return &Result{Summary: &solved.Summary, Answer: solved.Answer, result: solved, find: solved.Model.Graph.VariableFinder()}, nil
 }
 
-// row returns a variable's row in a topic, or nil.
-func (r *Result) row(topic factornode.Topic, name string) (factornode.Var, []float64) {
+// belief is empty for a name that the model lacks.
+func (r *Result) belief(name string) Belief {
 	v, found := r.find(name)
 	if !found {
-		return 0, nil
+		return Belief{}
 	}
-	return v, r.Answer.Variable(topic, v)
+	return result.BeliefOf(r.Answer.Graph, v, r.Answer.Variable)
 }
 
 // Probabilities returns the posterior of a discrete variable by the names of its states, or nil if there is none.
 func (r *Result) Probabilities(variable string) map[string]float64 {
-	v, row := r.row(factornode.Probabilities, variable)
-	if row == nil {
-		return nil
-	}
-	byState := make(map[string]float64, len(row))
-	for state, p := range row {
-		byState[r.Answer.Graph.StateName(v, state)] = p
-	}
-	return byState
+	return r.belief(variable).Probabilities
 }
 
 // State returns the state of a discrete variable in the best assignment, or "" if there is none.
-func (r *Result) State(variable string) string {
-	v, row := r.row(factornode.Values, variable)
-	if row == nil || !r.Answer.Graph.Spaces()[v].IsDiscrete() {
-		return ""
-	}
-	return r.Answer.Graph.StateName(v, int(row[0]))
-}
+func (r *Result) State(variable string) string { return r.belief(variable).State }
 
 // Mean returns the components of a continuous variable's mean, or of its best value, or nil if there is none.
-func (r *Result) Mean(variable string) []float64 {
-	v, row := r.row(factornode.Values, variable)
-	if row == nil || r.Answer.Graph.Spaces()[v].IsDiscrete() {
-		return nil
-	}
-	return manifold.AppendComponents(nil, r.Answer.Graph.Spaces()[v], row)
-}
+func (r *Result) Mean(variable string) []float64 { return r.belief(variable).Mean }
 
 // Covariance returns the covariance of a continuous variable row by row, or nil if there is none.
-func (r *Result) Covariance(variable string) []float64 {
-	_, row := r.row(factornode.Covariances, variable)
-	return row
-}
+func (r *Result) Covariance(variable string) []float64 { return r.belief(variable).Covariance }
 
 // Parameter returns the value that was learned for a parameter, a matrix row by row, or nil if there is none.
-func (r *Result) Parameter(name string) []float64 {
-	_, row := r.row(factornode.Estimates, name)
-	return row
-}
+func (r *Result) Parameter(name string) []float64 { return r.belief(name).Estimate }
 
 // Write puts the result files in dir, in place of those of any earlier result there.
 func (r *Result) Write(ctx context.Context, dir string, options WriteOptions) error {

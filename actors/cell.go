@@ -51,7 +51,7 @@ func (a *cellActor) takeTurns() (err error) {
 		if a.phase != 0 {
 			a.inbox = a.mailbox.collect(a.inbox, a.phase)
 		}
-		outcome, err := a.cell.Step(a, factornode.Turn{Command: a.round.Command, Phase: int(a.phase), Inbox: a.inbox})
+		outcome, err := a.cell.Step(a, factornode.Turn{Command: a.round.Command, Self: a.id - a.round.Command.First, Phase: int(a.phase), Inbox: a.inbox})
 		clear(a.inbox)
 		a.inbox = a.inbox[:0]
 		if err != nil {

@@ -82,7 +82,7 @@ func (c *Conductor) Start() { actorSystem().Root.Send(c.pid, started{}) }
 
 // Report takes the report of a cell of any site. The last of a round wakes the driver.
 func (c *Conductor) Report(cell factornode.CellID, report []float64) {
-	c.reports[cell] = report
+	c.reports[c.round.Command.Before(cell)] = report
 	if c.unreported.Add(-1) == 0 {
 		actorSystem().Root.Send(c.pid, reported{})
 	}
@@ -96,6 +96,24 @@ func (c *Conductor) Ask(requests factornode.Requests) {
 	if requests.Accounts {
 		c.accounts.Store(true)
 	}
+}
+
+// Rest returns the position of a job that has ended, from which it ends again at once. Each call counts as a round without cells.
+func (c *Conductor) Rest() Position {
+	c.round = &Round{Number: c.round.Number + 1}
+	return Position{Driver: c.driver, Next: *c.round}
+}
+
+// Resume has a job that has ended go on after a change to some cells, unless its driver cannot hold that.
+// Neither it nor Rest may be called again before the next end.
+func (c *Conductor) Resume(change *factornode.Change, amended []factornode.CellID) bool {
+	if !factornode.Resume(c.driver, change, amended) {
+		return false
+	}
+	c.round, c.statusExpires = &Round{Number: c.round.Number}, time.Time{}
+	c.stop.Store(false)
+	actorSystem().Root.Send(c.pid, reported{})
+	return true
 }
 
 // Status returns where the job stood after a recent round.
@@ -122,7 +140,7 @@ func (c *Conductor) advance(decide bool) (err error) {
 	if decide {
 		var reports [][]float64
 		if c.round.Number > 0 {
-			reports = c.reports[c.round.Command.First:][:c.round.Command.Count]
+			reports = c.reports[:c.round.Command.Taking()]
 		}
 		command, more, err := c.driver.Next(reports, factornode.Requests{Stop: c.stop.Load(), Accounts: c.accounts.Swap(false), Threads: c.site.pool})
 		if err != nil {
@@ -138,7 +156,7 @@ func (c *Conductor) advance(decide bool) (err error) {
 	c.refreshStatus()
 	c.round.Sweep = c.status.Load().Sweeps
 	// The extra count ends a round that has no cells.
-	c.unreported.Store(int32(c.round.Command.Count) + 1)
+	c.unreported.Store(int32(c.round.Command.Taking()) + 1)
 	c.ensemble.Begin(c.round, c.driver)
 	if c.unreported.Add(-1) == 0 {
 		actorSystem().Root.Send(c.pid, reported{})

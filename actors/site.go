@@ -41,7 +41,6 @@ type Site struct {
 	outside Outside
 	// actors has an entry for each cell of the job, which is nil for those of other sites.
 	actors    []*cellActor
-	hosted    int
 	conductor *Conductor
 	living    sync.WaitGroup
 	halted    atomic.Bool
@@ -58,7 +57,6 @@ func (p *Pool) Host(cells []factornode.Cell, outside Outside) *Site {
 			hosted = append(hosted, factornode.CellID(id))
 		}
 	}
-	s.hosted = len(hosted)
 	// Neighbours have close indices, so a run of cells shares a lane.
 	for lane := range s.queue.lanes {
 		spawn := s.spawner(lane)
@@ -87,8 +85,8 @@ func (s *Site) spawner(lane int) func(actor.Actor, *mailbox) *actor.PID {
 // Begin starts a round in those of the site's cells that take part.
 func (s *Site) Begin(round *Round) {
 	root := actorSystem().Root
-	for _, a := range s.actors[round.Command.First:][:round.Command.Count] {
-		if a != nil {
+	for i := range round.Command.Taking() {
+		if a := s.actors[round.Command.Cell(i)]; a != nil {
 			root.Send(a.pid, round)
 		}
 	}
@@ -122,10 +120,24 @@ type visit struct {
 // every cell as that round left it, even if the next is begun at once. The
 // channel is closed after the last call, and never if the site halts first.
 func (s *Site) Visit(do func(id factornode.CellID, cell factornode.Cell)) <-chan struct{} {
+	return s.visit(s.actors, do)
+}
+
+// VisitSome is Visit for those of the given cells that the site has. During a round, it sees each between two turns.
+func (s *Site) VisitSome(cells []factornode.CellID, do func(id factornode.CellID, cell factornode.Cell)) <-chan struct{} {
+	actors := make([]*cellActor, len(cells))
+	for i, id := range cells {
+		actors[i] = s.actors[id]
+	}
+	return s.visit(actors, do)
+}
+
+func (s *Site) visit(actors []*cellActor, do func(id factornode.CellID, cell factornode.Cell)) <-chan struct{} {
 	v := &visit{do: do, done: make(chan struct{})}
-	v.unpaid.Store(int64(s.hosted) + 1)
-	for _, a := range s.actors {
+	v.unpaid.Store(1)
+	for _, a := range actors {
 		if a != nil {
+			v.unpaid.Add(1)
 			actorSystem().Root.Send(a.pid, v)
 		}
 	}

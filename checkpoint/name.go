@@ -19,11 +19,11 @@ func (m Manifest) Compare(other Manifest) int {
 // Kind is what a blob holds. A pack is a run of cells that is stored and placed as one.
 type Kind string
 
-// The kinds of blob. The first three are stored once, under the zero Manifest.
+// The kinds of blob. The first three are stored once for each plan, the upload's under the zero Manifest.
 const (
 	// About is what a client needs to name the results.
 	About Kind = "about"
-	// Source is what a client needs to plan a live job again.
+	// Source is what a node needs to change a live job, and to plan it again.
 	Source Kind = "source"
 	// Model is what never changes of the cells of a pack.
 	Model Kind = "model"
@@ -35,9 +35,13 @@ const (
 	Verdict Kind = "verdict"
 	// Output is the outputs of the cells of a pack.
 	Output Kind = "output"
+	// Edits is all in which a live job's model differs from its source.
+	Edits Kind = "edits"
+	// Change is a change to a live job that is too large for the log. Its pack is its revision.
+	Change Kind = "change"
 )
 
-var kinds = []Kind{About, Source, Model, Position, State, Verdict, Output}
+var kinds = []Kind{About, Source, Model, Position, State, Verdict, Output, Edits, Change}
 
 // blobFormat also stands for the coding of every cell and driver: a change to one needs a new version.
 var blobFormat = Format{Name: "blob", Version: 1}

@@ -23,9 +23,10 @@ const (
 	nodesAPI = transport.Endpoint[struct{}, []NodeStatus](transport.APIPrefix + "nodes")
 )
 
-// What the nodes of a job tell the controller. The answer to postings is the leader's term.
+// What the nodes of a job tell the controller. The answer to news is whether its epoch goes on with that revision,
+// and that to postings is the leader's term.
 const (
-	newsAPI     = transport.Endpoint[state.Command, struct{}]("lent.controller.news")
+	newsAPI     = transport.Endpoint[state.Command, bool]("lent.controller.news")
 	postingsAPI = transport.Endpoint[postings, uint64]("lent.controller.postings")
 )
 
@@ -46,8 +47,8 @@ func accountsAt(node string) transport.Topic[int64] {
 type jobQuery struct {
 	// Reference is an id or a name.
 	Reference string
-	// Number, if not 0, asks for that record instead, which may be hidden.
-	Number int64
+	// Change, if not 0, asks what has become of that change.
+	Change uint64
 	// Seen, if set, holds the answer back for a moment while the job stays in that phase.
 	Seen state.Phase
 }
@@ -56,6 +57,7 @@ type jobAnswer struct {
 	Status  JobStatus
 	Record  *state.Job
 	Balance energy.Balance
+	Fate    state.Fate
 	// Living lists the nodes that have blobs, and Copies says on how many of them a new one goes.
 	Living []string
 	Copies int
@@ -103,7 +105,10 @@ func (c *controller) command(_ context.Context, asked state.Command) (jobAnswer,
 
 func (c *controller) answer(v *view, job *state.Job) jobAnswer {
 	balance := c.ledgers.balance(job)
-	return jobAnswer{Status: describe(v.State, job, c.progress(job), balance), Record: job, Balance: balance, Living: v.Living(), Copies: v.Copies()}
+	// These would make each answer as long as the log.
+	record := *job
+	record.Changes, record.Recent, record.Refusals = nil, nil, nil
+	return jobAnswer{Status: describe(v.State, job, c.progress(job), balance), Record: &record, Balance: balance, Living: v.Living(), Copies: v.Copies()}
 }
 
 func (c *controller) job(ctx context.Context, query jobQuery) (jobAnswer, error) {
@@ -114,15 +119,15 @@ func (c *controller) job(ctx context.Context, query jobQuery) (jobAnswer, error)
 	defer cancel()
 	var job *state.Job
 	v, _ := c.machine.await(ctx, func(v *view) bool {
-		if job = v.Job(query.Number); query.Number == 0 {
-			job = v.Find(query.Reference)
-		}
-		return job == nil || v.Shown(job) != query.Seen
+		job = v.Find(query.Reference)
+		return job == nil || job.Phase != query.Seen || query.Change != 0 && job.FateOf(query.Change) == state.Fate{Committed: true}
 	})
 	if job == nil {
 		return jobAnswer{}, state.Unknown(query.Reference)
 	}
-	return c.answer(v, job), nil
+	answer := c.answer(v, job)
+	answer.Fate = job.FateOf(query.Change)
+	return answer, nil
 }
 
 func (c *controller) jobs(_ context.Context, after int64) (page jobPage, err error) {
@@ -132,7 +137,7 @@ func (c *controller) jobs(_ context.Context, after int64) (page jobPage, err err
 	}
 	rows := 0
 	for _, job := range v.Jobs {
-		if job.Number <= after || job.Phase == state.Uploading || job.Hidden {
+		if job.Number <= after || job.Phase == state.Uploading {
 			continue
 		}
 		page.Jobs = append(page.Jobs, describe(v.State, job, c.progress(job), c.ledgers.balance(job)))
@@ -173,10 +178,10 @@ func (c *controller) placedIn(number, epoch int64) (*state.Job, error) {
 }
 
 // news commits what a job's nodes tell, with the ledger's totals.
-func (c *controller) news(_ context.Context, command state.Command) (none struct{}, err error) {
+func (c *controller) news(_ context.Context, command state.Command) (heard bool, err error) {
 	job, err := c.placedIn(command.Job, command.Epoch)
 	if job == nil {
-		return none, err
+		return false, err
 	}
 	switch command.Op {
 	case state.Save:
@@ -184,9 +189,9 @@ func (c *controller) news(_ context.Context, command state.Command) (none struct
 	case state.Finish:
 		// After a change of leader, the final postings may be on their way still.
 		if command.Balance = new(c.ledgers.final(job)); command.Balance.Cells < int64(state.Cells(job.Packs)) {
-			return none, transport.ErrUnavailable
+			return false, transport.ErrUnavailable
 		}
 	}
-	_, err = c.propose(command)
-	return none, err
+	job, err = c.propose(command)
+	return job != nil && job.Epoch == command.Epoch && job.Placed() && job.Revision == command.Revision, err
 }

@@ -98,33 +98,33 @@ func (c *Client) Wait(ctx context.Context, job string, watch func(JobStatus)) (J
 		if watch != nil {
 			watch(answer.Status)
 		}
-		return false
+		return answer.Status.State == state.Live
 	})
 	return answer.Status, err
 }
 
 // follow returns when a job has ended or satisfies a condition. It sits out an outage.
 func (c *Client) follow(ctx context.Context, last jobAnswer, until func(jobAnswer) bool) (jobAnswer, error) {
-	query := jobQuery{Reference: last.Status.Job}
-	if last.Record.Hidden {
-		query.Number = last.Record.Number
-	}
-	// A revision that has replaced its job is done, even if the next is under way.
-	for !until(last) && !last.Status.State.Final() && (query.Number == 0 || last.Record.Hidden) {
-		query.Seen = last.Status.State
-		next, err := call(ctx, c, jobAPI, query)
-		if errors.Is(err, ErrNoLeader) && c.Outage != nil {
-			c.Outage(err)
-		}
-		for began := time.Now(); errors.Is(err, ErrNoLeader) && time.Since(began) < outagePatience; {
-			next, err = call(ctx, c, jobAPI, query)
-		}
+	for !until(last) && !last.Status.State.Final() {
+		next, err := c.inspectPatiently(ctx, jobQuery{Reference: last.Status.Job, Seen: last.Status.State})
 		if err != nil {
 			return last, err
 		}
 		last = next
 	}
 	return last, nil
+}
+
+// inspectPatiently sits out an outage.
+func (c *Client) inspectPatiently(ctx context.Context, query jobQuery) (jobAnswer, error) {
+	answer, err := call(ctx, c, jobAPI, query)
+	if errors.Is(err, ErrNoLeader) && c.Outage != nil {
+		c.Outage(err)
+	}
+	for began := time.Now(); errors.Is(err, ErrNoLeader) && time.Since(began) < outagePatience; {
+		answer, err = call(ctx, c, jobAPI, query)
+	}
+	return answer, err
 }
 
 // command names the job by its number, so that a repeat cannot strike another that has taken its name.

@@ -21,33 +21,48 @@ import (
 type conducting struct {
 	run       *run
 	conductor *actors.Conductor
-	// started is set after conductor, when the rounds start.
+	// keeper is nil unless the job stays.
+	keeper *keeper
+	// started is set after conductor. It is when the rounds would have started, had no epoch been lost. limit stops them.
 	started atomic.Pointer[time.Time]
+	limit   *time.Timer
+
+	tickets tickets
+	taps    taps
+	// moves counts the rounds and the ends, for the taps.
+	moves atomic.Int64
 
 	// receipts takes each share's trouble with a task, or "".
 	receipts      [tasks]chan string
 	accountsAsked chan struct{}
 	// saveWanted asks for a checkpoint before the next round. It is not set again until that one is over.
 	saveWanted atomic.Bool
+	// overdue asks for one at rest, and stays set until that is begun. The channels tell that each was set.
+	overdue               atomic.Bool
+	saveAsked, overdueSet chan struct{}
 	// milestones takes one checkpoint and the end, so that the conductor's actor never waits.
 	milestones chan milestone
 	// lastRound belongs to the conductor's actor.
 	lastRound int64
 }
 
-// milestone is a checkpoint or the results, which the shares have been told to store.
+// milestone is a checkpoint or the results, which the shares have been told to store. One without tasks declines a checkpoint.
 type milestone struct {
-	task task
-	// own is the conductor's blob.
-	kind checkpoint.Kind
-	own  []byte
-	news state.Command
+	tasks []task
+	// blobs has the conductor's own.
+	blobs map[checkpoint.Kind][]byte
+	news  state.Command
 }
 
 func newConducting(r *run) *conducting {
-	c := &conducting{run: r, accountsAsked: make(chan struct{}, 1), milestones: make(chan milestone, 2)}
+	c := &conducting{
+		run: r, accountsAsked: make(chan struct{}, 1), saveAsked: make(chan struct{}, 1), overdueSet: make(chan struct{}, 1), milestones: make(chan milestone, 2),
+	}
 	for task := range c.receipts {
 		c.receipts[task] = make(chan string, len(r.job.Placement))
+	}
+	if r.job.Stay {
+		c.keeper = newKeeper(c)
 	}
 	return c
 }
@@ -61,19 +76,39 @@ func (c *conducting) conduct(ctx context.Context, site *actors.Site) (err error)
 		return err
 	}
 	c.conductor = site.Conduct(position, c)
+	if c.keeper != nil {
+		if err := c.keeper.open(ctx); err != nil {
+			return err
+		}
+	}
 	if err := c.awaitReceipts(ctx, loadCells); err != nil {
 		return err
 	}
-	if job.Limit > 0 {
-		stop := time.AfterFunc(job.Limit-job.Progress.Elapsed, func() { c.conductor.Ask(factornode.Requests{Stop: true}) })
-		defer stop.Stop()
-	}
-	c.started.Store(new(time.Now()))
+	c.startClock(job.Progress.Elapsed)
+	defer c.stopClock()
+	tapAt(job).Serve(c.run.service, c.tap)
 	c.conductor.Start()
 	if job.Phase == state.Recovering {
 		c.run.service.Go(func() { c.run.tell(state.Command{Op: state.Start}) })
 	}
+	if c.keeper != nil {
+		return c.keeper.keep(ctx)
+	}
 	return c.supervise(ctx)
+}
+
+// startClock counts the running time on from what has elapsed, and stops the job at its limit.
+func (c *conducting) startClock(elapsed time.Duration) {
+	c.started.Store(new(time.Now().Add(-elapsed)))
+	if limit := c.run.job.Limit; limit > 0 {
+		c.limit = time.AfterFunc(limit-elapsed, func() { c.conductor.Ask(factornode.Requests{Stop: true}) })
+	}
+}
+
+func (c *conducting) stopClock() {
+	if c.limit != nil {
+		c.limit.Stop()
+	}
 }
 
 func (c *conducting) supervise(ctx context.Context) error {
@@ -82,20 +117,22 @@ func (c *conducting) supervise(ctx context.Context) error {
 	defer timer.Stop()
 	for due, saving := false, false; ; {
 		v := node.machine.view()
-		if job := v.Job(c.run.job.Number); !saving && job != nil && (due || job.Stopping() || job.Asked > served) {
+		if job := v.Job(c.run.job.Number); !saving && job != nil && (due || c.overdue.Load() || job.Stopping() || job.Asked > served) {
 			saving = true
 			c.saveWanted.Store(true)
+			signal(c.saveAsked)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-v.outdated:
+		case <-c.overdueSet:
 		case <-timer.C:
 			due = true
 		case <-c.accountsAsked:
 			c.conductor.Ask(factornode.Requests{Accounts: true})
 		case m := <-c.milestones:
-			if err := c.commit(ctx, m); err != nil || m.task == storeOutputs || m.news.Held {
+			if err := c.commit(ctx, m); err != nil || m.news.Op == state.Finish || m.news.Held {
 				return err
 			}
 			served, due, saving = m.news.Serves, false, false
@@ -108,15 +145,25 @@ func (c *conducting) supervise(ctx context.Context) error {
 var errNotStored = errors.New("the results could not be stored")
 
 // commit waits until all blobs of a milestone are durable, and only then tells the controller.
-func (c *conducting) commit(ctx context.Context, m milestone) error {
-	err := cmp.Or(c.run.write(ctx, m.kind, m.news.Round, 0, m.own), c.awaitReceipts(ctx, m.task))
-	if err != nil && m.task == storeOutputs {
+func (c *conducting) commit(ctx context.Context, m milestone) (err error) {
+	for kind, blob := range m.blobs {
+		err = cmp.Or(err, c.run.write(ctx, kind, m.news.Round, 0, blob))
+	}
+	for _, task := range m.tasks {
+		err = cmp.Or(err, c.awaitReceipts(ctx, task))
+	}
+	if m.tasks == nil || ctx.Err() != nil {
+		return nil
+	}
+	if err != nil && m.news.Op == state.Finish {
 		return fmt.Errorf("%w: %w", errNotStored, err)
 	}
 	if err != nil {
 		m.news.Fault = transport.Fault(fmt.Errorf("the checkpoint failed, and the last good one is kept: %v", err.Error()))
 	}
-	c.run.tell(m.news)
+	if c.run.tell(m.news); m.news.AtRest {
+		deposit(c.keeper.saved, err)
+	}
 	return nil
 }
 
@@ -137,23 +184,41 @@ func (c *conducting) awaitReceipts(ctx context.Context, task task) (err error) {
 // Begin implements actors.Ensemble. A checkpoint holds up the round only while cells copy their states.
 func (c *conducting) Begin(round *actors.Round, driver factornode.Driver) {
 	c.lastRound = round.Number
+	c.moves.Add(1)
 	o := order{round: *round, begin: true}
-	if c.saveWanted.Swap(false) {
-		news := state.Command{Op: state.Save, Round: round.Number, Progress: new(c.summarise(driver.Status()))}
-		if job := c.run.node.machine.view().Job(c.run.job.Number); job != nil {
-			news.Serves, news.Held = job.Asked, job.Stopping()
-		}
-		o.task, o.begin = storeStates, !news.Held
-		c.milestones <- milestone{task: o.task, kind: checkpoint.Position, own: codec.Marshal(&actors.Position{Driver: driver, Next: *round}), news: news}
+	if c.keeper != nil {
+		c.keeper.note(round)
+	}
+	if c.saveWanted.Load() && (c.keeper == nil || c.keeper.maySaveMidway()) && c.saveWanted.Swap(false) {
+		m := c.checkpoint(actors.Position{Driver: driver, Next: *round})
+		o.task, o.begin = storeStates, !m.news.Held
+		c.milestones <- m
 	}
 	c.order(&o)
 }
 
+// checkpoint returns the milestone of a position.
+func (c *conducting) checkpoint(position actors.Position) milestone {
+	m := milestone{tasks: []task{storeStates}, blobs: map[checkpoint.Kind][]byte{checkpoint.Position: codec.Marshal(&position)}}
+	m.news = state.Command{Op: state.Save, Round: position.Next.Number, Progress: new(c.summarise(position.Driver.Status()))}
+	if job := c.run.node.machine.view().Job(c.run.job.Number); job != nil {
+		m.news.Serves, m.news.Held = job.Asked, job.Stopping()
+	}
+	if c.keeper != nil {
+		m.news.Revision, m.blobs[checkpoint.Edits] = c.keeper.revision, codec.Marshal(c.keeper.model.Edits())
+	}
+	return m
+}
+
 // End implements actors.Ensemble.
 func (c *conducting) End(status factornode.Status) {
+	if c.moves.Add(1); c.keeper != nil {
+		c.keeper.ends <- status
+		return
+	}
 	o := order{round: actors.Round{Number: c.lastRound + 1, Sweep: status.Sweeps}, task: storeOutputs}
 	news := state.Command{Op: state.Finish, Round: o.round.Number, Progress: new(c.summarise(status))}
-	c.milestones <- milestone{task: o.task, kind: checkpoint.Verdict, own: codec.Marshal(&status), news: news}
+	c.milestones <- milestone{tasks: []task{o.task}, blobs: map[checkpoint.Kind][]byte{checkpoint.Verdict: codec.Marshal(&status)}, news: news}
 	c.order(&o)
 }
 
@@ -167,7 +232,7 @@ func (c *conducting) order(o *order) {
 }
 
 func (c *conducting) summarise(status factornode.Status) state.Progress {
-	return summarise(status, c.run.job.Progress.Elapsed+time.Since(*c.started.Load()))
+	return summarise(status, time.Since(*c.started.Load()))
 }
 
 // progress is nil until the driver has been asked for it.

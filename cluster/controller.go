@@ -96,8 +96,8 @@ func (c *controller) propose(command state.Command) (*state.Job, error) {
 	if future.Error() != nil {
 		return nil, transport.ErrUnavailable
 	}
-	// Nodes act on a job as soon as it is placed, which follows at once.
-	if command.Op != state.Submit {
+	// Nodes act on a job as soon as it is placed, which follows at once. None waits for a change.
+	if command.Op != state.Submit && command.Op != state.Amend && command.Op != state.Settle {
 		signal(c.unshared)
 	}
 	outcome, _ := future.Response().(applied)
@@ -123,6 +123,8 @@ func (c *controller) logCommand(command state.Command, job *state.Job) {
 		log.Warn("committed", "error", command.Fault.Error())
 	case command.Op == state.Lose:
 		log.Warn("committed")
+	case command.Op == state.Amend || command.Op == state.Settle:
+		log.Debug("committed")
 	default:
 		log.Info("committed")
 	}
@@ -254,7 +256,7 @@ func (c *controller) seat(h heartbeat) error {
 
 // progress returns how far a job is, by its conductor's heartbeat or else by its checkpoint.
 func (c *controller) progress(job *state.Job) state.Progress {
-	if job.Placed() {
+	if job.Placed() && job.Phase != state.Live {
 		if live, _ := c.live(job.Placement[0].Node, job); live.Progress != nil {
 			return *live.Progress
 		}

@@ -13,28 +13,41 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/live"
 )
 
 // ErrCancelled reports a job that has no results because it was cancelled.
 var ErrCancelled = errors.New("the job was cancelled")
 
+// ErrSuperseded reports that a live job took a newer checkpoint while an older one was downloaded.
+var ErrSuperseded = errors.New("the job has changed meanwhile: ask again")
+
 // Outcome is how a job ended. If it failed, the record has the fault and there is no result.
 type Outcome struct {
 	Record *state.Job
 	About  []byte
+	// Edits has those that a live job's plan had taken by then.
+	Edits  live.Edits
 	Status factornode.Status
 	// Outputs downloads those of the cells, in order, as the loop takes them. It ends after an error.
 	Outputs iter.Seq2[factornode.Output, error]
 }
 
-// Outcome starts to download the results of a job that is live or has ended.
+// Outcome starts to download the results of a job that is live or has ended. Those of a live job have every change that was acknowledged.
 func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 	found, err := c.inspect(ctx, job)
-	switch {
-	case err != nil:
+	if err == nil {
+		found, err = c.rested(ctx, found)
+	}
+	if err != nil {
 		return nil, err
+	}
+	rested := found.Record.Rest != nil && !found.Record.Phase.Final()
+	switch {
 	case found.Status.State == state.Cancelled:
 		return nil, fmt.Errorf("%s: %w", found.Status.Job, ErrCancelled)
+	case rested:
+		found.Record = found.Record.AtRest()
 	case !found.Record.Phase.Final():
 		return nil, badInput("%s is %s, so it has no results yet: `lent-ctl wait %[1]s` returns when it has", found.Status.Job, found.Status.State)
 	}
@@ -44,7 +57,10 @@ func (c *Client) Outcome(ctx context.Context, job string) (*Outcome, error) {
 		outcome.About, err = c.get(ctx, found, checkpoint.About, 0)
 		return err
 	})
-	if found.Record.Phase.Solved() {
+	if rested {
+		group.Go(func() error { return c.read(ctx, found, checkpoint.Edits, 0, &outcome.Edits) })
+	}
+	if rested || found.Record.Phase == state.Done {
 		group.Go(func() error { return c.read(ctx, found, checkpoint.Verdict, 0, &outcome.Status) })
 	}
 	return outcome, group.Wait()
@@ -97,7 +113,13 @@ func (c *Client) Accounts(ctx context.Context, job string) (Accounts, error) {
 }
 
 func (c *Client) get(ctx context.Context, found jobAnswer, kind checkpoint.Kind, pack int) ([]byte, error) {
-	return c.replicas.Get(ctx, found.Record.Blob(kind, pack), found.ring(pack))
+	payload, err := c.replicas.Get(ctx, found.Record.Blob(kind, pack), found.ring(pack))
+	if err != nil && found.Record.Stay {
+		if now, _ := c.inspect(ctx, found.Status.Job); now.Record != nil && !now.Record.Needed()(found.Record.Blob(kind, pack)) {
+			return nil, ErrSuperseded
+		}
+	}
+	return payload, err
 }
 
 func (c *Client) read(ctx context.Context, found jobAnswer, kind checkpoint.Kind, pack int, into codec.Coder) error {

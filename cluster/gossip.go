@@ -80,9 +80,12 @@ type peer struct {
 
 func newGossip() *gossip { return &gossip{changed: make(chan struct{}, 1), peers: map[string]peer{}} }
 
-func signal(tokens chan<- struct{}) {
+func signal(tokens chan<- struct{}) { deposit(tokens, struct{}{}) }
+
+// deposit puts a value in a channel unless that is full.
+func deposit[T any](channel chan<- T, value T) {
 	select {
-	case tokens <- struct{}{}:
+	case channel <- value:
 	default:
 	}
 }

@@ -63,7 +63,7 @@ func (l *ledgers) with(job *state.Job, use func(*ledger)) {
 // balance returns the running totals, or the committed ones while those cover more cells.
 func (l *ledgers) balance(job *state.Job) energy.Balance {
 	balance := job.Balance
-	if job.Placed() {
+	if job.Placed() && job.Phase != state.Live {
 		l.with(job, func(held *ledger) {
 			if held.sum == nil {
 				held.sum = new(held.running.Balance())
@@ -110,7 +110,7 @@ func (c *controller) post(_ context.Context, batch postings) (term uint64, err e
 // freshLedger asks a job's cells for their accounts, and answers when all have posted or the time is up.
 func (c *controller) freshLedger(ctx context.Context, reference string) (jobAnswer, error) {
 	first, err := c.job(ctx, jobQuery{Reference: reference})
-	if err != nil || !first.Record.Placed() {
+	if err != nil || !first.Record.Placed() || first.Record.Phase == state.Live {
 		return first, err
 	}
 	accountsAt(first.Record.Placement[0].Node).Announce(c.conn, first.Record.Number)
@@ -118,7 +118,7 @@ func (c *controller) freshLedger(ctx context.Context, reference string) (jobAnsw
 	defer cancel()
 	for transport.Sleep(ctx, 10*time.Millisecond) == nil {
 		job := c.machine.view().Job(first.Record.Number)
-		if job == nil || !job.Placed() {
+		if job == nil || !job.Placed() || job.Phase == state.Live {
 			break
 		}
 		if balance := c.ledgers.balance(job); balance.Cells == int64(first.Status.Cells) && balance.FirstSweep >= first.Status.Sweeps {

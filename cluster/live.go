@@ -2,85 +2,138 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
 
-	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/internal/live"
+	"github.com/lent-inference/lent/transport"
 )
 
-// Source returns what a job that stays was last planned from.
-func (c *Client) Source(ctx context.Context, job string) ([]byte, error) {
-	found, err := c.inspect(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	return c.source(ctx, found)
-}
+// ErrNotResident reports a job whose cells are on no node, and will not be unless a user acts.
+var ErrNotResident = errors.New("the job is not live")
 
-func (c *Client) source(ctx context.Context, found jobAnswer) ([]byte, error) {
-	switch phase := found.Record.Phase; {
+// notResident says why a job takes no call, or returns nil for one that does or soon will.
+func notResident(found jobAnswer) error {
+	var why error
+	switch job, phase := found.Status.Job, found.Status.State; {
 	case !found.Record.Stay:
-		return nil, badInput("%s is not a live job: submit the model with --stay", found.Status.Job)
-	case phase.Final() && phase != state.Live:
-		return nil, badInput("%s is %s, and no longer live", found.Status.Job, phase)
+		why = badInput("%s is not a live job: submit the model with --stay", job)
+	case phase.Final():
+		why = badInput("%s is %s, and no longer live", job, phase)
+	case phase == state.Paused:
+		why = badInput("%s is paused: resume it first", job)
+	default:
+		return nil
 	}
-	return c.get(ctx, found, checkpoint.Source, 0)
+	return residencyError{why}
 }
 
-// Revise replaces a live job by the submission that plan makes of its source, and
-// returns when that has settled. Changes to one job take turns, so plan is called
-// again if another came first. If the revision fails, the job is as it was, and
-// the error is the revision's *factornode.Error, without names.
-func (c *Client) Revise(ctx context.Context, job string, plan func(source []byte) (Submission, error)) (JobStatus, error) {
-	for {
-		found, err := c.inspect(ctx, job)
-		if err == nil && found.Record.Stay {
-			found, err = c.follow(ctx, found, func(now jobAnswer) bool { return now.Status.State == state.Paused })
+type residencyError struct{ error }
+
+func (e residencyError) Unwrap() []error { return []error{e.error, ErrNotResident} }
+
+// callKeeper asks the keeper of a job once. If that cannot answer yet, it waits a moment and gives transport.ErrUnavailable.
+func callKeeper[Q, A any](ctx context.Context, c *Client, found jobAnswer, at func(*state.Job) transport.Endpoint[Q, A], request Q) (answer A, err error) {
+	if err := notResident(found); err != nil {
+		return answer, err
+	}
+	if err = transport.ErrUnavailable; found.Record.Placed() {
+		answer, err = at(found.Record).Call(ctx, c.conn, callTimeout, request)
+	}
+	if errors.Is(err, transport.ErrUnavailable) {
+		const pause = 10 * time.Millisecond
+		if err := transport.Sleep(ctx, pause); err != nil {
+			return answer, err
 		}
+	}
+	return answer, err
+}
+
+// consultKeeper asks until the job is at rest.
+func consultKeeper[Q, A any](ctx context.Context, c *Client, job string, at func(*state.Job) transport.Endpoint[Q, A], request Q) (answer A, err error) {
+	found, err := c.inspect(ctx, job)
+	for err == nil {
+		if answer, err = callKeeper(ctx, c, found, at, request); !errors.Is(err, transport.ErrUnavailable) {
+			break
+		}
+		found, err = c.inspectPatiently(ctx, jobQuery{Reference: found.Status.Job})
+	}
+	return answer, err
+}
+
+// Beliefs has the cells of a job that stays give those of some variables, once every change that is committed has settled.
+func (c *Client) Beliefs(ctx context.Context, job string, variables ...string) (beliefs []result.Belief, err error) {
+	// So many fit one message, unless they have hundreds of states.
+	const atOnce = 256
+	for names := range slices.Chunk(variables, atOnce) {
+		more, err := consultKeeper(ctx, c, job, queryAt, names)
 		if err != nil {
-			return found.Status, err
+			return nil, err
 		}
-		if found.Status.State == state.Paused {
-			return found.Status, badInput("%s is paused, and takes changes once it is live: resume it first", found.Status.Job)
+		beliefs = append(beliefs, more...)
+	}
+	return beliefs, nil
+}
+
+// Factor returns a factor of a live job by its name.
+func (c *Client) Factor(ctx context.Context, job, name string) (live.Factor, error) {
+	return consultKeeper(ctx, c, job, factorAt, name)
+}
+
+// Change returns when a change to a live job has settled. If it has no answer, the job is as it was.
+// Changes to one job take turns. One that is committed is not called off when ctx ends.
+func (c *Client) Change(ctx context.Context, job string, change live.Request) (JobStatus, error) {
+	request := changeRequest{ID: rand.Uint64(), Request: change}
+	found, err := c.inspect(ctx, job)
+	for err == nil {
+		query := jobQuery{Reference: found.Status.Job, Change: request.ID}
+		switch fate, away := found.Fate, notResident(found); {
+		case !fate.Committed:
+			if _, err := callKeeper(ctx, c, found, changeAt, request); err != nil && !errors.Is(err, transport.ErrUnavailable) {
+				return found.Status, err
+			}
+		case fate.Fault != nil && (away != nil || found.Record.Phase == state.Live || found.Record.Revision > found.Record.Settled):
+			return found.Status, fate.Fault
+		case fate.Fault == nil && !fate.Unsettled:
+			return found.Status, nil
+		case away != nil:
+			return found.Status, fmt.Errorf("the change was taken, but has not settled: %w", away)
+		default:
+			query.Seen = found.Status.State
 		}
-		revision, err := c.revise(ctx, found, plan)
+		var next jobAnswer
+		if next, err = c.inspectPatiently(ctx, query); err != nil {
+			return found.Status, fmt.Errorf("the change to %s may still take effect: %w", found.Status.Job, err)
+		}
+		found = next
+	}
+	return found.Status, err
+}
+
+// rested returns the record of a job that stays once it has a checkpoint at rest with every change that found has.
+func (c *Client) rested(ctx context.Context, found jobAnswer) (_ jobAnswer, err error) {
+	for wanted := found.Record.Revision; err == nil; {
+		job := found.Record
+		// A change that was refused is no longer counted.
+		wanted = min(wanted, job.Revision)
 		switch {
-		case err != nil:
-			return found.Status, err
-		case revision.Record.Phase == state.Failed:
-			return found.Status, revision.Record.Fault
-		case revision.Record.Phase.Solved():
-			return revision.Status, nil
+		case job.Rest == nil || job.Phase.Final() || job.Rest.Revision >= wanted:
+			return found, nil
+		case job.Phase == state.Paused:
+			return found, badInput("%s was paused before its last change had settled: resume it first", found.Status.Job)
+		case job.Settled >= wanted && job.Placed():
+			if _, err := c.Checkpoint(ctx, found.Status.Job); err != nil {
+				return found, err
+			}
+			found, err = c.inspect(ctx, found.Status.Job)
+		default:
+			found, err = c.inspectPatiently(ctx, jobQuery{Reference: found.Status.Job, Seen: job.Phase})
 		}
 	}
-}
-
-func (c *Client) revise(ctx context.Context, found jobAnswer, plan func([]byte) (Submission, error)) (jobAnswer, error) {
-	source, err := c.source(ctx, found)
-	if err != nil {
-		// The source of a job that has just been replaced is collected.
-		if now, _ := c.inspect(ctx, found.Status.Job); now.Status.Revision > found.Status.Revision {
-			return jobAnswer{Record: &state.Job{Phase: state.Cancelled}}, nil
-		}
-		return found, err
-	}
-	submission, err := plan(source)
-	if err != nil {
-		return found, err
-	}
-	submission.Spec.Model, submission.Spec.Revises = found.Record.Model, found.Record.Number
-	revision, err := c.submit(ctx, submission)
-	if err != nil {
-		return revision, err
-	}
-	if revision, err = c.follow(ctx, revision, func(jobAnswer) bool { return false }); err != nil {
-		return revision, fmt.Errorf("the change to %s may still take effect: %w", found.Status.Job, err)
-	}
-	return revision, nil
-}
-
-// Next returns a job's status when its state changes from that of last, or after a moment.
-func (c *Client) Next(ctx context.Context, last JobStatus) (JobStatus, error) {
-	answer, err := call(ctx, c, jobAPI, jobQuery{Reference: last.Job, Seen: last.State})
-	return answer.Status, err
+	return found, err
 }

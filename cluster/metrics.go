@@ -101,11 +101,12 @@ func collectJobs(out samples, s state.State) {
 	var oldest time.Duration
 	var troubled float64
 	for _, job := range s.Jobs {
-		if !job.Hidden {
-			counts[s.Shown(job)]++
+		if counts[job.Phase]++; job.Placed() {
+			troubled += oneIf(job.Trouble != "")
 		}
-		if job.Placed() {
-			oldest, troubled = max(oldest, time.Since(job.Secured)), troubled+oneIf(job.Trouble != "")
+		// A live job has its changes in the log, and would lose nothing.
+		if job.Placed() && job.Phase != state.Live {
+			oldest = max(oldest, time.Since(job.Secured))
 		}
 	}
 	for phase, count := range counts {
@@ -119,7 +120,7 @@ func collectJobs(out samples, s state.State) {
 func (c *controller) collectSlots(out samples, s state.State) {
 	var slots [jobSlots]*state.Job
 	for _, job := range slices.Backward(s.Jobs) {
-		if slot := &slots[job.KnownAs()%jobSlots]; !job.Hidden && (*slot == nil || job.Placed()) {
+		if slot := &slots[job.Number%jobSlots]; *slot == nil || job.Placed() {
 			*slot = job
 		}
 	}
@@ -128,7 +129,7 @@ func (c *controller) collectSlots(out samples, s state.State) {
 			continue
 		}
 		label, status := []string{"slot", strconv.Itoa(slot)}, describe(s, job, c.progress(job), c.ledgers.balance(job))
-		out.add("job_number", "The N of the job-N that has the slot.", float64(job.KnownAs()), label...)
+		out.add("job_number", "The N of the job-N that has the slot.", float64(job.Number), label...)
 		out.add("job_sweeps", "The sweeps that the slot's job has made.", float64(status.Sweeps), label...)
 		out.add("job_residual", "The estimated remaining error of the slot's job.", status.Residual, label...)
 		if status.FreeEnergy != nil {

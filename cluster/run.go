@@ -156,19 +156,31 @@ func (r *run) dispatch(message []byte) (err error) {
 		var m reports
 		read(&m)
 		for i, report := range m.values {
-			r.conducting.conductor.Report(m.first+factornode.CellID(i), report)
+			r.conducting.conductor.Report(m.cells[i], report)
 		}
 	case receiptTag:
 		var m receipt
 		read(&m)
 		r.conducting.receipts[m.task] <- m.trouble
+	case errandTag:
+		var m commission
+		read(&m)
+		r.runErrand(&m)
+	case findingsTag:
+		var m findings
+		read(&m)
+		r.conducting.tickets.redeem(&m)
+	case failureTag:
+		var m factornode.Error
+		read(&m)
+		r.conducting.keeper.fail(&m)
 	}
 	return nil
 }
 
-// taking returns the range of a share's cells that take part in a round.
-func (r *run) taking(share int, round *actors.Round) (first, end factornode.CellID) {
-	return max(r.bounds[share], round.Command.First), min(r.bounds[share+1], round.Command.First+round.Command.Count)
+// taking returns the range that a share has among the cells that take part in a round.
+func (r *run) taking(share int, round *actors.Round) (first, end int) {
+	return round.Command.Before(r.bounds[share]), round.Command.Before(r.bounds[share+1])
 }
 
 func (r *run) obey(o *order) {
@@ -177,7 +189,10 @@ func (r *run) obey(o *order) {
 	}
 	if first, end := r.taking(r.share, &o.round); o.begin && first < end {
 		if r.conducting == nil {
-			r.gathered = reports{first: first, values: slices.Grow(r.gathered.values[:0], int(end-first))[:end-first]}
+			r.gathered = reports{cells: r.gathered.cells[:0], values: slices.Grow(r.gathered.values[:0], end-first)[:end-first]}
+			for i := first; i < end; i++ {
+				r.gathered.cells = append(r.gathered.cells, o.round.Command.Cell(i))
+			}
 			r.unreported.Store(int32(end - first))
 		}
 		r.site.Load().Begin(&o.round)
@@ -197,7 +212,8 @@ func (r *run) Report(cell factornode.CellID, report []float64) {
 		r.conducting.conductor.Report(cell, report)
 		return
 	}
-	r.gathered.values[cell-r.gathered.first] = report
+	at, _ := slices.BinarySearch(r.gathered.cells, cell)
+	r.gathered.values[at] = report
 	if r.unreported.Add(-1) == 0 {
 		r.send(0, "reports", reportsTag, &r.gathered)
 	}
@@ -207,6 +223,11 @@ func (r *run) Report(cell factornode.CellID, report []float64) {
 func (r *run) Post(posting energy.Posting) { r.poster.post(posting) }
 
 // Fail implements actors.Outside. Rounds give the same bits each time, so another epoch would fail too.
+// In a job that stays, a change may be to blame, of which only its keeper knows.
 func (r *run) Fail(err error) {
+	if r.job.Stay {
+		r.send(0, "failure", failureTag, transport.Fault(err))
+		return
+	}
 	r.service.Go(func() { r.tell(state.Command{Op: state.Fail, Fault: transport.Fault(err)}) })
 }

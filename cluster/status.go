@@ -70,7 +70,7 @@ type NodeStatus struct {
 
 func describe(s state.State, job *state.Job, progress state.Progress, balance energy.Balance) JobStatus {
 	status := JobStatus{
-		Job: job.ID(), Name: job.Name, Model: job.Model, State: s.Shown(job), Revision: job.Revision,
+		Job: job.ID(), Name: job.Name, Model: job.Model, State: job.Phase, Revision: job.Revision,
 		Method: progress.Method, Converged: progress.Converged, Exact: progress.Exact, Sweeps: progress.Sweeps,
 		Residual: progress.Residual, Progress: progress.Share, FreeEnergy: progress.FreeEnergy, Seconds: progress.Elapsed.Seconds(),
 		Epoch: job.Epoch, CheckpointSweep: job.Progress.Sweeps, CheckpointRound: job.Manifest.Round, CheckpointError: job.Trouble,

@@ -31,31 +31,41 @@ func (r *run) load(ctx context.Context) ([]factornode.Cell, error) {
 	})
 }
 
-// read fills a value from a blob. It waits for as long as a node that is out of reach may have the only sound copy.
+// read fills a value from a blob.
 func (r *run) read(ctx context.Context, name checkpoint.Name, into codec.Coder) error {
+	payload, err := r.fetch(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := codec.Unmarshal(payload, into); err != nil {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	return nil
+}
+
+// fetch waits for as long as a node that is out of reach may have the only sound copy of a blob.
+func (r *run) fetch(ctx context.Context, name checkpoint.Name) ([]byte, error) {
 	for {
 		v := r.node.machine.view()
 		living := v.Living()
 		payload, err := r.node.replicas.Get(ctx, name, living)
-		if err == nil {
-			if err := codec.Unmarshal(payload, into); err != nil {
-				return fmt.Errorf("reading %s: %w", name, err)
-			}
-			return nil
-		}
-		if ctx.Err() != nil || len(living) == len(v.Members) && !errors.Is(err, transport.ErrUnavailable) {
-			return err
+		if err == nil || ctx.Err() != nil || len(living) == len(v.Members) && !errors.Is(err, transport.ErrUnavailable) {
+			return payload, err
 		}
 		r.node.log.Warn("waiting for a node that has a blob", "job", r.job.ID(), "error", err)
 		if err := transport.Sleep(ctx, time.Second); err != nil {
-			return err
+			return nil, err
 		}
 	}
 }
 
-// write stores a blob of this epoch here, and on as many other nodes as it needs.
+// write stores a blob of this epoch.
 func (r *run) write(ctx context.Context, kind checkpoint.Kind, round int64, pack int, payload ...[]byte) error {
-	name := checkpoint.Name{Job: r.job.Number, Kind: kind, Manifest: checkpoint.Manifest{Epoch: r.job.Epoch, Round: round}, Pack: pack}
+	return r.put(ctx, checkpoint.Name{Job: r.job.Number, Kind: kind, Manifest: checkpoint.Manifest{Epoch: r.job.Epoch, Round: round}, Pack: pack}, payload...)
+}
+
+// put stores a blob here, and on as many other nodes as it needs.
+func (r *run) put(ctx context.Context, name checkpoint.Name, payload ...[]byte) error {
 	v := r.node.machine.view()
 	return r.node.replicas.Put(ctx, name, v.KeepersFrom(r.node.self.ID), v.Copies(), payload...)
 }

@@ -23,31 +23,26 @@ type Submission struct {
 	Spec state.Spec
 	// Program is given away: each cell is dropped once it is uploaded.
 	Program factornode.Program
-	// About is kept for whoever fetches the results. No node reads it.
+	// About is kept for whoever fetches the results. A node reads it only for the names of a tap.
 	About []byte
-	// Source is kept with a job that stays, for whoever changes it. No node reads it.
+	// Source is kept with a job that stays, for the node that changes it.
 	Source []byte
 }
 
 // Submit uploads a job and queues it. When it returns without an error, the job
 // is as durable as the cluster. The same submission under the same name is the same job.
 func (c *Client) Submit(ctx context.Context, s Submission) (JobStatus, error) {
-	answer, err := c.submit(ctx, s)
-	return answer.Status, err
-}
-
-func (c *Client) submit(ctx context.Context, s Submission) (jobAnswer, error) {
 	s.Spec.Packs, s.Spec.Token = pack(s.Program.Costs), rand.Text()
 	err := s.Spec.Check()
 	if err == nil && s.Spec.Name != "" {
 		s.Spec.Token, err = s.digest(ctx)
 	}
 	if err != nil {
-		return jobAnswer{}, err
+		return JobStatus{}, err
 	}
 	reserved, err := call(ctx, c, commandAPI, state.Command{Op: state.Reserve, Spec: &s.Spec})
 	if err != nil || reserved.Status.State != state.Uploading {
-		return reserved, err
+		return reserved.Status, err
 	}
 	number := reserved.Record.Number
 	if err := c.upload(ctx, &s, reserved); err != nil {
@@ -55,13 +50,13 @@ func (c *Client) submit(ctx context.Context, s Submission) (jobAnswer, error) {
 		if s.Spec.Name == "" {
 			_, _ = commandAPI.Call(context.WithoutCancel(ctx), c.conn, time.Second, state.Command{Op: state.Remove, Job: number})
 		}
-		return jobAnswer{}, fmt.Errorf("uploading: %w", err)
+		return JobStatus{}, fmt.Errorf("uploading: %w", err)
 	}
 	queued, err := call(ctx, c, commandAPI, state.Command{Op: state.Submit, Job: number})
 	if err != nil {
-		return jobAnswer{}, fmt.Errorf("%s is uploaded, but may not be queued: %w", reserved.Status.Job, err)
+		return JobStatus{}, fmt.Errorf("%s is uploaded, but may not be queued: %w", reserved.Status.Job, err)
 	}
-	return queued, nil
+	return queued.Status, nil
 }
 
 func (s *Submission) position() []byte {
@@ -82,17 +77,21 @@ func (s *Submission) digest(ctx context.Context) (string, error) {
 // upload writes the job's first checkpoint.
 func (c *Client) upload(ctx context.Context, s *Submission, reserved jobAnswer) error {
 	job := reserved.Record
-	put := func(ctx context.Context, kind checkpoint.Kind, pack int, payload []byte) error {
+	return s.write(ctx, func(ctx context.Context, kind checkpoint.Kind, pack int, payload []byte) error {
 		return c.replicas.Put(ctx, job.Blob(kind, pack), reserved.ring(pack), reserved.Copies, payload)
-	}
+	})
+}
+
+// write gives each of the submission's blobs to put.
+func (s *Submission) write(ctx context.Context, put func(ctx context.Context, kind checkpoint.Kind, pack int, payload []byte) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return put(ctx, checkpoint.About, 0, s.About) })
-	if job.Stay {
+	if s.Spec.Stay {
 		group.Go(func() error { return put(ctx, checkpoint.Source, 0, s.Source) })
 	}
 	group.Go(func() error { return put(ctx, checkpoint.Position, 0, s.position()) })
 	group.Go(func() error {
-		return eachPack(ctx, job.Packs, 0, len(job.Packs), func(ctx context.Context, pack, first, end int) error {
+		return eachPack(ctx, s.Spec.Packs, 0, len(s.Spec.Packs), func(ctx context.Context, pack, first, end int) error {
 			cells := s.Program.Cells[first:end]
 			defer clear(cells)
 			if err := put(ctx, checkpoint.Model, pack, codec.Marshal(models(cells))); err != nil {

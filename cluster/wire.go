@@ -17,6 +17,10 @@ const (
 	orderTag
 	reportsTag
 	receiptTag
+	errandTag
+	findingsTag
+	// failureTag has the factornode.Error of a cell of a job that stays.
+	failureTag
 )
 
 // exchangePrefix has the epoch, so that nothing from an older one is ever received.
@@ -61,14 +65,14 @@ func (o *order) Code(c *codec.Codec) {
 	c.Bool(&o.begin)
 }
 
-// reports has those of a run of cells.
+// reports has those of some cells, which ascend.
 type reports struct {
-	first  factornode.CellID
+	cells  []factornode.CellID
 	values [][]float64
 }
 
 func (r *reports) Code(c *codec.Codec) {
-	codec.Number(c, &r.first)
+	codec.Numbers(c, &r.cells)
 	codec.Slice(c, &r.values, func(report *[]float64, c *codec.Codec) { codec.Numbers(c, report) })
 }
 

@@ -32,16 +32,19 @@ const (
 	topics
 )
 
+// OfFactors tells whether the topic's keys are factors rather than variables.
+func (t Topic) OfFactors() bool { return t == Accounts || t == Defects || t == Outliers }
+
 // keys counts the factors or the variables that may have a row.
 func (t Topic) keys(g *Graph) int {
-	if t == Accounts || t == Defects || t == Outliers {
+	if t.OfFactors() {
 		return g.factors
 	}
 	return len(g.spaces)
 }
 
-// width counts the numbers in the row of a key.
-func (t Topic) width(g *Graph, key int32) int {
+// Width counts the numbers in the row of a key.
+func (t Topic) Width(g *Graph, key int32) int {
 	switch t {
 	case Values:
 		return g.spaces[key].Coordinates()
@@ -79,7 +82,7 @@ func (s *Section) eachRow(g *Graph, rows int, visit func(key int32, offset, widt
 		if key < 0 || int(key) >= keys {
 			return Errorf(Failed, "a result has the key %d, which its graph lacks", key)
 		}
-		width := rows * s.Topic.width(g, key)
+		width := rows * s.Topic.Width(g, key)
 		if offset+width <= len(s.Values) {
 			visit(key, offset, width)
 		}
@@ -225,7 +228,9 @@ func (index *rowIndex) from(key int32) []float64 {
 }
 
 // Has tells whether the topic has any row.
-func (a *Answer) Has(topic Topic) bool { return a.rows[topic].places != nil || a.stored[topic].pages != nil }
+func (a *Answer) Has(topic Topic) bool {
+	return a.rows[topic].places != nil || a.stored[topic].pages != nil
+}
 
 // Variable returns the row of v in a topic, or nil.
 func (a *Answer) Variable(topic Topic, v Var) []float64 { return a.row(topic, int32(v)) }
@@ -241,5 +246,5 @@ func (a *Answer) row(topic Topic, key int32) []float64 {
 			return nil
 		}
 	}
-	return rows[:topic.width(a.Graph, key)]
+	return rows[:topic.Width(a.Graph, key)]
 }

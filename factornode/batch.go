@@ -22,6 +22,15 @@ type Batch interface {
 	Select(factors []int32) Batch
 }
 
+// Copy returns a batch of the same factors that shares no memory.
+func Copy(batch Batch) Batch {
+	all := make([]int32, batch.Len())
+	for factor := range all {
+		all[factor] = int32(factor)
+	}
+	return batch.Select(all)
+}
+
 // Kinds knows how to read each kind of batch. A kind must register itself in an
 // init function to run on a cluster.
 var Kinds codec.Registry[Batch]

@@ -135,7 +135,7 @@ func (a *Answer) Case(topic Topic, c int, v Var) []float64 {
 		return nil
 	}
 	if rows := run.rows.from(int32(v)); rows != nil {
-		width := topic.width(a.Graph, int32(v))
+		width := topic.Width(a.Graph, int32(v))
 		return rows[c*width:][:width]
 	}
 	return a.Variable(topic, v)

@@ -46,7 +46,9 @@ const Free = -1
 // Turn is what a cell is given for one step.
 type Turn struct {
 	Command Command
-	Phase   int
+	// Self is the cell's own index, as its peers count.
+	Self  CellID
+	Phase int
 	// Inbox is valid during the step. The values in it now belong to the cell.
 	Inbox []Message
 }

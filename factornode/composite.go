@@ -33,11 +33,7 @@ func (c *Composite) Clone() Composite {
 	clone := *c
 	clone.Groups = slices.Clone(c.Groups)
 	for i, group := range clone.Groups {
-		all := make([]int32, group.Batch.Len())
-		for factor := range all {
-			all[factor] = int32(factor)
-		}
-		clone.Groups[i].Batch = group.Batch.Select(all)
+		clone.Groups[i].Batch = Copy(group.Batch)
 	}
 	return clone
 }

@@ -1,6 +1,10 @@
 package factornode
 
-import "github.com/lent-inference/lent/factornode/codec"
+import (
+	"slices"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
 
 // Domains says what is left of each variable's space once evidence is absorbed.
 // A clamp leaves one state or one point; zeros in tables may rule out more states.
@@ -69,6 +73,17 @@ func (d *Domains) Point(v Var) []float64 {
 		return n.point
 	}
 	return nil
+}
+
+// Within tells whether other has every value that is left here. A continuous variable counts only by whether it is free.
+func (d *Domains) Within(other *Domains) bool {
+	for v := range Var(len(other.slots)) {
+		wider, own := other.narrowing(v), d.narrowing(v)
+		if wider != nil && (own == nil || slices.ContainsFunc(own.states, func(state int32) bool { return !slices.Contains(wider.states, state) })) {
+			return false
+		}
+	}
+	return true
 }
 
 // Widen appends a number for each state of v's space to dst: those of left for

@@ -39,6 +39,33 @@ type Command struct {
 	Values []float64
 	// First and Count give the cells that take part. A method leaves them to its Program.
 	First, Count CellID
+	// Only, unless it is nil, leaves all but these out, and the round has their reports alone. They ascend, and count from First.
+	Only []CellID
+}
+
+// Taking counts the cells that take part.
+func (m *Command) Taking() int {
+	if m.Only != nil {
+		return len(m.Only)
+	}
+	return int(m.Count)
+}
+
+// Cell returns the index in the job of the i-th cell that takes part.
+func (m *Command) Cell(i int) CellID {
+	if m.Only != nil {
+		return m.First + m.Only[i]
+	}
+	return m.First + CellID(i)
+}
+
+// Before counts the cells that take part and come before one of the job.
+func (m *Command) Before(cell CellID) int {
+	if m.Only != nil {
+		before, _ := slices.BinarySearch(m.Only, cell-m.First)
+		return before
+	}
+	return int(min(max(cell-m.First, 0), m.Count))
 }
 
 // Code implements codec.Coder.
@@ -46,6 +73,7 @@ func (m *Command) Code(c *codec.Codec) {
 	codec.Number(c, &m.Op)
 	codec.Numbers(c, &m.Values)
 	codec.Number(c, &m.First, &m.Count)
+	codec.Numbers(c, &m.Only)
 }
 
 // Figure names a number of the summary that adds up over independent parts of a graph.

@@ -1,6 +1,7 @@
 package factornode
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -57,6 +58,14 @@ func (e *Error) Named(g *Graph) *Error {
 	named := *e
 	named.Message = e.fill(g.VariableName, g.FactorName)
 	return &named
+}
+
+// WithNames returns err with the graph's names in it if it is an *Error, and else as it is.
+func WithNames(err error, g *Graph) error {
+	if fault, ok := errors.AsType[*Error](err); ok {
+		return fault.Named(g)
+	}
+	return err
 }
 
 func (e *Error) fill(variable func(Var) string, factor func(FactorID) string) string {

@@ -56,6 +56,12 @@ func (r *recorder) Next(reports [][]float64, asked Requests) (Command, bool, err
 	return command, more, nil
 }
 
+// Resume implements Resumable. The history is that of the last change.
+func (r *recorder) Resume(change *Change, amended []CellID) bool {
+	*r = recorder{driver: r.driver, due: 1}
+	return Resume(r.driver, change, amended)
+}
+
 func (r *recorder) mark(status Status) {
 	mark := Mark{Sweep: status.Sweeps, Residual: status.Residual}
 	for _, figure := range []Figure{FreeEnergy, Chi2} {

@@ -2,17 +2,17 @@ package factornode
 
 import "slices"
 
-// Lift removes every clamp on v. The factors that follow one move down by an index.
-func (g *Graph) Lift(v Var) {
+// Lift removes every clamp on the variables that match. The factors that follow one move down by an index.
+func (g *Graph) Lift(matches func(Var) bool) {
 	groups, names := g.groups, g.factorNames
 	g.groups, g.factorNames, g.factors = nil, nil, 0
 	for i, group := range groups {
 		named := names[i]
-		if _, clamps := group.Batch.(Clamping); clamps && slices.Contains(group.Scopes.Vars, v) {
+		if _, clamps := group.Batch.(Clamping); clamps && slices.ContainsFunc(group.Scopes.Vars, matches) {
 			var kept []int32
 			named = Names{}
 			for factor, clamped := range group.Scopes.Vars {
-				if clamped != v {
+				if !matches(clamped) {
 					kept, named.Texts = append(kept, int32(factor)), append(named.Texts, string(names[i].Append(nil, factor)))
 				}
 			}

@@ -39,6 +39,8 @@ type Options struct {
 	Seed  uint64
 	// Accounts asks for the account of every factor and the defect of every edge, beside their totals.
 	Accounts bool
+	// Stay plans for a live job, which is given changes once it is solved: cells keep what a warm start needs.
+	Stay bool
 }
 
 // DefaultOptions asks for every posterior within a minute of two cores and 8 GiB.

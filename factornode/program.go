@@ -79,6 +79,8 @@ type sequenced struct {
 	driver       Driver
 	first, count CellID
 	work         float64
+	// rests tells that the last change was none of its concern.
+	rests bool
 }
 
 func (*sequence) Kind() string { return "sequence" }
@@ -86,6 +88,9 @@ func (*sequence) Kind() string { return "sequence" }
 func (s *sequence) Next(reports [][]float64, asked Requests) (Command, bool, error) {
 	for ; s.current < len(s.stages); s.current++ {
 		stage := s.stages[s.current]
+		if stage.rests {
+			continue
+		}
 		command, more, err := stage.driver.Next(reports, asked)
 		if more || err != nil {
 			command.First, command.Count = stage.first, stage.count
@@ -94,6 +99,22 @@ func (s *sequence) Next(reports [][]float64, asked Requests) (Command, bool, err
 		reports = nil
 	}
 	return Command{}, false, nil
+}
+
+// Resume implements Resumable. Only the stages that have one of the cells run again.
+func (s *sequence) Resume(change *Change, amended []CellID) bool {
+	s.current = 0
+	for i := range s.stages {
+		stage := &s.stages[i]
+		var own []CellID
+		for ; len(amended) > 0 && amended[0] < stage.first+stage.count; amended = amended[1:] {
+			own = append(own, amended[0]-stage.first)
+		}
+		if stage.rests = own == nil; !stage.rests && !Resume(stage.driver, change, own) {
+			return false
+		}
+	}
+	return true
 }
 
 // Status joins the stages as the tensor of their games: figures add up, and a
@@ -141,6 +162,7 @@ func (s *sequence) Code(c *codec.Codec) {
 		Drivers.Code(&stage.driver, c)
 		codec.Number(c, &stage.first, &stage.count)
 		codec.Number(c, &stage.work)
+		c.Bool(&stage.rests)
 	})
 	codec.Number(c, &s.current)
 }

@@ -31,8 +31,7 @@ func NewView(g *Graph) (*View, error) {
 				return nil, Errorf(BadInput, "{variables} is learned or predicted, so it cannot be observed").WithVariables(v)
 			}
 			if view.Narrowed(v) && !slices.Equal(view.Value(v), value) {
-				return nil, Errorf(NoAnswer, "the observations %s and %s rule each other out",
-					g.Observation(v, view.Value(v)), g.Observation(v, value)).WithVariables(v)
+				return nil, g.Contradiction(v, view.Value(v), value)
 			}
 			if g.spaces[v].IsDiscrete() {
 				view.Keep(v, []int32{int32(value[0])})
@@ -42,6 +41,11 @@ func NewView(g *Graph) (*View, error) {
 		}
 	}
 	return view, nil
+}
+
+// Contradiction returns the error for two observations of v that differ.
+func (g *Graph) Contradiction(v Var, first, second []float64) *Error {
+	return Errorf(NoAnswer, "the observations %s and %s rule each other out", g.Observation(v, first), g.Observation(v, second)).WithVariables(v)
 }
 
 // Keep leaves a discrete variable only the given states, which ascend.

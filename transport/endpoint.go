@@ -43,7 +43,9 @@ func (e Endpoint[Q, A]) Call(ctx context.Context, conn *Conn, timeout time.Durat
 		return value, context.Cause(ctx)
 	case errors.Is(err, nats.ErrNoResponders):
 		return value, ErrNobody
-	case errors.Is(err, nats.ErrMaxPayload), errors.Is(err, nats.ErrConnectionClosed):
+	case errors.Is(err, nats.ErrMaxPayload):
+		return value, conn.tooLarge("request")
+	case errors.Is(err, nats.ErrConnectionClosed):
 		return value, err
 	default:
 		return value, ErrUnavailable
@@ -58,6 +60,10 @@ func (e Endpoint[Q, A]) Call(ctx context.Context, conn *Conn, timeout time.Durat
 		return value, a.Fault
 	}
 	return a.Value, nil
+}
+
+func (c *Conn) tooLarge(what string) *factornode.Error {
+	return factornode.Errorf(factornode.BadInput, "the %s has over the %d bytes of one message: ask for less at a time", what, c.nats.MaxPayload())
 }
 
 // Insist calls until the error is other than ErrUnavailable, or ctx ends.
@@ -100,7 +106,11 @@ func (e Endpoint[Q, A]) Serve(s *Service, handle func(context.Context, Q) (A, er
 				return handle(s.ctx, request)
 			}()
 			again := errors.Is(err, ErrUnavailable) || err != nil && s.ctx.Err() != nil
-			s.conn.publish(m.Reply, wrap(answer[A]{Value: value, Fault: Fault(err), Again: again}))
+			reply := wrap(answer[A]{Value: value, Fault: Fault(err), Again: again})
+			if int64(len(reply)) > s.conn.nats.MaxPayload() {
+				reply = wrap(answer[A]{Fault: s.conn.tooLarge("answer")})
+			}
+			s.conn.publish(m.Reply, reply)
 		})
 	})
 }

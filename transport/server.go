@@ -16,7 +16,9 @@ import (
 const (
 	// APIPrefix starts the only subjects on which a client may publish.
 	APIPrefix = "lent.api."
-	// A client may listen to the inboxes of clients alone.
+	// EdgePrefix starts the subjects of the edges that are tapped.
+	EdgePrefix = "lent.edge."
+	// A client may listen to those, and to the inboxes of clients, alone.
 	clientInbox = "_INBOX"
 	nodeInbox   = "_NODE"
 	// handshakeTimeout is generous, for machines whose every core is busy.
@@ -116,7 +118,7 @@ func (admission) Check(c server.ClientAuthentication) bool {
 	}
 	c.RegisterUser(&server.User{Username: string(Client), Permissions: &server.Permissions{
 		Publish:   &server.SubjectPermission{Allow: []string{APIPrefix + ">"}},
-		Subscribe: &server.SubjectPermission{Allow: []string{clientInbox + ".>"}},
+		Subscribe: &server.SubjectPermission{Allow: []string{clientInbox + ".>", EdgePrefix + ">"}},
 	}})
 	return true
 }

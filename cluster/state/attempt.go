@@ -1,7 +1,6 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"github.com/lent-inference/lent/transport"
@@ -37,5 +36,5 @@ func (s State) recordAttempt(job *Job, c Command) {
 		attempt.Hosts = append(attempt.Hosts, Host{Address: s.Member(share.Node).Address, Cells: Cells(job.Packs[share.First:share.End])})
 	}
 	job.Secured = c.At
-	job.Attempts = slices.Concat(job.Attempts[max(len(job.Attempts)+1-keptAttempts, 0):], []Attempt{attempt})
+	job.Attempts = latest(job.Attempts, attempt, keptAttempts)
 }

@@ -48,6 +48,12 @@ const (
 	Save Op = "save"
 	// Finish tells that the results are stored under Round.
 	Finish Op = "finish"
+	// Amend gives a job that stays the Change of the next Revision. If that has settled already, it does what Settle does too.
+	Amend Op = "amend"
+	// Settle tells that a job that stays is at rest after that Revision.
+	Settle Op = "settle"
+	// Replan tells that the cells of a new plan for that Revision, whose packs the Spec has, are stored under Round.
+	Replan Op = "replan"
 	// Relieve tells how Busy each share was, and moves the job if that shows a better placement.
 	Relieve Op = "relieve"
 	// Setback tells of a Fault that another epoch may not meet, and Fail of one that it would.
@@ -77,6 +83,10 @@ type Command struct {
 	Serves int64             `codec:",omitempty"`
 	Held   bool              `codec:",omitempty"`
 	Fault  *factornode.Error `codec:",omitempty"`
+	// Revision counts the changes that the news reflects. AtRest tells that a checkpoint has their results.
+	Revision int64   `codec:",omitempty"`
+	AtRest   bool    `codec:",omitempty"`
+	Change   *Change `codec:",omitempty"`
 }
 
 func (c Command) manifest() checkpoint.Manifest {
@@ -88,7 +98,9 @@ func (c Command) complete() bool {
 	switch c.Op {
 	case Join, Lose, Leave, Close, Drain, Retire:
 		return c.Member != nil
-	case Reserve:
+	case Amend:
+		return c.Change != nil
+	case Reserve, Replan:
 		return c.Spec != nil && c.Spec.Check() == nil
 	case Setback, Stall, Fail:
 		return c.Fault != nil
@@ -130,7 +142,6 @@ func (s State) Apply(c Command) (State, *Job, error) {
 		s.Jobs = slices.Delete(s.Jobs, at, at+1)
 	} else {
 		s.Jobs[at] = job
-		s.revise(job, c)
 	}
 	return s, job, err
 }

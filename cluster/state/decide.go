@@ -12,12 +12,8 @@ const UploadTime = 6 * time.Hour
 // Decide returns the next command that the leader should propose, if there is one.
 func (s State) Decide(now time.Time) (Command, bool) {
 	for _, job := range s.Jobs {
-		switch {
-		case job.Phase == Uploading && now.Sub(job.Submitted) > UploadTime,
-			job.expired(now):
+		if job.Phase == Uploading && now.Sub(job.Submitted) > UploadTime || job.expired(now) {
 			return Command{Op: Remove, Job: job.Number}, true
-		case job.pending() && s.revised(job) == nil:
-			return Command{Op: Cancel, Job: job.Number}, true
 		}
 	}
 	if job, placement := s.nextPlacement(now); job != nil {

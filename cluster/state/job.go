@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -30,8 +29,8 @@ const (
 // Solved tells whether the job has results.
 func (p Phase) Solved() bool { return p == Done || p == Live }
 
-// Final tells whether the job has no work left. Only a live one can be given more.
-func (p Phase) Final() bool { return p.Solved() || p == Failed || p == Cancelled }
+// Final tells whether the job has ended. A live one has not: it keeps its nodes, and may be changed.
+func (p Phase) Final() bool { return p == Done || p == Failed || p == Cancelled }
 
 // Phases lists every phase.
 var Phases = []Phase{Uploading, Queued, Running, Recovering, Paused, Live, Done, Failed, Cancelled}
@@ -53,9 +52,8 @@ type Spec struct {
 	Keep, Limit time.Duration
 	// Loading and Planning are what the client spent before the upload.
 	Loading, Planning time.Duration
-	// Stay keeps the job live when it is solved. Revises, if not 0, is the number of the live job that it is to replace.
-	Stay    bool
-	Revises int64
+	// Stay keeps the job live when it is solved.
+	Stay bool
 }
 
 // Cells counts the cells of some packs.
@@ -94,10 +92,7 @@ type Job struct {
 	Number int64
 	Spec   `yaml:",inline"`
 	Phase  Phase
-	// Hidden marks a revision that has not replaced its job, and a job that was replaced. One
-	// that has counts the Revision, and is known by the number of its Origin.
-	Hidden           bool
-	Origin, Revision int64
+	Life   `yaml:",inline"`
 	// Epoch rises with each placement. Whatever carries an older one is dropped.
 	Epoch int64
 	// Placement is empty unless nodes are at work on the job. Its first share also has the driver.
@@ -107,6 +102,8 @@ type Job struct {
 	// Attempts has the last epochs, for whoever reads the result.
 	Attempts []Attempt
 
+	// Plan is the manifest under which the cells were stored. Only a job that stays gets another than its upload.
+	Plan checkpoint.Manifest
 	// Manifest is the last checkpoint, or the results of a job that is done. Progress and Balance go with it.
 	Manifest checkpoint.Manifest
 	Progress Progress
@@ -139,10 +136,11 @@ type Job struct {
 const idPrefix = "job-"
 
 // ID returns what users call the job.
-func (j *Job) ID() string { return idPrefix + strconv.FormatInt(j.KnownAs(), 10) }
+func (j *Job) ID() string { return idPrefix + strconv.FormatInt(j.Number, 10) }
 
-// KnownAs returns the number in the job's id.
-func (j *Job) KnownAs() int64 { return cmp.Or(j.Origin, j.Number) }
+func (j *Job) expired(now time.Time) bool {
+	return j.Phase.Final() && j.Keep > 0 && now.Sub(j.Ended) >= j.Keep
+}
 
 // Placed tells whether nodes are at work on the job.
 func (j *Job) Placed() bool { return len(j.Placement) > 0 }
@@ -157,27 +155,41 @@ func (j *Job) ShareOf(node string) int {
 
 // Blob returns the name of one of the job's blobs in its manifest.
 func (j *Job) Blob(kind checkpoint.Kind, pack int) checkpoint.Name {
-	name := checkpoint.Name{Job: j.Number, Kind: kind, Pack: pack}
-	if kind != checkpoint.About && kind != checkpoint.Source && kind != checkpoint.Model {
-		name.Manifest = j.Manifest
+	name := checkpoint.Name{Job: j.Number, Kind: kind, Manifest: j.Manifest, Pack: pack}
+	if kind == checkpoint.About || kind == checkpoint.Source || kind == checkpoint.Model {
+		name.Manifest = j.Plan
 	}
 	return name
 }
 
 // Blobs lists the blobs that the job must not lose.
 func (j *Job) Blobs() []checkpoint.Name {
-	names := []checkpoint.Name{j.Blob(checkpoint.About, 0)}
-	whole, ofEachPack := checkpoint.Position, []checkpoint.Kind{checkpoint.Model, checkpoint.State}
-	if j.Stay && (j.Phase == Live || !j.Phase.Final()) {
+	switch {
+	case j.Phase == Done:
+		return append(j.blobs(checkpoint.About), j.blobs(checkpoint.Verdict, checkpoint.Output)...)
+	case j.Phase.Final():
+		return j.blobs(checkpoint.About)
+	}
+	names := j.checkpointBlobs()
+	listed := setOf(names)
+	return append(names, slices.DeleteFunc(j.restingBlobs(), func(name checkpoint.Name) bool { return listed[name] })...)
+}
+
+// checkpointBlobs lists what the job needs to go on from its manifest.
+func (j *Job) checkpointBlobs() []checkpoint.Name {
+	names := append(j.blobs(checkpoint.About), j.blobs(checkpoint.Position, checkpoint.Model, checkpoint.State)...)
+	if j.Stay {
 		names = append(names, j.Blob(checkpoint.Source, 0))
 	}
-	switch {
-	case j.Phase.Solved():
-		whole, ofEachPack = checkpoint.Verdict, []checkpoint.Kind{checkpoint.Output}
-	case j.Phase.Final():
-		return names
+	if j.Stay && j.Manifest != j.Plan {
+		names = append(names, j.Blob(checkpoint.Edits, 0))
 	}
-	names = append(names, j.Blob(whole, 0))
+	return names
+}
+
+// blobs names one blob of the whole job, and some of each pack.
+func (j *Job) blobs(whole checkpoint.Kind, ofEachPack ...checkpoint.Kind) []checkpoint.Name {
+	names := []checkpoint.Name{j.Blob(whole, 0)}
 	for pack := range j.Packs {
 		for _, kind := range ofEachPack {
 			names = append(names, j.Blob(kind, pack))
@@ -186,15 +198,20 @@ func (j *Job) Blobs() []checkpoint.Name {
 	return names
 }
 
+func setOf(names []checkpoint.Name) map[checkpoint.Name]bool {
+	set := map[checkpoint.Name]bool{}
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
 // Needed returns the test of whether a blob must be kept. It spares those of
 // checkpoints yet to be committed, so it is safe on a node whose state is behind.
 func (j *Job) Needed() func(checkpoint.Name) bool {
-	committed := map[checkpoint.Name]bool{}
-	for _, name := range j.Blobs() {
-		committed[name] = true
-	}
+	committed := setOf(j.Blobs())
 	return func(name checkpoint.Name) bool {
-		current := j.Placed() && name.Manifest.Epoch == j.Epoch && name.Manifest.Compare(j.Tried) > 0
+		current := j.Placed() && name.Manifest.Epoch == j.Epoch && (name.Manifest.Compare(j.Tried) > 0 || name.Kind == checkpoint.Change && int64(name.Pack) > j.Revision)
 		return committed[name] || !j.Phase.Final() && (current || name.Manifest.Epoch > j.Epoch)
 	}
 }

@@ -23,7 +23,11 @@ func (s State) changeJob(job *Job, c Command) error {
 		if relieved, gains := s.Relieved(job, c.Busy); c.Epoch == job.Epoch && gains {
 			*job = *relieved
 		}
-	case Start, Save, Finish, Setback, Stall, Fail:
+	case Replan:
+		if c.Epoch == job.Epoch && job.Placed() {
+			s.replan(job, c)
+		}
+	case Start, Save, Finish, Amend, Settle, Setback, Stall, Fail:
 		if c.Epoch == job.Epoch && job.Placed() {
 			job.hear(c)
 		}
@@ -86,9 +90,9 @@ func (j *Job) obey(c Command) error {
 		if j.Placed() {
 			j.Asked++
 		}
-	case c.Op == Cancel && (j.Phase == Live || !j.Phase.Final()):
+	case c.Op == Cancel && !j.Phase.Final():
 		j.end(Cancelled, nil, c.At)
-	case c.Op == Cancel && j.Phase == Cancelled, c.Op == Remove && !active && j.Phase != Live:
+	case c.Op == Cancel && j.Phase == Cancelled, c.Op == Remove && !active:
 	case c.Op == Remove:
 		return refusal("%s is %s: cancel it first", j.ID(), j.Phase)
 	default:
@@ -101,26 +105,30 @@ func (j *Job) obey(c Command) error {
 func (j *Job) hear(c Command) {
 	switch c.Op {
 	case Start:
-		j.Phase = Running
+		if j.Phase == Recovering {
+			j.Phase = Running
+		}
+	case Amend:
+		j.amend(c)
+	case Settle:
+		j.settle(c)
 	case Save:
 		j.save(c)
 	case Finish:
 		j.commit(c)
-		if j.end(Done, nil, c.At); j.Stay {
-			j.Phase = Live
-		}
+		j.end(Done, nil, c.At)
 	case Setback:
 		j.setback(c.Fault, c.At)
 	case Stall:
 		j.Fault, j.Trouble = c.Fault, c.Fault.Message
 		j.release(Recovering)
 	default:
-		j.end(Failed, c.Fault, c.At)
+		j.fail(c.Fault, c.At)
 	}
 }
 
 func (j *Job) save(c Command) {
-	if c.manifest().Compare(j.Tried) <= 0 {
+	if c.manifest().Compare(j.Tried) <= 0 || !j.canHave(c.Revision) {
 		return
 	}
 	j.Tried, j.Served = c.manifest(), max(j.Served, c.Serves)
@@ -136,7 +144,17 @@ func (j *Job) save(c Command) {
 
 func (j *Job) commit(c Command) {
 	j.Manifest, j.Trouble, j.Setbacks = c.manifest(), "", 0
-	j.Secured = c.At
+	j.Secured, j.Taken = c.At, c.Revision
+	if c.AtRest {
+		j.rest()
+	}
+	// The checkpoint of a change may be committed after the change has settled.
+	if j.Rest == nil || !c.AtRest && c.Revision > j.Settled {
+		j.note(c)
+	}
+}
+
+func (j *Job) note(c Command) {
 	if c.Progress != nil {
 		j.Progress = *c.Progress
 	}
@@ -147,7 +165,7 @@ func (j *Job) commit(c Command) {
 
 func (j *Job) setback(fault *factornode.Error, at time.Time) {
 	if j.Setbacks++; j.Setbacks >= MaxSetbacks {
-		j.end(Failed, factornode.Errorf(factornode.Failed,
+		j.fail(factornode.Errorf(factornode.Failed,
 			"the job was started %d times without reaching a checkpoint; the last time, %s", j.Setbacks, fault.Message), at)
 		return
 	}
@@ -161,6 +179,15 @@ func (j *Job) release(phase Phase) {
 		phase = Paused
 	}
 	j.Phase, j.Placement, j.Pausing, j.Moving = phase, nil, false, Stay
+}
+
+// fail ends the job, unless a change to it can be blamed.
+func (j *Job) fail(fault *factornode.Error, at time.Time) {
+	if j.refusable() {
+		j.refuse(fault)
+	} else {
+		j.end(Failed, fault, at)
+	}
 }
 
 func (j *Job) end(phase Phase, fault *factornode.Error, at time.Time) {

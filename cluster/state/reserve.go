@@ -40,8 +40,6 @@ func (spec *Spec) Check() error {
 	switch {
 	case idPattern.MatchString(spec.Name):
 		return refusal("the name %q could be taken for the id of a job", spec.Name)
-	case spec.Revises != 0 && (spec.Name != "" || !spec.Stay):
-		return refusal("expected a revision to stay live, and to have no name of its own")
 	case spec.Keep < 0 || spec.Limit < 0:
 		return refusal("expected durations of 0 or more")
 	case len(spec.Packs) > MaxPacks || slices.ContainsFunc(spec.Packs, malformed) || Cells(spec.Packs) > factornode.MaxCells:
@@ -64,10 +62,7 @@ func (s State) reserve(spec Spec, at time.Time) (State, *Job, error) {
 		return s, nil, err
 	}
 	s.LastJob++
-	job := &Job{Number: s.LastJob, Spec: spec, Phase: Uploading, Submitted: at, Hidden: spec.Revises != 0}
-	if base := s.revised(job); base != nil {
-		job.Epoch = base.Epoch
-	}
+	job := &Job{Number: s.LastJob, Spec: spec, Phase: Uploading, Submitted: at}
 	// An upload that was never acknowledged gives up its name.
 	s.Jobs = append(slices.DeleteFunc(slices.Clone(s.Jobs), func(other *Job) bool { return other == same }), job)
 	return s, job, nil

@@ -82,7 +82,7 @@ func (s State) Job(number int64) *Job {
 // Find returns the job with that id or name, or nil.
 func (s State) Find(reference string) *Job {
 	return s.firstJob(func(job *Job) bool {
-		return reference != "" && !job.Hidden && (job.Name == reference || job.ID() == reference)
+		return reference != "" && (job.Name == reference || job.ID() == reference)
 	})
 }
 

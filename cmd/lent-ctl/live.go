@@ -3,9 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -40,23 +37,10 @@ func queryCommand() *cobra.Command {
 		}
 		p := newPage(cmd.OutOrStdout())
 		for _, belief := range beliefs {
-			p.row(belief.Variable, beliefLine(belief))
+			p.row(belief.Variable, describe(belief))
 		}
 		return p.Flush()
 	})
-}
-
-func beliefLine(belief lent.Belief) string {
-	parts := strings.Fields(belief.State)
-	for _, state := range slices.Sorted(maps.Keys(belief.Probabilities)) {
-		parts = append(parts, state+": "+rounded(belief.Probabilities[state]))
-	}
-	for i, x := range slices.Concat(belief.Mean, belief.Estimate) {
-		if parts = append(parts, rounded(x)); len(belief.Covariance) > 0 {
-			parts[i] += fmt.Sprintf(" ± %.3g", math.Sqrt(max(belief.Covariance[i*len(belief.Mean)+i], 0)))
-		}
-	}
-	return strings.Join(parts, "   ")
 }
 
 // printChanged ends a command that changed a live job, with the exit code of run.
@@ -124,16 +108,22 @@ func factorCommand() *cobra.Command {
 
 func tapCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "tap JOB FACTOR CHANNEL", Short: "Print the belief on one edge each time that a live job settles",
-		Long:    "Print the belief on one edge each time that a live job settles, a line each, until the job ends.",
+		Use: "tap JOB FACTOR CHANNEL", Short: "Print the messages on one edge of a job that is running or live",
+		Long: "Print the message from a factor to the variable on one of its channels, a line each time that the job has moved, until it ends.\n" +
+			"Where the method keeps no messages, as elimination does, print the variable's belief each time that the job settles.",
 		Example: "  lent-ctl tap bicycle ride puncture", Args: cobra.ExactArgs(3),
 	}
 	return liveCommand(cmd, func(client *lent.Client, job string, edge []string, asJSON bool) error {
-		return client.Tap(cmd.Context(), job, edge[0], edge[1], func(belief lent.Belief) error {
+		return client.Tap(cmd.Context(), job, edge[0], edge[1], func(sample lent.Sample) error {
 			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(belief)
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(sample)
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "revision %d  %s\n", belief.Revision, printable(belief.Variable+"  "+beliefLine(belief)))
+			what := "belief of"
+			if sample.Message {
+				what = "message to"
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "revision %d  sweep %d  %s %s\n",
+				sample.Revision, sample.Sweep, what, printable(sample.Variable+"  "+describe(sample.Belief)))
 			return err
 		})
 	})

@@ -93,8 +93,8 @@ func TestChangesFromSeveralClientsAllCountAndATapHearsTheLast(t *testing.T) {
 		})
 	}
 	var last lent.Belief
-	jobtest.Must(t, client.Tap(t.Context(), "m", "factor[0]", "0", func(belief lent.Belief) (err error) {
-		if last = belief; belief.Revision == clients {
+	jobtest.Must(t, client.Tap(t.Context(), "m", "factor[0]", "0", func(sample lent.Sample) (err error) {
+		if last = sample.Belief; sample.Revision == clients {
 			observers.Wait()
 			_, err = client.Cancel(t.Context(), "m")
 		}

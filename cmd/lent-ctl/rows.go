@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/factornode/manifold"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/result"
 )
@@ -28,7 +27,7 @@ func (p page) firstRows(answer *factornode.Answer, selected []factornode.Var) {
 		return
 	}
 	for _, v := range selected {
-		if text := describe(g, v, answer.Variable); text != "" {
+		if text := describe(result.BeliefOf(g, v, answer.Variable)); text != "" {
 			p.row(g.VariableName(v), text)
 		}
 	}
@@ -70,7 +69,7 @@ func (p page) firstCases(answer *factornode.Answer, cases *factornode.Cases, sel
 		}
 		rowOf := func(topic factornode.Topic, v factornode.Var) []float64 { return answer.Case(topic, c, v) }
 		for _, v := range selected {
-			if text := describe(answer.Graph, v, rowOf); text != "" {
+			if text := describe(result.BeliefOf(answer.Graph, v, rowOf)); text != "" {
 				p.row(name, answer.Graph.VariableName(v), text)
 				name = ""
 			}
@@ -82,29 +81,24 @@ func (p page) firstCases(answer *factornode.Answer, cases *factornode.Cases, sel
 }
 
 // describe returns the posterior, the best value or the estimate of a variable in one line.
-func describe(g *factornode.Graph, v factornode.Var, rowOf func(factornode.Topic, factornode.Var) []float64) string {
+func describe(belief result.Belief) string {
 	const shown = 12
-	space := g.Spaces()[v]
+	if belief.State != "" {
+		return belief.State
+	}
 	var parts []string
-	switch value := rowOf(factornode.Values, v); {
-	case value == nil:
-		for state, probability := range rowOf(factornode.Probabilities, v) {
-			parts = append(parts, g.StateName(v, state)+": "+rounded(probability))
+	for _, state := range belief.States {
+		parts = append(parts, state+": "+rounded(belief.Probabilities[state]))
+	}
+	for _, estimate := range belief.Estimate {
+		parts = append(parts, rounded(estimate))
+	}
+	for i, mean := range belief.Mean {
+		part := rounded(mean)
+		if belief.Covariance != nil {
+			part += fmt.Sprintf(" ± %.3g", math.Sqrt(max(belief.Covariance[i*len(belief.Mean)+i], 0)))
 		}
-		for _, estimate := range rowOf(factornode.Estimates, v) {
-			parts = append(parts, rounded(estimate))
-		}
-	case space.IsDiscrete():
-		return g.StateName(v, int(value[0]))
-	default:
-		covariance := rowOf(factornode.Covariances, v)
-		for i, mean := range manifold.AppendComponents(nil, space, value) {
-			part := rounded(mean)
-			if covariance != nil {
-				part += fmt.Sprintf(" ± %.3g", math.Sqrt(max(covariance[i*int(space.Size)+i], 0)))
-			}
-			parts = append(parts, part)
-		}
+		parts = append(parts, part)
 	}
 	if len(parts) > shown {
 		parts = append(parts[:shown], fmt.Sprintf("and %d more", len(parts)-shown))

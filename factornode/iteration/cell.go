@@ -24,6 +24,8 @@ const (
 	// opAssess has a Detail, and one more value if the job has converged.
 	// It posts the accounts, and reports the method's figures.
 	opAssess
+	// opMend is for the cells that a change has disturbed: see mendDamping and mendLeft.
+	opMend
 	// opKeep makes the last assessment the answer.
 	opKeep
 	// opRelax is a round of the asynchronous schedule. It has a relaxOrder, and reports a relaxReport.
@@ -39,6 +41,7 @@ type cell struct {
 
 	history           history
 	relaxation        relaxation
+	mending           mending
 	assessed, answer  factornode.Output
 	border, reporting []float64
 }
@@ -51,6 +54,8 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 		return c.relaxation.step(c.region, &c.exchange, host, turn), nil
 	case opDrift:
 		return factornode.Finish(append(c.reporting[:0], c.region.Drift())), nil
+	case opMend:
+		return c.mending.step(c.region.(Mendable), &c.exchange, host, turn), nil
 	case opAssess:
 		detail := Detail(turn.Command.Values[0])
 		output, figures, err := c.region.Assess(detail)
@@ -85,7 +90,7 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 }
 
 func (c *cell) collect(command factornode.Command) {
-	c.reporting, c.relaxation = append(c.reporting[:0], 0), relaxation{}
+	c.reporting, c.relaxation, c.mending = append(c.reporting[:0], 0), relaxation{}, mending{}
 	switch values := command.Values; command.Op {
 	case opSweep:
 		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0]})
@@ -109,6 +114,7 @@ func (c *cell) Code(coder *codec.Codec) {
 func (c *cell) CodeState(coder *codec.Codec) {
 	c.region.CodeState(coder)
 	c.history.Code(coder)
+	c.mending.Code(coder)
 	c.assessed.Code(coder)
 	c.answer.Code(coder)
 }

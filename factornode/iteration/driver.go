@@ -45,8 +45,11 @@ type driver struct {
 	queue   []factornode.Command
 	ending  bool
 	// best is the first figure of the kept answer, if kept.
-	best        float64
-	kept        bool
+	best float64
+	kept bool
+	// parts has the last figures of each cell, in a job that stays.
+	parts       [][]float64
+	mender      mender
 	monitor     monitor
 	watch       watch
 	accelerator accelerator
@@ -93,7 +96,9 @@ func (d *driver) Status() factornode.Status {
 }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
-	if len(reports) > 0 {
+	if len(reports) > 0 && d.running.Op == opMend {
+		d.mended(reports, asked)
+	} else if len(reports) > 0 {
 		if err := d.read(reports); err != nil {
 			return factornode.Command{}, false, err
 		}
@@ -117,6 +122,9 @@ func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornod
 		d.orderSweep()
 	}
 	d.running, d.queue = d.queue[0], d.queue[1:]
+	if d.mender.active() && d.running.Op != opMend {
+		d.running.Only = d.mender.disturbed()
+	}
 	return d.running, true, nil
 }
 
@@ -142,6 +150,11 @@ func (d *driver) orderSweep() {
 	d.order(opSweep, d.damping, float64(slot))
 }
 
+func (d *driver) converge() {
+	d.status.Converged = true
+	d.end(fmt.Sprintf("the estimated error is within the tolerance of %g", d.tolerance))
+}
+
 func (d *driver) end(reason string) {
 	d.status.Reason, d.ending = reason, true
 	if d.status.Converged {
@@ -156,7 +169,7 @@ func (d *driver) read(reports [][]float64) error {
 	case opKeep, opGather:
 		return nil
 	case opAssess:
-		d.assessed(sums(reports, 0))
+		d.assessed(sums(d.keepParts(reports), 0))
 		return nil
 	}
 	step := 0.0
@@ -195,8 +208,7 @@ func (d *driver) swept(step float64, reports [][]float64) {
 	d.monitor.add(step)
 	a := &d.accelerator
 	if d.settled(d.monitor.remaining(d.accelerator.active)) {
-		d.status.Converged = true
-		d.end(fmt.Sprintf("the estimated error is within the tolerance of %g", d.tolerance))
+		d.converge()
 		return
 	}
 	d.orderAssessment()
@@ -321,6 +333,8 @@ func (d *driver) Code(c *codec.Codec) {
 	d.status.Code(c)
 	d.running.Code(c)
 	codec.Slice(c, &d.queue, (*factornode.Command).Code)
+	codec.Slice(c, &d.parts, func(part *[]float64, c *codec.Codec) { codec.Numbers(c, part) })
+	d.mender.Code(c)
 	d.monitor.Code(c)
 	d.watch.Code(c)
 	d.accelerator.Code(c)

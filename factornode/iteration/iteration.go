@@ -146,7 +146,10 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		sweep.Add(stage.Costs[i])
 		stage.Costs[i].Work *= usualSweeps
 	}
-	stage.Driver = newDriver(method, options, sweep, int(numbers.Load()))
+	driver := newDriver(method, options, sweep, int(numbers.Load()))
+	if stage.Driver = driver; options.Stay {
+		driver.parts = make([][]float64, len(stage.Costs))
+	}
 	stage.Why = fmt.Sprintf("%s runs on the graph as given", method.Name)
 	return stage, nil
 }

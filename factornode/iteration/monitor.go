@@ -64,11 +64,15 @@ func (m *monitor) remaining(accelerated bool) (float64, bool) {
 	if len(m.steps) < 3 {
 		return 0, false
 	}
-	gain := m.gain
-	if !accelerated {
-		gain = max(gain, 1/(1-m.rate()))
+	return m.step(0) * min(margin*m.shownGain(accelerated), mostGain), true
+}
+
+// shownGain returns the ratio of error to step that the run has shown. Steps that have ended show none.
+func (m *monitor) shownGain(accelerated bool) float64 {
+	if accelerated || len(m.steps) < 2 || m.step(0) == 0 {
+		return m.gain
 	}
-	return m.step(0) * min(margin*gain, mostGain), true
+	return min(max(m.gain, 1/(1-m.rate())), mostGain)
 }
 
 func (m *monitor) Code(c *codec.Codec) {

@@ -27,7 +27,7 @@ type relaxer struct {
 	lead      float64
 	// fewest is the sweeps of the slowest cell that the last round waited for.
 	fewest float64
-	window    relaxWindow
+	window relaxWindow
 }
 
 // relaxWindow has the rounds since progress was judged, the sweeps that they waited for, and their largest residual.

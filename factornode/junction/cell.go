@@ -28,6 +28,9 @@ type cell struct {
 	lenient bool
 	// cases is nil for a graph without them.
 	cases *caseShare
+	// stays is set in a live job, and amended once a change has made the cell's factors part of its state.
+	stays, amended bool
+	recall         recall
 
 	// midway tells that the pass up has begun and the pass down has not ended.
 	midway   bool
@@ -55,11 +58,16 @@ type divisor struct {
 	amount float64
 }
 
+func (d *divisor) Code(c *codec.Codec) {
+	c.Bool(&d.plain)
+	codec.Number(c, &d.amount)
+}
+
 // Lenient returns one of Plan's cells, changed so that a run of probability zero does not fail the job.
 // Such a run has a log mass that is -Inf or NaN, and its other results mean nothing.
 func Lenient(planned factornode.Cell) factornode.Revisable {
 	c := planned.(*cell)
-	c.lenient = true
+	c.lenient, c.stays = true, false
 	return c
 }
 
@@ -69,7 +77,7 @@ func (c *cell) Code(coder *codec.Codec) {
 	c.Subtree.Code(coder)
 	codec.Number(coder, &c.temperature)
 	hasCases := c.cases != nil
-	coder.Bool(&c.itemised, &c.lenient, &hasCases)
+	coder.Bool(&c.itemised, &c.lenient, &c.stays, &hasCases)
 	if hasCases && coder.Reading() {
 		c.cases = &caseShare{}
 	}
@@ -79,14 +87,12 @@ func (c *cell) Code(coder *codec.Codec) {
 }
 
 func (c *cell) CodeState(coder *codec.Codec) {
+	c.codeLive(coder)
 	// Between two runs the messages and their divisors are only memory kept for the next.
 	midway := c.midway
 	if coder.Bool(&midway); midway {
 		c.CodeMessages(coder)
-		codec.Slice(coder, &c.divisors, func(d *divisor, coder *codec.Codec) {
-			coder.Bool(&d.plain)
-			codec.Number(coder, &d.amount)
-		})
+		codec.Slice(coder, &c.divisors, (*divisor).Code)
 	}
 	c.midway = midway
 	c.output.Code(coder)
@@ -96,7 +102,7 @@ func (c *cell) Output() factornode.Output { return c.output }
 
 // Restart implements factornode.Revisable. No table outlives a turn, and the messages' memory is used again.
 func (c *cell) Restart() {
-	if c.output = (factornode.Output{}); c.midway {
+	if c.output, c.recall = (factornode.Output{}), (recall{}); c.midway {
 		c.Messages, c.innerLanes, c.midway = nil, 0, false
 	}
 }
@@ -116,7 +122,7 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 	case turn.Phase == 0:
 		return factornode.Await(c.AwaitDown(slice)), nil
 	}
-	if err := c.withClique(host, func(q *clique) error { return q.pass(host, turn, slice, up) }); err != nil {
+	if err := c.takePass(host, turn, slice, up); err != nil {
 		return factornode.Outcome{}, err
 	}
 	switch {
@@ -129,6 +135,13 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 	default:
 		return factornode.Finish([]float64{c.logMass.total()}), nil
 	}
+}
+
+func (c *cell) takePass(host factornode.Host, turn factornode.Turn, slice int, up bool) error {
+	if c.stays {
+		return c.passAgain(host, turn, slice, up)
+	}
+	return c.withClique(host, func(q *clique) error { return q.pass(host, turn, slice, up) })
 }
 
 func (q *clique) pass(host factornode.Host, turn factornode.Turn, slice int, up bool) error {

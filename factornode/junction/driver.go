@@ -24,7 +24,7 @@ func (d *driver) Code(c *codec.Codec) {
 	codec.Number(c, &d.temperature)
 	codec.Number(c, &d.slices, &d.started, &d.finished)
 	c.Bool(&d.stopped)
-	codec.Number(c, &d.logMass.sum, &d.logMass.lost)
+	d.logMass.Code(c)
 }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {

@@ -56,6 +56,7 @@ func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *
 	for _, subtree := range cut.Subtrees {
 		stage.Cells = append(stage.Cells, &cell{
 			Passes: elimination.Passes{Subtree: subtree}, temperature: options.Temperature, itemised: options.Accounts,
+			stays: options.Stay && part.Graph.Cases() == nil,
 		})
 	}
 	if part.Graph.Cases() != nil {

@@ -3,6 +3,7 @@ package junction
 import (
 	"math"
 
+	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/kernel"
 )
 
@@ -109,6 +110,11 @@ type logProduct struct {
 	pending float64
 	// exponent is that of a power of two.
 	exponent int
+}
+
+func (p *logProduct) Code(c *codec.Codec) {
+	codec.Number(c, &p.sum, &p.lost, &p.pending)
+	codec.Number(c, &p.exponent)
 }
 
 func (p *logProduct) add(log float64) {

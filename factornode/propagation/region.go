@@ -47,6 +47,13 @@ type region struct {
 	// sums is the log odds that are being added up, and plainStep the change of the plain variables.
 	sums      []float64
 	plainStep float64
+
+	// amended tells that the factors are no longer those that were planned, and so are part of the state.
+	amended bool
+	// disturbances has, for each variable, how far its messages have moved since its factors were
+	// renewed. It and users are nil until a change comes near.
+	disturbances []float64
+	users        *users
 }
 
 // beliefs has the odds of each slot, the weights of each wide slot and the log odds of the pooled variables.
@@ -59,6 +66,9 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	w := borrow()
 	defer w.giveBack()
 	r.prepare(w)
+	if pass.Renew {
+		r.disturbances = nil
+	}
 	products := resized(&w.products, len(r.priors.odds))
 	wide := resized(&w.wide, len(r.beliefs.weights))
 	// A pooled variable's prior is in its logs, so there is none to read for the direct slots.
@@ -182,6 +192,10 @@ func (r *region) Code(c *codec.Codec) {
 
 // CodeState implements iteration.Region.
 func (r *region) CodeState(c *codec.Codec) {
+	if c.Bool(&r.amended); r.amended {
+		r.Code(c)
+	}
+	codec.Numbers(c, &r.disturbances)
 	codec.Numbers(c, &r.messages, &r.beliefs.odds, &r.beliefs.weights, &r.beliefs.logs, &r.mark.odds, &r.mark.logs)
 }
 

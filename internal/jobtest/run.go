@@ -18,38 +18,88 @@ import (
 // every cell are replaced by what their bytes read back as. A message that is
 // left over, or that never comes, is an error. Some updates are lost or come a round
 // late, and some free turns that finished cells ask for are not given.
-func Run(g *factornode.Graph, program factornode.Program, seed uint64) (answer *factornode.Answer, status factornode.Status, err error) {
-	defer factornode.Recover(&err)
-	random := rand.New(rand.NewPCG(seed, 0))
-	driver, cells := program.Driver, slices.Clone(program.Cells)
-	models := make([][]byte, len(cells))
-	for i := range cells {
-		models[i] = codec.Marshal(coded(&factornode.Cells, &cells[i]))
+func Run(g *factornode.Graph, program factornode.Program, seed uint64) (*factornode.Answer, factornode.Status, error) {
+	return NewJob(program, seed).Run(g)
+}
+
+// Job is a program that can be run again after a change.
+type Job struct {
+	// Restores tells that the driver and the cells go through their bytes before each round.
+	Restores bool
+	// Turns counts, for each cell, the rounds that it has had since the last change.
+	Turns []int
+
+	driver factornode.Driver
+	cells  []factornode.Cell
+	models [][]byte
+	host   *host
+}
+
+// NewJob returns a job that restores.
+func NewJob(program factornode.Program, seed uint64) *Job {
+	j := &Job{Restores: true, Turns: make([]int, len(program.Cells)), driver: program.Driver, cells: slices.Clone(program.Cells)}
+	j.host = &host{random: rand.New(rand.NewPCG(seed, 0)), mail: map[address][]factornode.Message{}, updates: map[factornode.CellID][]factornode.Message{}}
+	for i := range j.cells {
+		j.models = append(j.models, codec.Marshal(coded(&factornode.Cells, &j.cells[i])))
 	}
+	return j
+}
+
+// Run runs the job to its end, as the function does.
+func (j *Job) Run(g *factornode.Graph) (answer *factornode.Answer, status factornode.Status, err error) {
+	defer factornode.Recover(&err)
 	var reports [][]float64
-	h := &host{random: random, mail: map[address][]factornode.Message{}, updates: map[factornode.CellID][]factornode.Message{}}
-	for {
-		if err := restore(&driver, cells, models); err != nil {
-			return nil, status, err
+	for random := j.host.random; ; {
+		if j.Restores {
+			if err := restore(&j.driver, j.cells, j.models); err != nil {
+				return nil, status, err
+			}
 		}
-		command, more, err := driver.Next(reports, factornode.Requests{Accounts: random.IntN(4) == 0, Threads: &host{random: random}})
+		command, more, err := j.driver.Next(reports, factornode.Requests{Accounts: random.IntN(4) == 0, Threads: &host{random: random}})
 		if err != nil {
-			return nil, driver.Status(), err
+			return nil, j.driver.Status(), err
 		}
 		if !more {
 			break
 		}
-		if reports, err = h.runRound(cells[command.First:][:command.Count], command); err != nil {
-			return nil, driver.Status(), err
+		for i := range command.Taking() {
+			j.Turns[command.Cell(i)]++
+		}
+		if reports, err = j.host.runRound(j.cells, command); err != nil {
+			return nil, j.driver.Status(), err
 		}
 	}
 	answer = factornode.NewAnswer(g)
-	for _, cell := range cells {
-		if err := answer.Add(cell.Output()); err != nil {
-			return nil, driver.Status(), err
+	for _, output := range j.Outputs() {
+		if err := answer.Add(output); err != nil {
+			return nil, j.driver.Status(), err
 		}
 	}
-	return answer, driver.Status(), nil
+	return answer, j.driver.Status(), nil
+}
+
+// Outputs returns those of the cells.
+func (j *Job) Outputs() (outputs []factornode.Output) {
+	for _, cell := range j.cells {
+		outputs = append(outputs, cell.Output())
+	}
+	return outputs
+}
+
+// Amend gives a job that has ended a change, and tells whether it holds that. If so, Run goes on.
+func (j *Job) Amend(change *factornode.Change) bool {
+	clear(j.Turns)
+	var amended []factornode.CellID
+	for id, cell := range j.cells {
+		amendment := factornode.Amend(cell, change)
+		if amendment.Refused {
+			return false
+		}
+		if amendment != (factornode.Amendment{}) {
+			amended = append(amended, factornode.CellID(id))
+		}
+	}
+	return amended == nil || factornode.Resume(j.driver, change, amended)
 }
 
 func coded[T codec.Kinded](registry *codec.Registry[T], v *T) codec.Coder {
@@ -129,20 +179,20 @@ func (h *host) inbox(s standing) (inbox []factornode.Message, ready bool) {
 }
 
 func (h *host) runRound(cells []factornode.Cell, command factornode.Command) ([][]float64, error) {
-	reports, standings := make([][]float64, len(cells)), make([]standing, len(cells))
-	for waiting := h.random.Perm(len(cells)); len(waiting) > 0; {
+	reports, standings := make([][]float64, command.Taking()), make([]standing, command.Taking())
+	for waiting := h.random.Perm(command.Taking()); len(waiting) > 0; {
 		var still []int
 		stuck := true
 		for _, i := range waiting {
 			s := &standings[i]
-			h.current = factornode.CellID(i)
+			h.current = command.Cell(i) - command.First
 			inbox, ready := h.inbox(*s)
 			if !ready {
 				still = append(still, i)
 				continue
 			}
 			stuck = false
-			outcome, err := cells[i].Step(h, factornode.Turn{Command: command, Phase: s.phase, Inbox: inbox})
+			outcome, err := cells[command.Cell(i)].Step(h, factornode.Turn{Command: command, Self: h.current, Phase: s.phase, Inbox: inbox})
 			if err != nil {
 				return nil, err
 			}

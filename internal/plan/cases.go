@@ -76,7 +76,7 @@ func planCase(g *factornode.Graph, c int, options factornode.Options) (one casew
 	}
 	view, err := factornode.NewView(alone)
 	if err == nil {
-		err = prune(view, factornode.Serial{})
+		err = prune(view, factorsWithZeros(view, factornode.Serial{}))
 	}
 	if fault, is := errors.AsType[*factornode.Error](err); is && fault.Class == factornode.NoAnswer {
 		return one, 0, nil

@@ -39,13 +39,11 @@ type Choice struct {
 // An error is a *factornode.Error with the graph's names in it.
 func Make(g *factornode.Graph, options factornode.Options, runner factornode.Runner) (*Plan, error) {
 	plan, err := build(g, options, withShelf(runner, g))
-	if fault, ok := errors.AsType[*factornode.Error](err); ok {
-		return nil, fault.Named(g)
+	if err != nil {
+		return nil, factornode.WithNames(err, g)
 	}
-	if err == nil {
-		plan.Program.Driver = factornode.Recorded(plan.Program.Driver)
-	}
-	return plan, err
+	plan.Program.Driver = factornode.Recorded(plan.Program.Driver)
+	return plan, nil
 }
 
 func build(g *factornode.Graph, options factornode.Options, runner factornode.Runner) (plan *Plan, err error) {
@@ -53,13 +51,11 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 	if err := checkStates(g, options.Budget); err != nil {
 		return nil, err
 	}
-	view, err := factornode.NewView(g)
+	evidence, err := Absorb(g, runner)
 	if err != nil {
 		return nil, err
 	}
-	if err := prune(view, runner); err != nil {
-		return nil, err
-	}
+	view := evidence.View
 	whole := view.Whole()
 	if err := checkGrain(len(whole.Factors), options.Grain); err != nil {
 		return nil, err
@@ -85,6 +81,8 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		}
 		return plan, err
 	}
+	// A change to a model that learns is planned again, so its cells need keep nothing for one.
+	options.Stay = false
 	var how string
 	if plan.Program, how, err = learning.Plan(view, options, runner, solve); err == nil && how != "" {
 		plan.Stages[0].Why += "; " + how

@@ -19,8 +19,8 @@ type pruner struct {
 	channels         []int
 }
 
-func prune(view *factornode.View, runner factornode.Runner) error {
-	factors := factorsWithZeros(view, runner)
+// prune takes the factors that have zeros.
+func prune(view *factornode.View, factors []factornode.FactorID) error {
 	if len(factors) == 0 {
 		return nil
 	}

@@ -47,6 +47,23 @@ func Start(model *format.Model, dir string) error {
 	return nil
 }
 
+// StartAt makes the continuous variables and the parameters of g start where an answer has them. Both number them alike.
+func StartAt(g *factornode.Graph, answer *factornode.Answer) {
+	s := starts{graph: g, components: make([][]float64, len(g.Spaces()))}
+	for i, space := range g.Spaces() {
+		if v := factornode.Var(i); space.IsDiscrete() {
+			continue
+		} else if value := answer.Variable(factornode.Values, v); value != nil {
+			s.components[v] = manifold.AppendComponents(nil, space, value)
+		} else {
+			s.components[v] = answer.Variable(factornode.Estimates, v)
+		}
+	}
+	for family, span := range g.Families() {
+		s.apply(family, span)
+	}
+}
+
 type starts struct {
 	graph *factornode.Graph
 	find  func(string) (factornode.Var, bool)

@@ -1,0 +1,163 @@
+package factornode
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode/codec"
+)
+
+// Change is what a live job asks of its cells once its driver has ended. It keeps the plan's
+// structure, so a clamp on a discrete variable comes as zeros in the table of one of its factors.
+// All cells share it, so none may change it or keep its memory.
+type Change struct {
+	// Settings ascend by factor, and Pins by variable.
+	Settings []Setting
+	Pins     []Pin
+	// Loosens tells that the graph's tables have zeros, and that states which these ruled out may be back.
+	Loosens bool
+}
+
+// Setting gives a factor new numbers.
+type Setting struct {
+	Factor FactorID
+	// Batch has the factor alone, as it is to be.
+	Batch Batch
+	// Left, for a Tabular kind, is the table over the states that the plan left to its free channels.
+	Left Table
+}
+
+// Pin clamps a continuous variable that the plan left free, or frees it again if Point is nil.
+type Pin struct {
+	Variable Var
+	Point    []float64
+}
+
+// Code implements codec.Coder.
+func (change *Change) Code(c *codec.Codec) {
+	codec.Slice(c, &change.Settings, func(s *Setting, c *codec.Codec) {
+		codec.Number(c, &s.Factor)
+		Kinds.Code(&s.Batch, c)
+		codec.Numbers(c, &s.Left.Values)
+		c.Bool(&s.Left.Logs)
+	})
+	codec.Slice(c, &change.Pins, func(p *Pin, c *codec.Codec) {
+		codec.Number(c, &p.Variable)
+		codec.Numbers(c, &p.Point)
+	})
+	c.Bool(&change.Loosens)
+}
+
+// SettingsIn yields the settings of a composite's factors with their slots, in the composite's order.
+func (change *Change) SettingsIn(c *Composite) iter.Seq2[Slot, *Setting] {
+	return func(yield func(Slot, *Setting) bool) {
+		for g := range c.Groups {
+			for i, setting := range c.Groups[g].settings(change.Settings) {
+				if !yield(Slot{Group: int32(g), Index: int32(i)}, setting) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s Setting) factor() FactorID { return s.Factor }
+
+func (g *Group) settings(all []Setting) iter.Seq2[int, *Setting] {
+	if g.ids != nil {
+		return among(g.ids, all, Setting.factor)
+	}
+	return func(yield func(int, *Setting) bool) {
+		at, _ := search(all, g.first, Setting.factor)
+		for at < len(all) && int(all[at].Factor-g.first) < g.Batch.Len() && yield(int(all[at].Factor-g.first), &all[at]) {
+			at++
+		}
+	}
+}
+
+func search[K cmp.Ordered, T any](items []T, key K, keyOf func(T) K) (int, bool) {
+	return slices.BinarySearchFunc(items, key, func(item T, key K) int { return cmp.Compare(keyOf(item), key) })
+}
+
+// PinsIn yields the pins of a composite's variables, with their indices in the composite.
+func (change *Change) PinsIn(c *Composite) iter.Seq2[int, *Pin] {
+	return among(c.Variables, change.Pins, func(p Pin) Var { return p.Variable })
+}
+
+// among yields the index of each key that has an item. The items ascend by key.
+func among[K cmp.Ordered, T any](keys []K, items []T, keyOf func(T) K) iter.Seq2[int, *T] {
+	return func(yield func(int, *T) bool) {
+		if len(items) == 0 {
+			return
+		}
+		first, last := keyOf(items[0]), keyOf(items[len(items)-1])
+		for i, key := range keys {
+			if key < first || key > last {
+				continue
+			}
+			if at, found := search(items, key, keyOf); found && !yield(i, &items[at]) {
+				return
+			}
+		}
+	}
+}
+
+// Find returns the slot of one of the graph's factors, if the composite has it.
+func (c *Composite) Find(f FactorID) (Slot, bool) {
+	for slot := range (&Change{Settings: []Setting{{Factor: f}}}).SettingsIn(c) {
+		return slot, true
+	}
+	return Slot{}, false
+}
+
+// Amendment is what a cell made of a change.
+type Amendment struct {
+	// Settings and Pins count those that concern the cell.
+	Settings, Pins int32
+	// Refused tells that the cell cannot hold them. It need not be as it was: the job is planned again.
+	Refused bool
+}
+
+// Code implements codec.Coder.
+func (a *Amendment) Code(c *codec.Codec) {
+	codec.Number(c, &a.Settings, &a.Pins)
+	c.Bool(&a.Refused)
+}
+
+// Amendable is a cell that can take a change between two runs of its driver, if it was planned with
+// Options.Stay. What it takes is part of its state from then on. A job with any other cell is planned again.
+type Amendable interface {
+	Cell
+	Amend(change *Change) Amendment
+}
+
+// Amend gives any cell a change. One that is not Amendable refuses all.
+func Amend(cell Cell, change *Change) Amendment {
+	if amendable, ok := cell.(Amendable); ok {
+		return amendable.Amend(change)
+	}
+	return Amendment{Refused: true}
+}
+
+// Resumable is a driver that can go on after its end.
+type Resumable interface {
+	Driver
+	// Resume takes a change, and the cells that it concerned, which ascend and are at least one. The next call
+	// of Next has no reports. It returns false if the method cannot hold the change, and the driver is then dropped.
+	Resume(change *Change, amended []CellID) bool
+}
+
+// Resume has any driver take a change, and returns false if it cannot.
+func Resume(driver Driver, change *Change, amended []CellID) bool {
+	resumable, ok := driver.(Resumable)
+	return ok && resumable.Resume(change, amended)
+}
+
+// Tappable is a cell that keeps a message on each edge of its factors.
+type Tappable interface {
+	Cell
+	// Tap returns the last message from a factor to a variable, as rows of that variable, or false if
+	// the cell has no such edge. It may be called between any two turns, and changes nothing.
+	Tap(f FactorID, v Var) (Output, bool)
+}

@@ -1,0 +1,111 @@
+package junction
+
+import (
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/elimination"
+	"github.com/lent-inference/lent/factornode/table"
+	"github.com/lent-inference/lent/internal/memory"
+)
+
+// recall is what the cell of a live job keeps of its last pass up. After a change, only the cells on the way
+// to the root collect again, and only those of the same tree distribute. The bits are those of a whole run.
+type recall struct {
+	elimination.Memory
+	// running is set from the first round of a run to its last.
+	running bool
+	logMass logProduct
+	// messages has those of the cell's own nodes, one after another, and lengths the length of each. The pass down overwrites them.
+	messages []float64
+	lengths  []int32
+	divisors []divisor
+}
+
+// Amend implements factornode.Amendable.
+func (c *cell) Amend(change *factornode.Change) (amendment factornode.Amendment) {
+	if !c.stays {
+		return factornode.Amendment{Refused: true}
+	}
+	tables := map[int32]map[int32]factornode.Batch{}
+	for slot, setting := range change.SettingsIn(&c.Composite) {
+		if tables[slot.Group] == nil {
+			tables[slot.Group] = map[int32]factornode.Batch{}
+		}
+		tables[slot.Group][slot.Index] = factornode.Copy(setting.Batch)
+		amendment.Settings++
+	}
+	for group, replaced := range tables {
+		c.Groups[group].Batch = table.With(c.Groups[group].Batch, replaced)
+		c.amended, c.recall.Current = true, false
+	}
+	return amendment
+}
+
+// passAgain takes a turn of a pass, and leaves out what would come out as it did.
+func (c *cell) passAgain(host factornode.Host, turn factornode.Turn, slice int, up bool) error {
+	r := &c.recall
+	if r.running = up || slice > 0; !up {
+		whole, due := r.Down(&c.Passes, host, turn, slice)
+		if !due {
+			return nil
+		}
+		return c.withClique(host, func(q *clique) error {
+			if r.Rested() {
+				r.putBack(q)
+			}
+			return q.pass(host, whole, elimination.EverySlice, false)
+		})
+	}
+	whole, due := r.Up(&c.Passes, host, turn, slice)
+	if !due {
+		if c.logMass = (logProduct{}); c.Fires(slice) {
+			c.logMass = r.logMass
+		}
+		return nil
+	}
+	err := c.withClique(host, func(q *clique) error { return q.pass(host, whole, elimination.EverySlice, true) })
+	// A cell without a parent goes down only if it has gone up.
+	if r.logMass = c.logMass; err == nil && c.HasParent() {
+		own := c.Messages[c.Stubs:]
+		r.messages, r.lengths, r.divisors = memory.Concat(own...), r.lengths[:0], slices.Clone(c.divisors)
+		for _, message := range own {
+			r.lengths = append(r.lengths, int32(len(message)))
+		}
+	}
+	return err
+}
+
+// putBack leaves the cell as its last pass up did.
+func (r *recall) putBack(q *clique) {
+	all := memory.Concat(r.messages)
+	for i, length := range r.lengths {
+		q.Messages[int(q.Stubs)+i], all = all[:length:length], all[length:]
+	}
+	q.divisors, q.midway = r.divisors, true
+	q.startOutput()
+}
+
+// codeLive codes what a live job adds to the cell's state.
+func (c *cell) codeLive(coder *codec.Codec) {
+	if coder.Bool(&c.amended); c.amended {
+		c.Composite.Code(coder)
+	}
+	r := &c.recall
+	if coder.Bool(&r.running); !r.running {
+		return
+	}
+	r.Memory.Code(coder)
+	r.logMass.Code(coder)
+	codec.Numbers(coder, &r.messages)
+	codec.Numbers(coder, &r.lengths)
+	codec.Slice(coder, &r.divisors, (*divisor).Code)
+}
+
+// Resume implements factornode.Resumable.
+func (d *driver) Resume(*factornode.Change, []factornode.CellID) bool {
+	stopped := d.stopped
+	*d = driver{temperature: d.temperature, slices: d.slices}
+	return !stopped
+}

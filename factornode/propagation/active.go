@@ -1,0 +1,243 @@
+package propagation
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// users has the factors that keep a message to each variable. It numbers those of all blocks one after another.
+type users struct {
+	adjacency.Lists
+	// firsts has the number of each block's first factor, and then their count.
+	firsts []int32
+	// starts has the place of each variable's first log odds, were all pooled, and then their count.
+	starts []int32
+}
+
+func (r *region) findUsers() *users {
+	u := &users{firsts: []int32{0}, starts: make([]int32, len(r.Variables)+1)}
+	for v := range r.Variables {
+		u.starts[v+1] = u.starts[v] + int32(r.Size(factornode.Var(v))) - 1
+	}
+	factors, edges := 0, 0
+	for _, b := range r.blocks {
+		if b.width > 0 {
+			factors, edges = factors+b.count, edges+len(b.Scopes.Vars)
+		}
+		u.firsts = append(u.firsts, int32(factors))
+	}
+	scopes := adjacency.Lists{Starts: make([]int32, 1, factors+1), Items: make([]int32, 0, edges)}
+	for _, b := range r.blocks {
+		if b.width > 0 {
+			for row := range b.count {
+				scopes.Starts = append(scopes.Starts, int32(len(scopes.Items)+(row+1)*len(b.sizes)))
+			}
+			scopes.Items = append(scopes.Items, indices(b.Scopes.Vars)...)
+		}
+	}
+	u.Lists = scopes.Transpose(len(r.Variables))
+	return u
+}
+
+func (r *region) keepDisturbances() {
+	if r.disturbances == nil {
+		r.disturbances = make([]float64, len(r.Variables))
+	}
+}
+
+// Border implements iteration.Mendable.
+func (r *region) Border() []float64 {
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	return r.beliefs.logs[:r.borderEnd]
+}
+
+// Disturb implements iteration.Mendable.
+func (r *region) Disturb(moves []float64) {
+	r.keepDisturbances()
+	for v := range factornode.Var(r.border) {
+		numbers := r.Size(v) - 1
+		r.disturbances[v], moves = r.disturbances[v]+slices.Max(moves[:numbers]), moves[numbers:]
+	}
+}
+
+// activeSet renews the messages around the variables that are disturbed. It works in log odds,
+// whatever the form of a block, and each tile sees the beliefs that the one before it left.
+type activeSet struct {
+	*region
+	w              *workspace
+	level, damping float64
+	// pooled is the region as if every variable were, with the messages of the tile in hand.
+	pooled region
+	// active has the variables that are disturbed by more than level, and due a bit for each of their factors.
+	active []int32
+	due    []uint64
+	rows   []int32
+}
+
+// Mend implements iteration.Mendable.
+func (r *region) Mend(level, damping float64, most iteration.Effort) (left float64, spent iteration.Effort) {
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	r.keepDisturbances()
+	s := activeSet{region: r, w: w, level: level, damping: damping}
+	for v, disturbance := range r.disturbances {
+		if disturbance > level {
+			s.active = append(s.active, int32(v))
+		}
+	}
+	if len(s.active) > 0 {
+		s.open()
+	}
+	for ; len(s.active) > 0 && spent.Sweeps < most.Sweeps && spent.Work < most.Work; spent.Sweeps++ {
+		spent.Work += float64(s.sweep()) / float64(max(r.users.firsts[len(r.blocks)], 1))
+	}
+	if len(r.disturbances) > 0 {
+		_, left = kernel.Range(r.disturbances)
+	}
+	return left, spent
+}
+
+func (s *activeSet) open() {
+	if s.users == nil {
+		s.users = s.findUsers()
+	}
+	starts := s.users.starts
+	s.due = make([]uint64, s.users.firsts[len(s.blocks)]/64+1)
+	odds, logs := resized(&s.w.wide, len(s.Variables)), resized(&s.w.products, int(starts[len(s.Variables)]))
+	kernel.Log(odds, s.beliefs.odds)
+	for v, place := range s.places {
+		if place == plain {
+			logs[starts[v]] = odds[v]
+		} else {
+			copy(logs[starts[v]:starts[v+1]], s.beliefs.logs[place:])
+		}
+	}
+	s.pooled.places, s.pooled.beliefs.logs = starts, logs
+}
+
+// sweep renews the factors of the active variables, and counts them.
+func (s *activeSet) sweep() (renewed int) {
+	for _, v := range s.active {
+		s.disturbances[v] = 0
+		for _, f := range s.users.Of(v) {
+			s.due[f/64] |= 1 << (f % 64)
+		}
+	}
+	s.active = s.active[:0]
+	at, firsts := 0, s.users.firsts
+	for word, set := range s.due {
+		for ; set != 0; set &= set - 1 {
+			f := int32(64*word + bits.TrailingZeros64(set))
+			if f >= firsts[at+1] || len(s.rows) == s.blocks[at].lanes {
+				for s.renew(&s.blocks[at]); f >= firsts[at+1]; {
+					at++
+				}
+			}
+			s.rows, renewed = append(s.rows, f-firsts[at]), renewed+1
+		}
+	}
+	if clear(s.due); renewed > 0 {
+		s.renew(&s.blocks[at])
+	}
+	return renewed
+}
+
+// renew takes the rows that have been gathered of a block.
+func (s *activeSet) renew(b *block) {
+	w, n := s.w, len(s.rows)
+	if n == 0 {
+		return
+	}
+	group := b.pick(s.rows)
+	tile := &block{
+		Group: &group, kind: factornode.AsMessaging(group.Batch), form: b.form, sizes: b.sizes, count: n, lanes: n, width: messageWidth(b.sizes, logForm),
+	}
+	old := s.logOdds(w, b, s.rows)
+	s.pooled.messages = old
+	w.shape(tile, 0, s.at)
+	s.pooled.cavities(w, tile)
+	w.logMessages(tile)
+	renewed := resized(&w.accounts, len(old))
+	copy(renewed, old)
+	for channel, at := 0, 0; channel < len(b.sizes); channel++ {
+		out := w.Out[channel]
+		for state := 1; state < len(out); state++ {
+			dampLogs(renewed[at+(state-1)*n:][:n], out[state], out[0], s.damping)
+		}
+		end := at + (len(out)-1)*n
+		s.deliver(group.Scopes, channel, old[at:end], renewed[at:end])
+		at = end
+	}
+	s.keepLogOdds(w, b, s.rows, renewed)
+	s.rows = s.rows[:0]
+}
+
+// deliver moves the beliefs on one channel of a tile by what its messages moved, which disturbs them.
+func (s *activeSet) deliver(scopes factornode.Scopes, channel int, old, renewed []float64) {
+	n, logs, starts := len(s.rows), s.pooled.beliefs.logs, s.users.starts
+	for lane := range n {
+		v, largest := scopes.Vars[lane*scopes.Arity+channel], 0.0
+		for at, place := lane, starts[v]; at < len(old); at, place = at+n, place+1 {
+			move := renewed[at] - old[at]
+			logs[place] += move
+			largest = max(largest, math.Abs(move))
+		}
+		before := s.disturbances[v]
+		if s.disturbances[v] += largest; before <= s.level && s.disturbances[v] > s.level {
+			s.active = append(s.active, int32(v))
+		}
+	}
+}
+
+// logOdds returns the messages of some rows of a block as a tile in logForm.
+func (r *region) logOdds(w *workspace, b *block, rows []int32) []float64 {
+	n := len(rows)
+	columns := resized(&w.kept, n*b.width)
+	b.gatherMessages(columns, r.messages, rows)
+	if b.form == oddsForm || b.form == weightsForm {
+		kernel.Log(columns, columns)
+	}
+	if b.form != weightsForm {
+		return columns
+	}
+	odds, first := columns[:0], w.column(n)
+	for _, size := range b.sizes {
+		copy(first, columns)
+		for state := 1; state < int(size); state++ {
+			odds = odds[:len(odds)+n]
+			kernel.Sub(odds[len(odds)-n:], columns[state*n:], first)
+		}
+		columns = columns[int(size)*n:]
+	}
+	return odds
+}
+
+// keepLogOdds is the reverse of logOdds, and overwrites the tile.
+func (r *region) keepLogOdds(w *workspace, b *block, rows []int32, tile []float64) {
+	if b.form == oddsForm || b.form == weightsForm {
+		kernel.Exp(tile, tile)
+	}
+	if n := len(rows); b.form == weightsForm {
+		columns := resized(&w.kept, n*b.width)
+		fill(columns, 1)
+		at := 0
+		for _, size := range b.sizes {
+			weights := w.column(int(size) * n)
+			fill(weights[:n], 1)
+			tile = tile[copy(weights[n:], tile):]
+			dampWeights(columns[at:at+len(weights)], weights, n, 0)
+			at += len(weights)
+		}
+		tile = columns
+	}
+	b.scatterMessages(tile, r.messages, rows)
+}

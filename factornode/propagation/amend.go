@@ -1,0 +1,163 @@
+package propagation
+
+import (
+	"math"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/table"
+	"github.com/lent-inference/lent/internal/kernel"
+)
+
+// Concerns implements iteration.Mendable.
+func (r *region) Concerns(change *factornode.Change) (amendment factornode.Amendment) {
+	for _, setting := range change.SettingsIn(&r.Composite) {
+		amendment.Settings++
+		amendment.Refused = amendment.Refused || setting.Left.Values == nil
+	}
+	return amendment
+}
+
+// Amend implements iteration.Mendable. A factor leaves its block for one of its own, which works
+// in logs and so takes any table. It starts from uniform messages, and all others keep theirs.
+func (r *region) Amend(change *factornode.Change) {
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	r.keepDisturbances()
+	var added []factornode.Group
+	leaving := make([][]int32, len(r.blocks))
+	for slot, setting := range change.SettingsIn(&r.Composite) {
+		b, logs := &r.blocks[slot.Group], slices.Clone(setting.Left.Values)
+		if !setting.Left.Logs {
+			kernel.Log(logs, logs)
+		}
+		scope := slices.Clone(b.Scopes.Of(int(slot.Index)))
+		alone := table.NewStack(b.sizes, 1, factornode.Table{Values: logs, Logs: true})
+		added = append(added, factornode.NewGroup(alone, factornode.Wired(len(scope), scope...), []factornode.FactorID{setting.Factor}))
+		leaving[slot.Group] = append(leaving[slot.Group], slot.Index)
+		for _, v := range scope {
+			r.disturbances[v] = widestMessage
+		}
+	}
+
+	var groups []factornode.Group
+	var forms []form
+	messages := make([]float64, 0, len(r.messages))
+	for i := range r.blocks {
+		if b := &r.blocks[i]; len(leaving[i]) < b.count {
+			var group factornode.Group
+			group, messages = b.without(leaving[i], r.messages, messages)
+			groups, forms = append(groups, group), append(forms, b.form)
+		}
+	}
+	r.Groups, r.forms, r.amended = append(groups, added...), append(forms, slices.Repeat([]form{extremeForm}, len(added))...), true
+	r.layout, r.beliefs, r.mark, r.users = layout{}, beliefs{}, beliefs{}, nil
+	r.prepare(w)
+	copy(r.messages, messages)
+}
+
+// without returns the block's group less some rows, which ascend, and appends the messages of the others to dst.
+func (b *block) without(rows []int32, all, dst []float64) (factornode.Group, []float64) {
+	if rows == nil {
+		return *b.Group, append(dst, b.messagesOf(all, 0, b.count)...)
+	}
+	kept := make([]int32, 0, b.count)
+	for row := range int32(b.count) {
+		if len(rows) > 0 && rows[0] == row {
+			rows = rows[1:]
+		} else {
+			kept = append(kept, row)
+		}
+	}
+	tile := b.lanes
+	if b.form == oddsForm {
+		tile = len(kept)
+	}
+	for rows := range slices.Chunk(kept, tile) {
+		dst = slices.Grow(dst, len(rows)*b.width)[:len(dst)+len(rows)*b.width]
+		b.gatherMessages(dst[len(dst)-len(rows)*b.width:], all, rows)
+	}
+	return b.pick(kept), dst
+}
+
+// pick returns a group of some of the block's factors.
+func (b *block) pick(rows []int32) factornode.Group {
+	ids := make([]factornode.FactorID, len(rows))
+	for i, row := range rows {
+		ids[i] = b.ID(int(row))
+	}
+	return factornode.NewGroup(b.Batch.Select(rows), factornode.Wired(len(b.sizes), factornode.Pick(b.Scopes.Vars, len(b.sizes), rows)...), ids)
+}
+
+// messageOf returns where the first number that a factor keeps is in the region's messages, and how far apart the others are.
+func (b *block) messageOf(row int32) (at, stride int) {
+	if b.form == oddsForm {
+		return b.offset + int(row), b.count
+	}
+	// The lanes are a power of two.
+	lane := int(row) & (b.lanes - 1)
+	first := int(row) - lane
+	return b.offset + first*b.width + lane, min(b.lanes, b.count-first)
+}
+
+// gatherMessages fills columns with the messages of some rows, as if they were a tile.
+func (b *block) gatherMessages(columns, all []float64, rows []int32) {
+	for lane, row := range rows {
+		at, stride := b.messageOf(row)
+		for i := lane; i < len(columns); i, at = i+len(rows), at+stride {
+			columns[i] = all[at]
+		}
+	}
+}
+
+// scatterMessages is the reverse.
+func (b *block) scatterMessages(columns, all []float64, rows []int32) {
+	for lane, row := range rows {
+		at, stride := b.messageOf(row)
+		for i := lane; i < len(columns); i, at = i+len(rows), at+stride {
+			all[at] = columns[i]
+		}
+	}
+}
+
+// Tap implements iteration.Tappable.
+func (r *region) Tap(f factornode.FactorID, v factornode.Var) (output factornode.Output, found bool) {
+	slot, found := r.Find(f)
+	if !found || r.beliefs.odds == nil {
+		return output, false
+	}
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	b := &r.blocks[slot.Group]
+	scope := b.Scopes.Of(int(slot.Index))
+	channel := slices.IndexFunc(scope, func(local factornode.Var) bool { return r.Variables[local] == v })
+	if channel < 0 {
+		return output, false
+	}
+	weights := r.messageLogs(w, b, slot.Index, channel)
+	kernel.Shift(weights, weights, -slices.Max(weights))
+	for state, log := range weights {
+		weights[state] = math.Exp(log)
+	}
+	normalise(weights, belief.Sum)
+	output.Section(factornode.Probabilities).Add(int32(v), r.Widen(nil, scope[channel], weights)...)
+	return output, true
+}
+
+// messageLogs returns the log weights of one message. A factor over one variable keeps none, and is asked.
+func (r *region) messageLogs(w *workspace, b *block, row int32, channel int) []float64 {
+	if len(b.sizes) == 1 {
+		w.take(b, int(row), 1, r.at)
+		clear(w.logs)
+		w.logMessages(b)
+		return slices.Clone(w.out)
+	}
+	odds := r.logOdds(w, b, []int32{row})
+	for _, size := range b.sizes[:channel] {
+		odds = odds[size-1:]
+	}
+	return append([]float64{0}, odds[:b.sizes[channel]-1]...)
+}

@@ -1,0 +1,131 @@
+package live
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/clamp"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/table"
+)
+
+// Edits is how a model differs from an earlier one: one change, or all since it was planned. The zero Edits has none.
+type Edits struct {
+	// clamps has the coordinates of each new value, or nil for a clamp that is lifted.
+	clamps map[factornode.Var][]float64
+	// values has the numbers of each factor that was set.
+	values map[factornode.FactorID][]float64
+}
+
+// Code implements codec.Coder.
+func (e *Edits) Code(c *codec.Codec) {
+	codeRows(c, &e.clamps)
+	codeRows(c, &e.values)
+}
+
+func codeRows[K ~int32](c *codec.Codec, rows *map[K][]float64) {
+	keys := sortedKeys(*rows)
+	if c.Reading() {
+		*rows = map[K][]float64{}
+	}
+	codec.Slice(c, &keys, func(key *K, c *codec.Codec) {
+		codec.Number(c, key)
+		row := (*rows)[*key]
+		if codec.Numbers(c, &row); c.Reading() {
+			(*rows)[*key] = row
+		}
+	})
+}
+
+func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+func merged[K comparable, V any](earlier, later map[K]V) map[K]V {
+	if len(later) == 0 {
+		return earlier
+	}
+	all := make(map[K]V, len(earlier)+len(later))
+	maps.Copy(all, earlier)
+	maps.Copy(all, later)
+	return all
+}
+
+// then returns the edits followed by later ones, and changes neither.
+func (e Edits) then(later Edits) Edits {
+	return Edits{clamps: merged(e.clamps, later.clamps), values: merged(e.values, later.values)}
+}
+
+// Clamp adds the edits' clamps to a graph or its outline, after all of its factors.
+func (e Edits) Clamp(g *factornode.Graph) error {
+	// A batch of clamps has one width.
+	variables, values := map[int][]factornode.Var{}, map[int][]float64{}
+	for _, v := range sortedKeys(e.clamps) {
+		if value := e.clamps[v]; value != nil {
+			variables[len(value)], values[len(value)] = append(variables[len(value)], v), append(values[len(value)], value...)
+		}
+	}
+	for _, width := range sortedKeys(variables) {
+		if err := clamp.ObserveAll(g, variables[width], values[width]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyTo returns the graph that the edits make of g, which stays as it is.
+func (e Edits) applyTo(g *factornode.Graph) (*factornode.Graph, error) {
+	edited := g.Clone()
+	factors := sortedKeys(e.values)
+	for index := range g.Groups() {
+		group := &g.Groups()[index]
+		count, _ := slices.BinarySearch(factors, group.ID(0)+factornode.FactorID(group.Batch.Len()))
+		if count == 0 {
+			continue
+		}
+		batch, err := e.set(group, factors[:count])
+		if err != nil {
+			return nil, err
+		}
+		edited.Replace(index, batch)
+		factors = factors[count:]
+	}
+	edited.Lift(func(v factornode.Var) bool {
+		_, changed := e.clamps[v]
+		return changed
+	})
+	return edited, e.Clamp(edited)
+}
+
+// set returns a group's batch with the values that the edits have for some of its factors.
+func (e Edits) set(group *factornode.Group, factors []factornode.FactorID) (factornode.Batch, error) {
+	if _, adjustable := group.Batch.(factornode.Adjustable); !adjustable {
+		tables := map[int32]factornode.Batch{}
+		for _, f := range factors {
+			tables[int32(f-group.ID(0))] = table.NewDense(e.values[f])
+		}
+		return table.With(group.Batch, tables), nil
+	}
+	batch := factornode.Copy(group.Batch).(factornode.Adjustable)
+	for _, f := range factors {
+		if err := batch.Adjust(int(f-group.ID(0)), e.values[f]); err != nil {
+			return nil, err
+		}
+	}
+	return batch, nil
+}
+
+// factor returns a batch of one factor of g, as the edits leave it.
+func (e Edits) factor(g *factornode.Graph, f factornode.FactorID) (factornode.Batch, error) {
+	group, i := g.Locate(f)
+	alone, values := group.Batch.Select([]int32{int32(i)}), e.values[f]
+	kind, adjustable := alone.(factornode.Adjustable)
+	switch {
+	case values == nil:
+		return alone, nil
+	case adjustable:
+		return kind, kind.Adjust(0, values)
+	default:
+		return table.NewDense(values), nil
+	}
+}

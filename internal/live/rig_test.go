@@ -1,0 +1,145 @@
+package live_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/internal/live"
+)
+
+// rig is a live job without a cluster.
+type rig struct {
+	t        *testing.T
+	restores bool
+	source   []byte
+	model    *live.Model
+	job      *jobtest.Job
+	answer   *factornode.Answer
+	status   factornode.Status
+	// warm and planned count the changes that the cells held, and those that they did not.
+	warm, planned int
+}
+
+func optionsWith(changes ...func(*factornode.Options)) factornode.Options {
+	options := factornode.DefaultOptions()
+	for _, change := range changes {
+		change(&options)
+	}
+	return options
+}
+
+// newRig solves a graph. If it restores, cells go through their bytes before each round, and else they keep their memories.
+func newRig(t *testing.T, g *factornode.Graph, restores bool, changes ...func(*factornode.Options)) (*rig, error) {
+	options := optionsWith(changes...)
+	options.Stay = true
+	r := &rig{t: t, restores: restores, source: codec.Append(codec.Marshal(&live.Source{Model: &format.Model{Graph: g}, Options: options}), &result.Options{})}
+	return r, r.reopen(nil)
+}
+
+// reopen plans the source afresh with some edits.
+func (r *rig) reopen(edits []byte) (err error) {
+	if r.model, err = live.Open(r.source, edits, factornode.Serial{}); err != nil {
+		return err
+	}
+	return r.replan(nil)
+}
+
+func (r *rig) replan(outputs []factornode.Output) error {
+	planned, err := r.model.Plan(outputs)
+	if err != nil {
+		return err
+	}
+	r.model, err = live.Open(planned.Source, nil, factornode.Serial{})
+	jobtest.Must(r.t, err)
+	r.job = jobtest.NewJob(planned.Program, 1)
+	r.job.Restores = r.restores
+	if err = r.run(); err == nil {
+		r.source = planned.Source
+	}
+	return err
+}
+
+func (r *rig) run() (err error) {
+	if r.answer, r.status, err = r.job.Run(r.model.Graph()); err != nil {
+		return err
+	}
+	for cell, output := range r.job.Outputs() {
+		r.model.List(factornode.CellID(cell), live.ContentsOf(output))
+	}
+	return nil
+}
+
+// change takes a change through its bytes, as a cluster does. After an error the job is as it was.
+func (r *rig) change(request live.Request) error {
+	edits, err := r.model.Read(request)
+	jobtest.Must(r.t, err)
+	var logged live.Edits
+	jobtest.Must(r.t, codec.Unmarshal(codec.Marshal(&edits), &logged))
+	before := codec.Marshal(r.model.Edits())
+	change, err := r.model.Apply(logged)
+	if err != nil {
+		return err
+	}
+	var sent factornode.Change
+	if change != nil {
+		jobtest.Must(r.t, codec.Unmarshal(codec.Marshal(change), &sent))
+	}
+	if outputs := r.job.Outputs(); change != nil && r.job.Amend(&sent) {
+		r.warm++
+		err = r.run()
+	} else {
+		r.planned++
+		err = r.replan(outputs)
+	}
+	if err != nil {
+		jobtest.Must(r.t, r.reopen(before))
+	}
+	return err
+}
+
+func (r *rig) beliefs(names ...string) []result.Belief {
+	outputs := r.job.Outputs()
+	beliefs, err := r.model.Beliefs(names, func(places []live.Place) (rows [][]float64, _ error) {
+		for _, place := range places {
+			rows = append(rows, place.Row(outputs[place.Cell]))
+		}
+		return rows, nil
+	})
+	jobtest.Must(r.t, err)
+	return beliefs
+}
+
+// all returns the belief of every variable.
+func (r *rig) all() []result.Belief {
+	g := r.model.Graph()
+	names := make([]string, len(g.Spaces()))
+	for v := range names {
+		names[v] = g.VariableName(factornode.Var(v))
+	}
+	return r.beliefs(names...)
+}
+
+// ran counts the cells that have had a round since the last change.
+func (r *rig) ran() (cells int) {
+	for _, turns := range r.job.Turns {
+		cells += min(turns, 1)
+	}
+	return cells
+}
+
+func probabilities(belief result.Belief) (row []float64) {
+	for _, state := range belief.States {
+		row = append(row, belief.Probabilities[state])
+	}
+	return row
+}
+
+func hasNoAnswer(err error) bool {
+	fault, ok := errors.AsType[*factornode.Error](err)
+	return ok && fault.Class == factornode.NoAnswer
+}

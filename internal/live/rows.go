@@ -1,0 +1,136 @@
+package live
+
+import (
+	"hash/crc32"
+	"slices"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/format/result"
+)
+
+// Contents is a cell's output without its numbers and its factors: which variables have which rows.
+type Contents []factornode.Section
+
+// ContentsOf returns those of an output, with which they share memory.
+func ContentsOf(output factornode.Output) Contents {
+	contents := make(Contents, len(output.Sections))
+	for i, section := range output.Sections {
+		if contents[i].Topic = section.Topic; !section.Topic.OfFactors() {
+			contents[i].Keys = section.Keys
+		}
+	}
+	return contents
+}
+
+// Code implements codec.Coder.
+func (contents *Contents) Code(c *codec.Codec) {
+	codec.Slice(c, (*[]factornode.Section)(contents), (*factornode.Section).Code)
+}
+
+// Checksum tells contents apart. A change seldom alters them, so they need not be sent again.
+func (contents Contents) Checksum() uint32 { return crc32.ChecksumIEEE(codec.Marshal(&contents)) }
+
+// Place is where a cell's output has a row.
+type Place struct {
+	Cell                   factornode.CellID
+	Topic                  factornode.Topic
+	Section, Offset, Width uint32
+}
+
+// Code implements codec.Coder.
+func (p *Place) Code(c *codec.Codec) {
+	codec.Number(c, &p.Cell)
+	codec.Number(c, &p.Topic)
+	codec.Number(c, &p.Section, &p.Offset, &p.Width)
+}
+
+// Row returns the row in the cell's output.
+func (p *Place) Row(output factornode.Output) []float64 {
+	return output.Sections[p.Section].Values[p.Offset:][:p.Width]
+}
+
+// directory knows which cell has each row of each variable.
+type directory struct {
+	// known has the rows that no cell has.
+	known *factornode.Answer
+	// topics has a list for each topic that has any row.
+	topics []topicPlaces
+	// editions counts, for each cell, the contents that it has had.
+	editions map[factornode.CellID]uint16
+}
+
+type topicPlaces struct {
+	topic factornode.Topic
+	// places goes by variable. One of an older edition is void.
+	places []storedPlace
+}
+
+type storedPlace struct {
+	cell             factornode.CellID
+	edition, section uint16
+	offset           uint32
+}
+
+// List notes the contents of a cell, in place of any that it had.
+func (m *Model) List(cell factornode.CellID, contents Contents) {
+	d, g := &m.rows, m.Graph()
+	if d.editions == nil {
+		d.editions = map[factornode.CellID]uint16{}
+	}
+	edition := max(d.editions[cell]+1, 1)
+	d.editions[cell] = edition
+	for i, section := range contents {
+		if len(section.Keys) == 0 {
+			continue
+		}
+		at := slices.IndexFunc(d.topics, func(t topicPlaces) bool { return t.topic == section.Topic })
+		if at < 0 {
+			at, d.topics = len(d.topics), append(d.topics, topicPlaces{topic: section.Topic, places: make([]storedPlace, len(g.Spaces()))})
+		}
+		places, offset := d.topics[at].places, 0
+		for _, key := range section.Keys {
+			places[key] = storedPlace{cell: cell, edition: edition, section: uint16(i), offset: uint32(offset)}
+			offset += section.Topic.Width(g, key)
+		}
+	}
+}
+
+func (d *directory) find(v factornode.Var) (places []Place) {
+	for _, t := range d.topics {
+		if p := t.places[v]; p.edition > 0 && p.edition == d.editions[p.cell] {
+			width := t.topic.Width(d.known.Graph, int32(v))
+			places = append(places, Place{Cell: p.cell, Topic: t.topic, Section: uint32(p.section), Offset: p.offset, Width: uint32(width)})
+		}
+	}
+	return places
+}
+
+// Beliefs returns those of some variables. It calls read once, for the rows that cells have.
+func (m *Model) Beliefs(names []string, read func([]Place) ([][]float64, error)) ([]result.Belief, error) {
+	var places []Place
+	variables, starts := make([]factornode.Var, len(names)), []int{0}
+	for i, name := range names {
+		v, fault := m.names.Variable(name)
+		if fault != nil {
+			fault.File = "the job"
+			return nil, fault
+		}
+		variables[i], places = v, append(places, m.rows.find(v)...)
+		starts = append(starts, len(places))
+	}
+	rows, err := read(places)
+	if err != nil {
+		return nil, err
+	}
+	beliefs := make([]result.Belief, len(names))
+	for i, v := range variables {
+		beliefs[i] = result.BeliefOf(m.Graph(), v, func(topic factornode.Topic, v factornode.Var) []float64 {
+			if at := slices.IndexFunc(places[starts[i]:starts[i+1]], func(p Place) bool { return p.Topic == topic }); at >= 0 {
+				return rows[starts[i]+at]
+			}
+			return m.rows.known.Variable(topic, v)
+		})
+	}
+	return beliefs, nil
+}

@@ -1,0 +1,253 @@
+package live_test
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/lent-inference/lent/factornode"
+	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/clamp"
+	"github.com/lent-inference/lent/factornode/table"
+	"github.com/lent-inference/lent/internal/jobtest"
+	"github.com/lent-inference/lent/internal/live"
+	"github.com/lent-inference/lent/internal/plan/plantest"
+)
+
+// tables is a discrete model that a test changes by its own means, beside the job.
+type tables struct {
+	spaces  []factornode.Space
+	scopes  [][]factornode.Var
+	weights [][]float64
+	clamps  map[int]int
+}
+
+func tablesOf(g *factornode.Graph) tables {
+	m := tables{spaces: g.Spaces(), clamps: map[int]int{}}
+	for _, group := range g.Groups() {
+		if kind, clamps := group.Batch.(factornode.Clamping); clamps {
+			m.clamps[int(group.Scopes.Vars[0])] = int(kind.Value(0)[0])
+		} else {
+			m.scopes, m.weights = append(m.scopes, group.Scopes.Vars), append(m.weights, group.Batch.(*table.Dense).Values)
+		}
+	}
+	return m
+}
+
+func (m tables) graph(t *testing.T) *factornode.Graph {
+	g := &factornode.Graph{}
+	_, err := g.AddVariables(factornode.Family{}, m.spaces...)
+	jobtest.Must(t, err)
+	scopes := factornode.Scopes{Starts: []int32{0}}
+	for _, scope := range m.scopes {
+		scopes.Vars = append(scopes.Vars, scope...)
+		scopes.Starts = append(scopes.Starts, int32(len(scopes.Vars)))
+	}
+	if len(m.weights) > 0 {
+		_, err = g.AddFactors(factornode.Indexed("factor"), table.NewDense(m.weights...), scopes)
+		jobtest.Must(t, err)
+	}
+	for _, v := range slices.Sorted(maps.Keys(m.clamps)) {
+		jobtest.Must(t, clamp.Observe(g, factornode.Var(v), float64(m.clamps[v])))
+	}
+	return g
+}
+
+func randomWeights(random *rand.Rand, entries int, spread, zeros float64) []float64 {
+	weights := make([]float64, entries)
+	for i := range weights {
+		if random.Float64() >= zeros {
+			weights[i] = math.Exp(spread * (2*random.Float64() - 1))
+		}
+	}
+	return weights
+}
+
+// changed returns a random change, and the model after it.
+func (m tables) changed(random *rand.Rand, zeros float64) (request live.Request, next tables) {
+	next = m
+	next.clamps, next.weights = maps.Clone(m.clamps), slices.Clone(m.weights)
+	if len(m.weights) > 0 && random.IntN(3) == 0 {
+		f := random.IntN(len(m.weights))
+		next.weights[f] = randomWeights(random, len(m.weights[f]), 0.7, zeros)
+		return live.Request{Factor: fmt.Sprintf("factor[%d]", f), Values: next.weights[f]}, next
+	}
+	for _, v := range random.Perm(len(m.spaces))[:min(1+random.IntN(2), len(m.spaces))] {
+		if clamped := slices.Sorted(maps.Keys(next.clamps)); len(request.Observations) == 0 && len(clamped) > 0 && random.IntN(2) == 0 {
+			v = clamped[random.IntN(len(clamped))]
+			if delete(next.clamps, v); random.IntN(2) == 0 {
+				return live.Request{Observations: []string{strconv.Itoa(v) + "="}}, next
+			}
+		} else if _, taken := next.clamps[v]; taken {
+			continue
+		}
+		next.clamps[v] = random.IntN(int(m.spaces[v].Size))
+		request.Observations = append(request.Observations, fmt.Sprint(v, "=", next.clamps[v]))
+	}
+	return request, next
+}
+
+func TestChangesToTablesAgreeWithEnumeration(t *testing.T) {
+	warm, planned, refused := 0, 0, 0
+	for seed := range uint64(90) {
+		random, m := rand.New(rand.NewPCG(seed, 2)), tablesOf(jobtest.RandomTables(t, seed))
+		at := []belief.Temperature{belief.Sum, belief.Sum, belief.Max}[seed%3]
+		r, err := newRig(t, m.graph(t), seed%2 == 0, plantest.Grain(random.IntN(4)), func(o *factornode.Options) { o.Temperature = at })
+		if hasNoAnswer(err) {
+			continue
+		}
+		jobtest.Must(t, err)
+		for step := range 10 {
+			request, next := m.changed(random, 0.15)
+			what, possible := fmt.Sprintf("seed %d, change %d (%v)", seed, step, request), !math.IsInf(jobtest.Enumerate(next.graph(t)).LogEvidence, -1)
+			switch err := r.change(request); {
+			case err == nil && possible:
+				m = next
+			case hasNoAnswer(err) && !possible:
+				refused++
+			default:
+				t.Fatalf("%s is possible: %v, and gave %v", what, possible, err)
+			}
+			checkExact(t, what, r, m.graph(t), at)
+		}
+		warm, planned = warm+r.warm, planned+r.planned
+	}
+	if warm < 2*planned || planned < 20 || refused < 10 {
+		t.Errorf("%d changes were held, %d planned again and %d refused", warm, planned, refused)
+	}
+}
+
+func checkExact(t *testing.T, what string, r *rig, g *factornode.Graph, at belief.Temperature) {
+	t.Helper()
+	want := jobtest.Enumerate(g)
+	if !r.status.Exact {
+		t.Fatalf("%s: %+v", what, r.status)
+	}
+	var states []int
+	for v, got := range r.all() {
+		if at == belief.Sum {
+			jobtest.Near(t, what, 1e-9, probabilities(got), want.Variables[v]...)
+		}
+		state, _ := strconv.Atoi(got.State)
+		states = append(states, state)
+	}
+	if at == belief.Sum {
+		jobtest.Near(t, what, 1e-9, []float64{r.status.Figures[factornode.LogEvidence]}, want.LogEvidence)
+	} else {
+		jobtest.Near(t, what, 1e-9, []float64{r.status.Figures[factornode.MapLogValue], jobtest.LogValue(g, states)}, want.MapLogValue, want.MapLogValue)
+	}
+}
+
+// lattice has a table on each edge and, if it has fields, on each variable.
+func lattice(random *rand.Rand, width, height, states int, fields bool) tables {
+	m := tables{spaces: slices.Repeat([]factornode.Space{factornode.Discrete(states)}, width*height), clamps: map[int]int{}}
+	add := func(entries int, scope ...factornode.Var) {
+		m.scopes, m.weights = append(m.scopes, scope), append(m.weights, randomWeights(random, entries, 0.5, 0))
+	}
+	for v := range factornode.Var(width * height) {
+		if fields {
+			add(states, v)
+		}
+		if int(v)%width > 0 {
+			add(states*states, v-1, v)
+		}
+		if int(v) >= width {
+			add(states*states, v-factornode.Var(width), v)
+		}
+	}
+	return m
+}
+
+func loopy(o *factornode.Options) { o.Method = factornode.Loopy }
+
+// checkFresh compares a job with a fresh run, in every posterior and in the ledger.
+func checkFresh(t *testing.T, what string, r *rig, fresh plantest.Solved, tolerance float64) {
+	t.Helper()
+	if !r.status.Converged {
+		t.Fatalf("%s: %+v", what, r.status)
+	}
+	for v, got := range r.all() {
+		jobtest.Near(t, what, tolerance, probabilities(got), fresh.Variable(factornode.Probabilities, factornode.Var(v))...)
+	}
+	got, want := r.answer.Entry, fresh.Entry
+	jobtest.Near(t, what, tolerance,
+		[]float64{r.status.Figures[factornode.FreeEnergy], got.FreeEnergy(), got.Total.Energy, got.Total.Entropy, got.Costliest[0].Amount},
+		fresh.Status.Figures[factornode.FreeEnergy], want.FreeEnergy(), want.Total.Energy, want.Total.Entropy, want.Costliest[0].Amount)
+}
+
+func TestChangesToALatticeAgreeWithFreshRuns(t *testing.T) {
+	for seed, c := range []struct {
+		side, states, grain int
+		fields              bool
+		damping             float64
+	}{{30, 2, 0, true, 0}, {30, 2, 100, false, 0.3}, {20, 3, 60, true, 0}, {8, 2, 1, true, 0}} {
+		random := rand.New(rand.NewPCG(uint64(seed), 3))
+		m := lattice(random, c.side, c.side, c.states, c.fields)
+		r, err := newRig(t, m.graph(t), seed%2 == 1, loopy, plantest.Grain(c.grain), func(o *factornode.Options) { o.Damping = c.damping })
+		jobtest.Must(t, err)
+		for step := range 12 {
+			var request live.Request
+			request, m = m.changed(random, 0)
+			jobtest.Must(t, r.change(request))
+			fresh := plantest.Solve(t, m.graph(t), loopy, func(o *factornode.Options) { o.Tolerance = 1e-10 })
+			checkFresh(t, fmt.Sprintf("%+v, change %d (%v)", c, step, request), r, fresh, 1e-6)
+		}
+		if r.planned > 0 {
+			t.Errorf("%+v: %d changes were planned again", c, r.planned)
+		}
+	}
+}
+
+func TestOnlyTheCellsNearAChangeRun(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 4))
+	m := lattice(random, 400, 10, 2, true)
+	r, err := newRig(t, m.graph(t), false, loopy, plantest.Grain(300))
+	jobtest.Must(t, err)
+	// Errors that each change left would add up, were any dropped.
+	for step := range 200 {
+		v := 2190 + random.IntN(20)
+		m.clamps[v] = step % 2
+		observation := fmt.Sprint(v, "=", step%2)
+		if step%3 == 0 {
+			delete(m.clamps, v)
+			observation = fmt.Sprint(v, "=")
+		}
+		if jobtest.Must(t, r.change(live.Request{Observations: []string{observation}})); r.ran() > len(r.job.Turns)/3 {
+			t.Fatalf("%d of %d cells ran for %s", r.ran(), len(r.job.Turns), observation)
+		}
+	}
+	checkFresh(t, "at last", r, plantest.Solve(t, m.graph(t), loopy, func(o *factornode.Options) { o.Tolerance = 1e-10 }), 1e-6)
+}
+
+func TestAChangeThatReachesEverywhereIsSweptByAll(t *testing.T) {
+	m := lattice(rand.New(rand.NewPCG(1, 5)), 12, 12, 2, false)
+	// So near the point at which spins align by themselves, one clamp moves them all.
+	for f := range m.weights {
+		m.weights[f] = []float64{2, 1, 1, 2}
+	}
+	r, err := newRig(t, m.graph(t), true, loopy, plantest.Grain(30))
+	jobtest.Must(t, err)
+	m.clamps[77] = 1
+	jobtest.Must(t, r.change(live.Request{Observations: []string{"77=1"}}))
+	checkFresh(t, "77=1", r, plantest.Solve(t, m.graph(t), loopy, func(o *factornode.Options) { o.Tolerance = 1e-10 }), 1e-6)
+}
+
+func TestALoopOfHardConstraintsForgetsALiftedClamp(t *testing.T) {
+	m := lattice(rand.New(rand.NewPCG(1, 6)), 2, 2, 2, false)
+	for f := range m.weights {
+		m.weights[f] = []float64{1, 0, 0, 1}
+	}
+	r, err := newRig(t, m.graph(t), true, loopy)
+	jobtest.Must(t, err)
+	jobtest.Must(t, r.change(live.Request{Observations: []string{"0=1"}}))
+	jobtest.Near(t, "clamped", 1e-9, probabilities(r.beliefs("3")[0]), 0, 1)
+	if err := r.change(live.Request{Observations: []string{"3=0"}}); !hasNoAnswer(err) {
+		t.Errorf("impossible evidence gave %v", err)
+	}
+	jobtest.Must(t, r.change(live.Request{Observations: []string{"0="}}))
+	jobtest.Near(t, "lifted", 1e-9, probabilities(r.beliefs("3")[0]), 0.5, 0.5)
+}
