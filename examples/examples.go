@@ -5,5 +5,5 @@ import "embed"
 
 // Files has the models and their tables, by their paths within this folder.
 //
-//go:embed *.bif *.g2o */*.yaml */*.csv
+//go:embed *.bif *.csv *.evid *.g2o *.mtx *.uai */*.yaml */*.csv
 var Files embed.FS
