@@ -240,7 +240,7 @@ func (d *driver) Status() factornode.Status {
 	status := d.search.Status(&d.totals)
 	status.Method, status.Exact = method, d.linear && status.Converged
 	switch {
-	case d.factored && (d.linear || d.temperature == belief.Sum):
+	case d.factored && (status.Converged || d.temperature == belief.Sum):
 		if d.search.AddEvidence(&status, &d.totals, d.matrix); d.temperature == belief.Sum {
 			d.search.CheckInverse(&status, &d.totals)
 		}

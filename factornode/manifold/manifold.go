@@ -74,3 +74,15 @@ func AppendCoordinates(dst []float64, space factornode.Space, components []float
 	q := Exp3(Vector3{}, Vector3At(components[3:])).Rotation
 	return append(dst, components[0], components[1], components[2], q.X, q.Y, q.Z, q.W)
 }
+
+// Follow sets to, which may be offset, to the pose or the point that is at an offset in the frame of a pose.
+func Follow(to, pose, offset []float64) {
+	// A point counts as a pose that is not turned.
+	step := [7]float64{6: 1}
+	if copy(step[:], offset); len(pose) == 3 {
+		Pose2At(pose).Compose(Pose2At(step[:])).Store(step[:])
+	} else {
+		Pose3At(pose).Compose(Pose3At(step[:])).Store(step[:])
+	}
+	copy(to, step[:len(offset)])
+}

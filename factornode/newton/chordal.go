@@ -11,8 +11,17 @@ import (
 // rotation matrix as free numbers, and its solution is rounded to true rotations.
 // The second finds the positions that go with those. In the plane the unknowns of
 // a rotation are its cosine and sine. In space each side has one row of its matrix.
+//
+// Offsets are linear in those numbers and the positions together. So under Frames
+// the first problem has the positions too, and learns of rotations from sightings.
 
-// relax fills the chunk's Jacobians for Rotations or Positions, and adds to the gradient of each side.
+// faint is the weight of an offset that is only to hold what nothing else does.
+const faint = 1e-7
+
+// turns tells whether an offset says anything of a rotation.
+func turns(offset factornode.Offset) bool { return offset.Rotation > 1e-14*offset.Position }
+
+// relax fills the chunk's Jacobians for a system other than Steps, and adds to the gradient of each side.
 func (t *Term) relax() {
 	if t.rows == 0 {
 		return
@@ -21,58 +30,92 @@ func (t *Term) relax() {
 	space := t.signature[0]
 	for factor := t.first; factor < t.end; factor++ {
 		offset, ends, jacobian := kind.Offset(factor), t.Scope(int32(factor)), t.Jacobian(int32(factor))
-		if p.Task.System == Rotations {
-			fillTurn(jacobian, space, offset)
-			t.pullToFixed(jacobian, ends)
+		if !turns(offset) {
+			offset.Rotation = faint * offset.Position
+		}
+		if p.Task.Leeway > 0 && t.doubted(factor) {
+			offset.Position, offset.Rotation = faint*offset.Position, faint*offset.Rotation
+		}
+		if p.Task.System == Positions {
+			jacobian[1] = math.Sqrt(offset.Position)
+			jacobian[0] = -jacobian[1]
+			p.pullApart(ends, offset.Position, turned(space, p.point(p.trial, int(ends[0])), offset.Value))
 			continue
 		}
-		_, weight := t.weigh(factor, 0, &p.Task)
-		weight = max(weight, leastWeight) * offset.Position
-		jacobian[0], jacobian[1] = -math.Sqrt(weight), math.Sqrt(weight)
-		p.pullApart(ends, weight, turned(space, p.point(p.trial, int(ends[0])), offset.Value))
+		clear(jacobian)
+		if isPose(t.signature[1]) {
+			t.fillTurn(jacobian, offset)
+		}
+		if p.Task.System == Frames {
+			t.fillShift(jacobian, offset)
+		}
+		t.pullToFixed(jacobian, ends)
 	}
 }
 
-// fillTurn sets the Jacobian of the second end's unknowns less the first's, turned by the offset.
-func fillTurn(jacobian []float64, space factornode.Space, offset factornode.Offset) {
-	k := math.Sqrt(offset.Rotation)
-	if space.Type == factornode.SE2Space {
+// fillTurn sets the first rows of a Jacobian: the second end's rotation less the first's, turned by the offset.
+func (t *Term) fillTurn(jacobian []float64, offset factornode.Offset) {
+	k, second := math.Sqrt(offset.Rotation), t.Widths[0]
+	if t.signature[0].Type == factornode.SE2Space {
 		sin, cos := manifold.Sincos(offset.Value[2])
-		*(*[8]float64)(jacobian) = [8]float64{-k * cos, k * sin, k, 0, -k * sin, -k * cos, 0, k}
+		upper, lower := jacobian, jacobian[t.Columns:]
+		upper[0], upper[1], upper[second] = -k*cos, k*sin, k
+		lower[0], lower[1], lower[second+1] = -k*sin, -k*cos, k
 		return
 	}
 	x, y, z := manifold.RotationAt(offset.Value[3:]).Inverse().Rows()
-	clear(jacobian)
 	for row, turn := range [...]manifold.Vector3{x, y, z} {
-		turn.Scale(-k).Store(jacobian[6*row:])
-		jacobian[7*row+3] = k
+		turn.Scale(-k).Store(jacobian[row*t.Columns:])
+		jacobian[row*t.Columns+second+row] = k
 	}
 }
 
-// pullToFixed moves the rotation of an end that is not free to the right-hand sides of the other.
+// fillShift sets the last rows of a Jacobian: the second end's position less the first's, and less the turned offset.
+func (t *Term) fillShift(jacobian []float64, offset factornode.Offset) {
+	k, z, last := math.Sqrt(offset.Position), offset.Value, t.Columns-1
+	lower := jacobian[len(jacobian)-t.Columns:]
+	if t.signature[0].Type == factornode.SE2Space {
+		upper := jacobian[len(jacobian)-2*t.Columns:]
+		upper[0], upper[1], upper[2], upper[last-1] = -k*z[0], k*z[1], -k, k
+		lower[0], lower[1], lower[3], lower[last] = -k*z[1], -k*z[0], -k, k
+		return
+	}
+	manifold.Vector3At(z).Scale(-k).Store(lower)
+	lower[3], lower[last] = -k, k
+}
+
+// relaxed returns, for each side, the unknowns that the current value of a variable has under Frames. Those of Rotations come first.
+func (p *Problem) relaxed(v factornode.Var) [3][4]float64 {
+	switch x := p.point(p.points, int(v)); {
+	case p.composite.Spaces[v].Type == factornode.SE2Space:
+		sin, cos := manifold.Sincos(x[2])
+		return [3][4]float64{{cos, sin, x[0], x[1]}}
+	case p.composite.Spaces[v].Type == factornode.SE3Space:
+		a, b, c := manifold.RotationAt(x[3:]).Rows()
+		return [3][4]float64{{a.X, a.Y, a.Z, x[0]}, {b.X, b.Y, b.Z, x[1]}, {c.X, c.Y, c.Z, x[2]}}
+	case len(x) == 2:
+		return [3][4]float64{{x[0], x[1]}}
+	default:
+		return [3][4]float64{{x[0]}, {x[1]}, {x[2]}}
+	}
+}
+
+// pullToFixed moves an end that is not free to the right-hand sides of the other.
 func (t *Term) pullToFixed(jacobian []float64, ends []factornode.Var) {
-	p, width := t.problem, t.rows
+	p, columns := t.problem, [2]int{0, t.Widths[0]}
 	for fixed, v := range ends {
 		free := ends[1-fixed]
 		if !p.composite.Narrowed(v) || p.composite.Narrowed(free) {
 			continue
 		}
-		point := p.point(p.points, int(v))
-		var sides [3][3]float64
-		if width == 2 {
-			sides[0][1], sides[0][0] = manifold.Sincos(point[2])
-		} else {
-			x, y, z := manifold.RotationAt(point[3:]).Rows()
-			sides = [3][3]float64{{x.X, x.Y, x.Z}, {y.X, y.Y, y.Z}, {z.X, z.Y, z.Z}}
-		}
+		sides := p.relaxed(v)
 		for side, known := range sides[:p.Sides] {
-			var residual, unused [3]float64
-			for row := range width {
-				for j, a := range jacobian[(2*row+fixed)*width:][:width] {
-					residual[row] += a * known[j]
-				}
+			var residual, unused [4]float64
+			for row := range t.rows {
+				residual[row] = dot(known[:t.Widths[fixed]], jacobian[row*t.Columns+columns[fixed]:])
 			}
-			accumulateBlock(p.Gradient[side*p.Unknowns()+int(p.Offsets[free]):][:width], unused[:], jacobian[(1-fixed)*width:], 2*width, residual[:width])
+			gradient := p.Gradient[side*p.Unknowns()+int(p.Offsets[free]):][:t.Widths[1-fixed]]
+			accumulateBlock(gradient, unused[:], jacobian[columns[1-fixed]:], t.Columns, residual[:t.rows])
 		}
 	}
 }
@@ -116,12 +159,12 @@ func (p *Problem) position(points []float64, v int) []float64 {
 // turn gives the trial the rotations that are nearest to the solution.
 func (p *Problem) turn() {
 	n := p.Unknowns()
-	for v := range p.composite.Spaces {
-		x, point := p.Solution[p.Offsets[v]:], p.point(p.trial, v)
-		switch p.Offsets[v+1] - p.Offsets[v] {
-		case 2:
+	for v, space := range p.composite.Spaces {
+		switch x, point := p.Solution[p.Offsets[v]:], p.point(p.trial, v); {
+		case p.Offsets[v] == p.Offsets[v+1]:
+		case space.Type == factornode.SE2Space:
 			point[2] = math.Atan2(x[1], x[0])
-		case 3:
+		case space.Type == factornode.SE3Space:
 			manifold.Pose3{Rotation: manifold.Nearest(manifold.Vector3At(x), manifold.Vector3At(x[n:]), manifold.Vector3At(x[2*n:]))}.Store(point)
 		}
 	}
@@ -151,8 +194,8 @@ func (p *Problem) countTwisted() {
 			continue
 		}
 		for factor := range t.count {
-			ends := t.Scope(int32(factor))
-			if twisted(p.point(p.points, int(ends[0])), p.point(p.points, int(ends[1])), kind.Offset(factor).Value) {
+			ends, offset := t.Scope(int32(factor)), kind.Offset(factor)
+			if turns(offset) && twisted(p.point(p.points, int(ends[0])), p.point(p.points, int(ends[1])), offset.Value) {
 				p.Result.twisted++
 				return
 			}

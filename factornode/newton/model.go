@@ -15,21 +15,19 @@ type Traits struct {
 	Linear bool
 	// residual tells that all factors are residuals, and relative that all are offsets.
 	residual, relative bool
-	// anchored tells that offsets between poses lead from a fixed pose to every other.
-	anchored bool
+	// anchored tells that offsets lead from a fixed variable to every other, and sighted that some have no rotation.
+	anchored, sighted bool
 	// determined tells that the structure alone rules a singular matrix out.
 	determined        bool
 	robust, graduated bool
 	spatial           bool
 	rows, freedoms    float64
-	// longest is the longest loop, in poses, that a sighting closes.
-	longest float64
 }
 
 // Code implements codec.Coder.
 func (t *Traits) Code(c *codec.Codec) {
-	c.Bool(&t.Linear, &t.residual, &t.relative, &t.anchored, &t.determined, &t.robust, &t.graduated, &t.spatial)
-	codec.Number(c, &t.rows, &t.freedoms, &t.longest)
+	c.Bool(&t.Linear, &t.residual, &t.relative, &t.anchored, &t.sighted, &t.determined, &t.robust, &t.graduated, &t.spatial)
+	codec.Number(c, &t.rows, &t.freedoms)
 }
 
 // Residuals tells whether all factors are residuals.
@@ -42,8 +40,6 @@ func (t *Traits) Graduated() bool { return t.graduated }
 type Model struct {
 	Traits
 	part factornode.Part
-	// loops has, for each sighting in the graph, the most poses that its point has been out of sight until then.
-	loops []float32
 }
 
 // Takes tells whether a search can take the factors of a group.
@@ -111,9 +107,9 @@ func isPose(space factornode.Space) bool {
 	return space.Type == factornode.SE2Space || space.Type == factornode.SE3Space
 }
 
-// traceOffsets finds out whether every variable hangs on a fixed pose.
+// traceOffsets finds out whether every variable hangs on a fixed one.
 func (m *Model) traceOffsets(runs []run) {
-	part, definite := m.part, true
+	part := m.part
 	ground := int32(len(part.Spaces))
 	sets := adjacency.NewSets(len(part.Spaces) + 1)
 	set := func(v factornode.Var) int32 {
@@ -122,54 +118,31 @@ func (m *Model) traceOffsets(runs []run) {
 		}
 		return int32(v)
 	}
-	var sightings []factornode.FactorID
+	grounded := func(v factornode.Var) bool { return sets.Find(set(v)) == sets.Find(ground) }
+	// Definite offsets between poses come first, since they fix either end given the other.
+	var others []factornode.FactorID
 	for _, r := range runs {
 		kind := r.Batch.(factornode.Relative)
 		toPose := isPose(kind.Signature()[1])
 		m.spatial = m.spatial || kind.Signature()[0].Type == factornode.SE3Space
-		if !toPose {
-			sightings = append(sightings, r.factors...)
-		}
 		for _, f := range r.factors {
-			i := r.index(f)
-			definite = definite && kind.Definite(i)
-			if toPose {
-				ends := r.Scopes.Of(i)
+			if ends := r.Scopes.Of(r.index(f)); toPose && kind.Definite(r.index(f)) {
 				sets.Join(set(ends[0]), set(ends[1]))
+			} else {
+				others = append(others, f)
 			}
 		}
 	}
-	seen := m.measureLoops(sightings)
-	m.anchored = !slices.ContainsFunc(part.Variables, func(v factornode.Var) bool {
-		if isPose(part.Spaces[v]) {
-			return sets.Find(int32(v)) != sets.Find(ground)
+	m.determined = !slices.ContainsFunc(part.Variables, func(v factornode.Var) bool { return isPose(part.Spaces[v]) && !grounded(v) })
+	for _, f := range others {
+		group, i := part.Graph.Locate(f)
+		kind, ends := group.Batch.(factornode.Relative), group.Scopes.Of(i)
+		offset := kind.Offset(i)
+		m.sighted, m.determined = m.sighted || !turns(offset), m.determined && (kind.Definite(i) || isPose(kind.Signature()[1]))
+		if offset.Position > 0 {
+			sets.Join(set(ends[0]), set(ends[1]))
 		}
-		return seen == nil || seen[v] == 0
-	})
-	m.determined = m.anchored && definite
-}
-
-// measureLoops takes the poses to have been visited in the order of the graph.
-// It returns, for each point, 1 + the last pose that saw it.
-func (m *Model) measureLoops(sightings []factornode.FactorID) (seen []int32) {
-	if len(sightings) == 0 {
-		return nil
 	}
-	graph := m.part.Graph
-	viewers := make([]int32, len(sightings))
-	for i, f := range sightings {
-		viewers[i] = int32(graph.Scope(f)[0])
-	}
-	m.loops, seen = make([]float32, graph.Factors()), make([]int32, len(m.part.Spaces))
-	longest := make([]int32, len(seen))
-	for _, i := range adjacency.Group(viewers, len(seen)).Items {
-		f := sightings[i]
-		point := graph.Scope(f)[1]
-		if seen[point] > 0 || m.part.Narrowed(point) {
-			longest[point] = max(longest[point], viewers[i]+1-seen[point])
-			m.loops[f], m.longest = float32(longest[point]), max(m.longest, float64(longest[point]))
-		}
-		seen[point] = viewers[i] + 1
-	}
-	return seen
+	m.anchored = !slices.ContainsFunc(part.Variables, func(v factornode.Var) bool { return !grounded(v) })
+	m.determined = m.determined && m.anchored
 }

@@ -32,9 +32,8 @@ type Problem struct {
 	traits Traits
 	// owned counts the first variables of the composite, for which no other cell answers.
 	owned int
-	// start is nil if every free variable starts at its origin. loops has a list for each group.
+	// start is nil if every free variable starts at its origin.
 	start []float64
-	loops [][]float32
 
 	composite *factornode.Composite
 	// coordinates has the offset of each variable in a point, and then its length.
@@ -65,15 +64,6 @@ func (m *Model) NewProblem(composite *factornode.Composite, owned int) Problem {
 			}
 		}
 	}
-	if m.loops != nil {
-		p.loops = make([][]float32, len(composite.Groups))
-		for g := range composite.Groups {
-			group := &composite.Groups[g]
-			for i := range group.Batch.Len() {
-				p.loops[g] = append(p.loops[g], m.loops[group.ID(i)])
-			}
-		}
-	}
 	return p
 }
 
@@ -82,7 +72,6 @@ func (p *Problem) Code(c *codec.Codec) {
 	p.traits.Code(c)
 	codec.Number(c, &p.owned)
 	codec.Numbers(c, &p.start)
-	codec.Slice(c, &p.loops, func(loops *[]float32, c *codec.Codec) { codec.Numbers(c, loops) })
 }
 
 // CodeState codes all that tasks change.
@@ -143,8 +132,14 @@ func (s System) unknowns(space factornode.Space) int {
 	switch {
 	case s == Positions:
 		return 1
-	case s != Rotations:
+	case s == Steps:
 		return int(space.Size)
+	case s == Frames && isPose(space):
+		return 4
+	case s == Frames && space.Size == 2:
+		return 2
+	case s == Frames:
+		return 1
 	case space.Type == factornode.SE2Space:
 		return 2
 	case space.Type == factornode.SE3Space:
@@ -194,7 +189,7 @@ func (p *Problem) Prepare(task Task) {
 		copy(p.points, p.base)
 	case Reset:
 		p.placeStart()
-	case Switch:
+	case Switch, Mark:
 		p.aside = append(p.aside[:0], p.points...)
 	case Venture:
 		p.base = append(p.base[:0], p.points...)
@@ -261,7 +256,7 @@ func (p *Problem) Try() {
 		}
 		p.measure(p.points)
 		p.countTwisted()
-	case Rotations:
+	case Rotations, Frames:
 		p.turn()
 	case Positions:
 		p.place()

@@ -13,7 +13,7 @@ import (
 // precision gives, and epsilon times the root of that off what factored Jacobians give.
 const (
 	// Roots are used from cheapSpread on if they take under cheapRoots times as long, or briefRoots work. Else they are from dearSpread on.
-	cheapSpread, dearSpread = 1e10, 1e12
+	cheapSpread, dearSpread = 3e10, 1e12
 	cheapRoots, briefRoots  = 8, 1e8
 	// From hopelessSpread on, even the steps of a search go wrong.
 	hopelessSpread = 1e15

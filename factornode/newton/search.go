@@ -37,6 +37,7 @@ type Search struct {
 	descent  descent
 	momentum momentum
 	roots    roots
+	starts   starts
 	// stashed is the result of a step whose trial is being improved, and stashedTask its task until then.
 	stashed     Result
 	stashedTask Task
@@ -47,10 +48,6 @@ type Search struct {
 	steps int
 	// cost is that of the current point, and remaining the estimate of its error.
 	cost, remaining float64
-	// asideCost is the cost of the point that was set aside, or +Inf.
-	asideCost float64
-	// restarted tells that a start of its own has been tried, and ownStart that it led to the current point.
-	restarted, ownStart bool
 	// trusted tells that the matrix is known not to be singular.
 	trusted bool
 	// worst and rounding are those of an earlier result.
@@ -63,10 +60,14 @@ type Search struct {
 func (m *Model) NewSearch(options factornode.Options, work float64) Search {
 	s := Search{
 		traits: m.Traits, temperature: options.Temperature, tolerance: options.Tolerance, mostSweeps: options.Sweeps,
-		mayReuse: work > reusedWork, asideCost: math.Inf(1), trusted: m.determined, remaining: 1,
+		mayReuse: work > reusedWork, starts: starts{asideCost: math.Inf(1)}, trusted: m.determined, remaining: 1,
 	}
 	if s.mostSweeps == 0 {
-		s.mostSweeps = int64(min(max(options.Budget.Work/(work+1), 300), 5000))
+		least := 300.0
+		if m.robust {
+			least = 1000
+		}
+		s.mostSweeps = int64(min(max(options.Budget.Work/(work+1), least), 5000))
 	}
 	return s
 }
@@ -84,8 +85,9 @@ func (s *Search) Code(c *codec.Codec) {
 	codec.Number(c, &s.ending)
 	codec.Number(c, &s.mostSweeps, &s.sweeps)
 	codec.Number(c, &s.steps)
-	codec.Number(c, &s.tolerance, &s.cost, &s.remaining, &s.asideCost, &s.worst, &s.rounding, &s.invalid)
-	c.Bool(&s.mayReuse, &s.begun, &s.restarted, &s.ownStart, &s.trusted)
+	codec.Number(c, &s.tolerance, &s.cost, &s.remaining, &s.worst, &s.rounding, &s.invalid)
+	c.Bool(&s.mayReuse, &s.begun, &s.trusted)
+	s.starts.code(c)
 }
 
 // Next takes the result of the last task, or anything before the first. It sets
@@ -103,10 +105,13 @@ func (s *Search) Next(r Result) bool {
 		s.repaired(&r)
 	case s.Task.System == None:
 		s.surveyed(&r)
+	case s.Task.System == Frames && r.Weak > 0:
+		s.starts.frames = false
+		s.restart(Stay, max(s.starts.tried, chordal))
 	case s.Task.System != Steps && r.Weak > 0:
-		s.descend(Stay)
-	case s.Task.System == Rotations:
-		s.Task = Task{System: Positions, Horizon: s.firstHorizon()}
+		s.descend(Stay, 0)
+	case s.Task.System == Rotations || s.Task.System == Frames:
+		s.Task = Task{System: Positions, Leeway: s.Task.Leeway}
 	case s.Task.System == Positions:
 		s.placed(&r)
 	case s.reconsider(&r):
@@ -115,27 +120,18 @@ func (s *Search) Next(r Result) bool {
 		s.refine(&r)
 	case s.bent(&r):
 		s.stashed, s.stashedTask = r, s.Task
-		s.Task = Task{System: Positions, Horizon: s.Task.Horizon}
+		s.Task = Task{System: Positions}
 	default:
 		s.stepped(&r)
 	}
 	return s.ending == running
 }
 
-func (s *Search) descend(move Move) {
-	s.descent, s.momentum, s.steps = descent{}, momentum{}, 0
-	if s.traits.graduated {
-		s.Task.Slack = max(2*s.worst-1, 0)
-	}
-	s.step(move)
-	s.Task.Rescale = true
-}
-
 func (s *Search) step(move Move) {
 	s.Task = Task{
 		Move: move, System: Steps, Reuse: s.mayReuse && s.descent.reuse, Doubt: !s.trusted,
 		Probe: !s.trusted || s.probes(), Roots: s.roots.used,
-		Damping: s.descent.nextDamping(), Horizon: s.Task.Horizon, Slack: s.Task.Slack,
+		Damping: s.descent.nextDamping(), Slack: s.Task.Slack, Leeway: s.Task.Leeway,
 	}
 	if s.momentum.active {
 		s.Task.Reuse, s.Task.Damping, s.Task.conjugate = false, s.descent.floor, true
@@ -156,8 +152,8 @@ func (s *Search) end(move Move, why ending) { s.Task, s.ending = Task{Move: move
 // giveUp ends at the best point so far.
 func (s *Search) giveUp(move Move, why ending) {
 	switch {
-	case s.cost > s.asideCost:
-		move, s.ownStart = Return, false
+	case s.cost > s.starts.asideCost || s.Task.Leeway > 0 && finite(s.starts.asideCost):
+		move, s.starts.reached = Return, s.starts.aside
 	case move == Venture:
 		move = Stay
 	case s.descent.ventures > 0:

@@ -95,7 +95,7 @@ func (s *Search) notes(totals *Totals) (notes []factornode.Note) {
 	note := func(message string, factors ...factornode.FactorID) {
 		notes = append(notes, factornode.Note{Message: message, Factors: factors})
 	}
-	if s.ownStart {
+	if s.starts.reached == framed || s.starts.reached == chordal {
 		note("The given start was poor, so the search began from rotations and positions found by linear least squares.")
 	}
 	if !s.Converged() && s.invalid > 0 {

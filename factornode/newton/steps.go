@@ -73,7 +73,7 @@ func (s *Search) stepped(r *Result) {
 		r.rounding = s.rounding
 	}
 	d.watch(task, r)
-	if s.rounding = r.rounding; s.momentum.active {
+	if s.rounding, s.worst = r.rounding, r.worst; s.momentum.active {
 		if !s.suspect(r) {
 			s.startLine(r)
 			return
@@ -82,7 +82,7 @@ func (s *Search) stepped(r *Result) {
 	}
 	before := d.last
 	move, measured := s.judge(r)
-	easing, settled := task.Horizon > 0 || task.Slack > 0, s.settled(r)
+	easing, settled := task.Leeway > 0 || task.Slack > 0, s.settled(r)
 	switch {
 	case settled && measured && !easing:
 		s.arrive(move, r)
@@ -91,14 +91,15 @@ func (s *Search) stepped(r *Result) {
 	case easing:
 		s.ease(move, r)
 	case d.stalled() && s.tolerance > 0:
-		s.giveUp(move, stalled)
+		if move == Venture || d.ventures > 0 || !s.retry(move) {
+			s.giveUp(move, stalled)
+		}
 	default:
 		// A damped step says little about the error.
 		d.checking = settled && d.failures < 2 && d.damping > 0
-		if s.temperature == belief.Sum {
-			// The last step must have a matrix of its own, for the covariances.
+		if s.needsLastMatrix() {
 			d.reuse = d.reuse && s.remaining*d.rate > s.tolerance
-		} else if move == Keep && !task.Reuse && d.damping == 0 && d.last > 0 {
+		} else if move == Keep && !task.Reuse && max(task.Damping-d.floor, d.damping) == 0 && d.last > 0 {
 			// An old matrix is enough to confirm that the error is small.
 			d.reuse = d.reuse || s.estimate(d.last*d.surprise) <= s.tolerance
 		}
@@ -106,6 +107,25 @@ func (s *Search) stepped(r *Result) {
 			s.momentum.watch(r, before)
 		}
 		s.step(move)
+	}
+}
+
+// needsLastMatrix tells that the last step must have a matrix of its own. Only the
+// log determinant of a pose graph, which hardly changes with its poses, can do without.
+func (s *Search) needsLastMatrix() bool { return s.temperature == belief.Sum || !s.traits.relative }
+
+// arrive ends at a minimum, unless there is more to try.
+func (s *Search) arrive(move Move, r *Result) {
+	switch {
+	case s.retry(move):
+	case s.needsLastMatrix() && s.Task.Reuse || s.imprecise():
+		s.descent.reuse, s.roots.used = false, s.roots.used || s.imprecise()
+		s.step(move)
+	case s.remaining <= s.tolerance:
+		s.end(move, withinTolerance)
+	default:
+		s.remaining = math.Sqrt(math.Abs(r.Decrement))
+		s.end(move, withinRounding)
 	}
 }
 

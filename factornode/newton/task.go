@@ -19,6 +19,8 @@ const (
 	None System = iota
 	// Rotations has the entries of the poses' rotation matrices, free of their constraints.
 	Rotations
+	// Frames has those and the positions together.
+	Frames
 	// Positions has the positions of poses and points, given the trial's rotations.
 	Positions
 	// Steps has a Gauss-Newton step for each variable.
@@ -35,6 +37,8 @@ const (
 	Keep
 	// Switch is Keep, with the current point set aside.
 	Switch
+	// Mark is Stay, with the current point set aside.
+	Mark
 	// Return goes back to the point that was set aside.
 	Return
 	// Venture is Keep for a trial that is worse, and Retreat goes back to the point before it.
@@ -61,10 +65,10 @@ type Task struct {
 	Rescale bool
 	// Damping times Problem.Scale is added to the diagonal.
 	Damping float64
-	// Horizon, unless 0, leaves out the sightings that close a longer loop.
-	Horizon float64
 	// Slack softens graduated losses.
 	Slack float64
+	// Leeway, unless 0, spares odometry any robust loss. Other robust losses become Cauchy's, with this share of their squared scale.
+	Leeway float64
 
 	// conjugate tells that the step is the start of a line, or that the task probes that line.
 	conjugate bool
@@ -81,14 +85,14 @@ func (t Task) Append(values []float64) []float64 {
 		return 0
 	}
 	return append(values, float64(t.Move), float64(t.System), flag(t.Reuse), flag(t.Doubt), flag(t.Rescale),
-		t.Damping, t.Horizon, t.Slack, flag(t.conjugate), t.along, t.momentum, flag(t.Probe), flag(t.Roots))
+		t.Damping, t.Leeway, t.Slack, flag(t.conjugate), t.along, t.momentum, flag(t.Probe), flag(t.Roots))
 }
 
 // TaskAt reads what Append added.
 func TaskAt(v []float64) Task {
 	return Task{
 		Move: Move(v[0]), System: System(v[1]), Reuse: v[2] != 0, Doubt: v[3] != 0, Rescale: v[4] != 0,
-		Damping: v[5], Horizon: v[6], Slack: v[7], conjugate: v[8] != 0, along: v[9], momentum: v[10], Probe: v[11] != 0, Roots: v[12] != 0,
+		Damping: v[5], Leeway: v[6], Slack: v[7], conjugate: v[8] != 0, along: v[9], momentum: v[10], Probe: v[11] != 0, Roots: v[12] != 0,
 	}
 }
 
@@ -97,7 +101,7 @@ func (t *Task) Code(c *codec.Codec) {
 	codec.Number(c, &t.Move)
 	codec.Number(c, &t.System)
 	c.Bool(&t.Reuse, &t.Probe, &t.Doubt, &t.Roots, &t.Rescale, &t.conjugate)
-	codec.Number(c, &t.Damping, &t.Horizon, &t.Slack, &t.along, &t.momentum)
+	codec.Number(c, &t.Damping, &t.Slack, &t.Leeway, &t.along, &t.momentum)
 }
 
 // Result is what came of a task, in one cell or in all. A cost is twice the

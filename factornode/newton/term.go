@@ -5,6 +5,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/energy"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 const (
@@ -32,7 +33,6 @@ type Term struct {
 	signature factornode.Signature
 	loss      energy.Robust
 	shifts    []float64
-	loops     []float32
 	count     int
 	rows      int
 
@@ -44,9 +44,6 @@ type Term struct {
 func (t *Term) open(p *Problem, g int) {
 	t.problem, t.group = p, &p.composite.Groups[g]
 	t.count, t.vars, t.arity = t.group.Batch.Len(), t.group.Scopes.Vars, t.group.Scopes.Arity
-	if p.loops != nil {
-		t.loops = p.loops[g]
-	}
 	var residual bool
 	if t.kind, residual = t.group.Batch.(factornode.Residual); !residual {
 		kind := t.group.Batch.(factornode.Quadratic)
@@ -58,7 +55,7 @@ func (t *Term) open(p *Problem, g int) {
 	t.chunk = min(t.count, 1+chunkNumbers/(1+rows*columns))
 	t.Scalar = rows == 1 && columns == len(t.signature) && (columns == 1 || columns == 2)
 	t.Widths = make([]int, len(t.signature))
-	t.points, t.jacobians = make([]float64, t.chunk*t.signature.Coordinates()), make([]float64, t.chunk*rows*columns)
+	t.points = make([]float64, t.chunk*t.signature.Coordinates())
 	t.residuals = make([]float64, t.chunk*rows)
 }
 
@@ -74,6 +71,7 @@ func (t *Term) layOut(system System) {
 	if system != Steps {
 		t.rows = t.Widths[1]
 	}
+	t.jacobians = memory.Resize(t.jacobians, t.chunk*t.rows*t.Columns)
 }
 
 // Scope returns the variables of a factor.
@@ -184,18 +182,29 @@ func (t *Term) Shift(factor int) float64 {
 }
 
 // plain tells whether every factor counts in full.
-func (t *Term) plain(task *Task) bool { return t.loss.Tail == energy.Squared && task.Horizon == 0 }
+func (t *Term) plain() bool { return t.loss.Tail == energy.Squared }
 
 func (t *Term) weigh(factor int, chi2 float64, task *Task) (cost, weight float64) {
-	if task.Horizon > 0 && t.loops != nil && float64(t.loops[factor]) > task.Horizon {
-		return 0, 0
+	switch {
+	case task.Leeway == 0:
+		return t.loss.Weigh(chi2, task.Slack)
+	case t.doubted(factor):
+		return energy.Robust{Tail: energy.Cauchy, Scale: t.loss.Scale * math.Sqrt(task.Leeway)}.Weigh(chi2, 0)
+	default:
+		return chi2, 1
 	}
-	return t.loss.Weigh(chi2, task.Slack)
+}
+
+// doubted tells whether an offset has a robust loss and is no odometry, which joins poses that follow each other in the graph.
+func (t *Term) doubted(factor int) bool {
+	ends, variables := t.Scope(int32(factor)), t.problem.composite.Variables
+	gap := variables[ends[1]] - variables[ends[0]]
+	return !t.plain() && (gap < -1 || gap > 1 || !isPose(t.signature[1]))
 }
 
 // reweigh scales the chunk's residuals and Jacobians by the roots of their weights, and returns their cost.
 func (t *Term) reweigh(task *Task) (total float64) {
-	if t.plain(task) {
+	if t.plain() {
 		return squaredNorm(t.residuals[:(t.end-t.first)*t.rows])
 	}
 	for factor := t.first; factor < t.end; factor++ {
@@ -218,7 +227,7 @@ func scale(x []float64, by float64) {
 
 // measure adds the fit of the term at a point to the result.
 func (t *Term) measure(points []float64) {
-	p, r := t.problem, &t.problem.Result
+	r := &t.problem.Result
 	if t.kind == nil {
 		for factor := range t.count {
 			r.trial += 2 * t.entryEnergy(factor, points)
@@ -228,7 +237,7 @@ func (t *Term) measure(points []float64) {
 	for t.first = 0; t.first < t.count; t.first = t.end {
 		t.end = min(t.first+t.chunk, t.count)
 		t.evaluate(points, nil)
-		if sum := squaredNorm(t.residuals[:(t.end-t.first)*t.kind.Rows()]); t.plain(&p.Task) && finite(sum) {
+		if sum := squaredNorm(t.residuals[:(t.end-t.first)*t.kind.Rows()]); t.plain() && finite(sum) {
 			r.trial += sum
 			continue
 		}

@@ -17,7 +17,11 @@ func (e *Edges) Adjust(factor int, measurement []float64) error {
 	if err := manifold.Check(space, measurement); err != nil {
 		return err
 	}
-	z, root := e.record(factor)[:e.Coordinates()], e.record(factor)[e.Coordinates():][:e.Rows()*e.Rows()]
+	z, root := e.parts(factor)
+	if !e.betweenPoses() {
+		copy(z, measurement)
+		return nil
+	}
 	// Negating an angle, or the w of a quaternion, gives the opposite rotation.
 	z[len(z)-1] = -z[len(z)-1]
 	e.turnRows(root, z)
@@ -25,4 +29,15 @@ func (e *Edges) Adjust(factor int, measurement []float64) error {
 	manifold.Normalise(space, z)
 	e.turnRows(root, z)
 	return nil
+}
+
+// Mount tells that an edge was measured by a sensor at a pose in the frame of its first end. It is not for Polar.
+func (e *Edges) Mount(factor int, sensor []float64) {
+	z, root := e.parts(factor)
+	manifold.Follow(z, sensor, z)
+	e.turnRows(root, sensor)
+}
+
+func (e *Edges) parts(factor int) (measurement, root []float64) {
+	return e.record(factor)[:e.Coordinates()], e.record(factor)[e.Coordinates():][:e.Rows()*e.Rows()]
 }

@@ -5,10 +5,7 @@ import (
 	"github.com/lent-inference/lent/factornode/manifold"
 )
 
-type (
-	planarRecord   = [3 + 3*3 + 1]float64
-	sightingRecord = [2 + 2*2 + 1]float64
-)
+type planarRecord = [3 + 3*3 + 1]float64
 
 func square(x, y float64) float64 { return x*x + y*y }
 
@@ -40,24 +37,6 @@ func linearisePlanar(records, points, residuals, jacobians []float64) {
 			j := (*[6]float64)(jacobians[18*i+6*row:])
 			j[0], j[1], j[2] = -a, -b, a*y-b*x-c
 			j[3], j[4], j[5] = a*cos+b*sin, b*cos-a*sin, c
-		}
-	}
-}
-
-func lineariseSighting(records, points, residuals, jacobians []float64) {
-	for i := range len(records) / len(sightingRecord{}) {
-		record, p := (*sightingRecord)(records[i*len(sightingRecord{}):]), (*[5]float64)(points[5*i:])
-		sin, cos := manifold.Sincos(p[2])
-		dx, dy := p[3]-p[0], p[4]-p[1]
-		x, y := cos*dx+sin*dy, cos*dy-sin*dx
-		for row := range 2 {
-			a, b := record[2+2*row], record[3+2*row]
-			residuals[2*i+row] = a*(x-record[0]) + b*(y-record[1])
-			if jacobians != nil {
-				j := (*[5]float64)(jacobians[10*i+5*row:])
-				j[0], j[1], j[2] = -a, -b, a*y-b*x
-				j[3], j[4] = a*cos-b*sin, a*sin+b*cos
-			}
 		}
 	}
 }

@@ -25,6 +25,12 @@ const (
 	// Spatial joins two poses in SE(3). Its error is the position of D, and the x, y
 	// and z of its quaternion with w >= 0: about half the rotation vector.
 	Spatial
+	// SpatialSighting is Sighting for a pose in SE(3).
+	SpatialSighting
+	// Polar is Sighting with its error as a bearing and a range. Z is still a point, and not the origin.
+	Polar
+	// Geometries counts them.
+	Geometries
 )
 
 var geometries = [...]struct {
@@ -34,10 +40,13 @@ var geometries = [...]struct {
 	Planar:   {"pose2", factornode.Signature{factornode.SE2(), factornode.SE2()}},
 	Sighting: {"sighting2", factornode.Signature{factornode.SE2(), factornode.Real(2)}},
 	Spatial:  {"pose3", factornode.Signature{factornode.SE3(), factornode.SE3()}},
+
+	SpatialSighting: {"sighting3", factornode.Signature{factornode.SE3(), factornode.Real(3)}},
+	Polar:           {"bearing-range", factornode.Signature{factornode.SE2(), factornode.Real(2)}},
 }
 
 func init() {
-	for geometry := range Geometry(len(geometries)) {
+	for geometry := range Geometries {
 		factornode.Kinds.Register(func() factornode.Batch { return &Edges{Geometry: geometry} })
 	}
 }
@@ -50,6 +59,8 @@ func (g Geometry) Rows() int { return int(g.Signature()[1].Size) }
 
 // Coordinates counts the numbers of a measurement.
 func (g Geometry) Coordinates() int { return g.Signature()[1].Coordinates() }
+
+func (g Geometry) betweenPoses() bool { return g == Planar || g == Spatial }
 
 // width counts the numbers of a record.
 func (g Geometry) width() int { return g.Coordinates() + g.Rows()*g.Rows() + 1 }
@@ -84,7 +95,9 @@ func (e *Edges) Add(measurement, information []float64) error {
 	manifold.Normalise(e.Signature()[1], z)
 	logNormaliser, err := whiten(root, information, rows)
 	e.records[len(e.records)-1] = logNormaliser
-	e.turnRows(root, z)
+	if e.betweenPoses() {
+		e.turnRows(root, z)
+	}
 	return err
 }
 
@@ -145,8 +158,10 @@ func (e *Edges) Offset(factor int) factornode.Offset {
 	switch e.Geometry {
 	case Planar:
 		return planarOffset((*planarRecord)(record))
-	case Sighting:
-		return factornode.Offset{Value: record[:2], Position: (square(record[2], record[3]) + square(record[4], record[5])) / 2}
+	case Sighting, SpatialSighting:
+		return sightingOffset(record, e.Rows())
+	case Polar:
+		return polarOffset((*sightingRecord)(record))
 	default:
 		return spatialOffset((*spatialRecord)(record))
 	}
@@ -162,6 +177,21 @@ func (e *Edges) Definite(factor int) bool {
 	return false
 }
 
+// FixesPosition tells whether an edge has information along each axis of its position.
+func (e *Edges) FixesPosition(factor int) bool {
+	_, root := e.parts(factor)
+	for axis := range min(e.Signature()[0].Coordinates()-1, 3) {
+		squares := 0.0
+		for row := range e.Rows() {
+			squares += root[row*e.Rows()+axis] * root[row*e.Rows()+axis]
+		}
+		if !(squares > 1e-12*e.Offset(factor).Position) {
+			return false
+		}
+	}
+	return true
+}
+
 // Linearise implements factornode.Residual.
 func (e *Edges) Linearise(first, end int, points, residuals, jacobians []float64) {
 	records := e.records[first*e.width() : end*e.width()]
@@ -170,6 +200,10 @@ func (e *Edges) Linearise(first, end int, points, residuals, jacobians []float64
 		linearisePlanar(records, points, residuals, jacobians)
 	case Sighting:
 		lineariseSighting(records, points, residuals, jacobians)
+	case SpatialSighting:
+		lineariseSpatialSighting(records, points, residuals, jacobians)
+	case Polar:
+		linearisePolar(records, points, residuals, jacobians)
 	default:
 		lineariseSpatial(records, points, residuals, jacobians)
 	}

@@ -36,6 +36,11 @@ func errorOf(geometry pose.Geometry, ends, z []float64) []float64 {
 	case pose.Sighting:
 		manifold.Pose2At(ends).Inverse().Compose(manifold.Pose2{X: ends[3], Y: ends[4]}).Store(e)
 		floats.Sub(e[:2], z)
+	case pose.Polar:
+		p := manifold.Pose2At(ends).Inverse().Compose(manifold.Pose2{X: ends[3], Y: ends[4]})
+		e[0], e[1] = manifold.Wrap(math.Atan2(p.Y, p.X)-math.Atan2(z[1], z[0])), math.Hypot(p.X, p.Y)-math.Hypot(z[0], z[1])
+	case pose.SpatialSighting:
+		manifold.Pose3At(ends).Inverse().Compose(manifold.Pose3{Position: manifold.Vector3At(ends[7:])}).Position.Sub(manifold.Vector3At(z)).Store(e)
 	default:
 		manifold.Pose3At(z).Inverse().Compose(manifold.Pose3At(ends).Inverse()).Compose(manifold.Pose3At(ends[7:])).Store(e)
 	}
@@ -44,7 +49,7 @@ func errorOf(geometry pose.Geometry, ends, z []float64) []float64 {
 
 func TestResidualsAndJacobiansFollowTheDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	for _, geometry := range []pose.Geometry{pose.Planar, pose.Sighting, pose.Spatial} {
+	for geometry := range pose.Geometries {
 		rows := geometry.Rows()
 		for trial := range 40 {
 			components := make([]float64, rows)

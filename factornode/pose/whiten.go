@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/manifold"
 )
@@ -64,18 +65,17 @@ func whitenSingular(root, triangle []float64, n int) (logNormaliser float64, err
 	return logNormaliser, nil
 }
 
-// turnRows lets the root take a position in the frame of the first pose, not of the measurement.
-func (g Geometry) turnRows(root, measurement []float64) {
-	switch g {
-	case Planar:
-		sin, cos := math.Sincos(measurement[2])
-		for row := root; len(row) > 0; row = row[3:] {
+// turnRows lets the root take a position in the frame of the first end, not in that of a pose given there.
+func (g Geometry) turnRows(root, pose []float64) {
+	if g.Signature()[0].Type == factornode.SE2Space {
+		sin, cos := math.Sincos(pose[2])
+		for row := root; len(row) > 0; row = row[g.Rows():] {
 			row[0], row[1] = cos*row[0]-sin*row[1], sin*row[0]+cos*row[1]
 		}
-	case Spatial:
-		rotation := manifold.Pose3At(measurement).Rotation
-		for row := root; len(row) > 0; row = row[6:] {
-			rotation.Apply(manifold.Vector3At(row)).Store(row)
-		}
+		return
+	}
+	rotation := manifold.RotationAt(pose[3:])
+	for row := root; len(row) > 0; row = row[g.Rows():] {
+		rotation.Apply(manifold.Vector3At(row)).Store(row)
 	}
 }

@@ -39,6 +39,10 @@ type trajectory struct {
 }
 
 func (t *trajectory) take(v *variable) {
+	// The priors of a pose graph hang on a pose that the robot need never have been near.
+	if name := string(v.name); name == "origin2" || name == "origin3" {
+		return
+	}
 	var c [6]float64
 	copy(c[:], v.means)
 	p := place{manifold.Vector3At(c[:]), manifold.Vector3At(c[3:])}

@@ -3,24 +3,27 @@ package g2o
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/manifold"
-	"github.com/lent-inference/lent/factornode/pose"
 	"github.com/lent-inference/lent/internal/adjacency"
 )
 
 // anchor gives every vertex a value, and returns those to hold fixed: the ones
-// that the file names, and the first pose of each part that has none of them.
+// that the file names, the origin of priors, and the first pose of each part that neither holds.
 func (g *poseGraph) anchor() (anchors []factornode.Var, notes []string) {
 	parts := adjacency.NewSets(len(g.ids))
 	for _, edges := range g.edges {
-		for i := 0; i < len(edges.ends); i += 2 {
+		for i := 0; i < len(edges.ends) && edges.role != priorLine; i += 2 {
 			parts.Join(int32(edges.ends[i]), int32(edges.ends[i+1]))
 		}
 	}
-	held, count := make([]bool, len(g.ids)), 0
+	held, count := g.heldByPriors(parts), 0
+	var origins []factornode.Var
+	for v := len(g.ids) - 1; v >= 0 && g.ids[v] >= planarOrigin; v-- {
+		manifold.Origin(g.spaces[v], g.value(factornode.Var(v)))
+		held[v], g.placed[v], origins, count = true, true, append(origins, factornode.Var(v)), count-1
+	}
 	for _, v := range g.fixed {
 		held[parts.Find(int32(v))] = true
 	}
@@ -37,18 +40,38 @@ func (g *poseGraph) anchor() (anchors []factornode.Var, notes []string) {
 			count++
 		}
 	}
-	names := factornode.List(anchors, func(v factornode.Var) string { return strconv.FormatInt(g.ids[v], 10) })
+	names := factornode.List(anchors, func(v factornode.Var) string {
+		names := g.names(int(v), int(v)+1)
+		return string(names.Append(nil, 0))
+	})
 	switch {
 	case count == 1 && len(anchors) == 1:
 		notes = append(notes, fmt.Sprintf("Vertex %s, the pose with the lowest id, is held fixed.", names))
 	case len(anchors) > 0:
-		notes = append(notes, fmt.Sprintf("The graph has %d unconnected parts. Each that has no FIX line is anchored at its lowest pose id: %s.", count, names))
+		notes = append(notes, fmt.Sprintf("The graph has %d unconnected parts. Each that no FIX line or prior holds is anchored at its lowest pose id: %s.", count, names))
 	}
-	anchors = append(anchors, g.fixed...)
+	anchors = slices.Concat(anchors, g.fixed, origins)
 	if missing := g.placeMissing(anchors); missing > 0 {
 		notes = append(notes, fmt.Sprintf("%d vertices have no line of their own, and start where the edges lead.", missing))
 	}
 	return anchors, notes
+}
+
+// heldByPriors marks the parts that have a prior on a whole pose, or on enough positions to fix their rotation too.
+func (g *poseGraph) heldByPriors(parts adjacency.Sets) []bool {
+	held, seen, positions := make([]bool, len(g.ids)), map[factornode.Var]bool{}, map[int32]int{}
+	for _, edges := range g.edges {
+		for i := 0; i < len(edges.lines) && edges.role == priorLine; i++ {
+			v, dimensions := edges.ends[2*i+1], min(edges.batch.Signature()[0].Coordinates()-1, 3)
+			part := parts.Find(int32(v))
+			if !seen[v] && edges.batch.FixesPosition(i) {
+				seen[v] = true
+				positions[part]++
+			}
+			held[part] = held[part] || positions[part] >= dimensions || isPose(g.spaces[v]) && edges.batch.Definite(i)
+		}
+	}
+	return held
 }
 
 // placeMissing follows edges outwards from the vertices that have values, and
@@ -101,21 +124,16 @@ func (g *poseGraph) follow(end int) {
 	}
 	edges, backwards := lists[0], end%2 == 1
 	known, other, offset := g.value(edges.ends[end]), g.value(edges.ends[end^1]), edges.batch.Offset(end/2).Value
-	if edges.batch.Geometry == pose.Spatial {
-		step := manifold.Pose3At(offset)
-		if backwards {
-			step = step.Inverse()
-		}
-		manifold.Pose3At(known).Compose(step).Store(other)
+	if !backwards {
+		manifold.Follow(other, known, offset)
 		return
 	}
-	// A point counts as a pose with the heading 0.
-	var from, step, to [3]float64
+	// A point counts as a pose that is not turned.
+	from, step := [7]float64{6: 1}, [7]float64{6: 1}
 	copy(from[:], known)
-	copy(step[:], offset)
-	if backwards {
-		manifold.Pose2At(step[:]).Inverse().Store(step[:])
+	if copy(step[:], offset); len(other) == 3 {
+		manifold.Pose2At(from[:]).Compose(manifold.Pose2At(step[:]).Inverse()).Store(other)
+	} else {
+		manifold.Pose3At(from[:]).Compose(manifold.Pose3At(step[:]).Inverse()).Store(other)
 	}
-	manifold.Pose2At(from[:]).Compose(manifold.Pose2At(step[:])).Store(to[:])
-	copy(other, to[:])
 }

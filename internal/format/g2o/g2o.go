@@ -4,6 +4,7 @@ package g2o
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/clamp"
@@ -40,7 +41,7 @@ func read(in *format.Input, options format.Options) (*format.Model, error) {
 		model.Notes = append(model.Notes, fmt.Sprintf("Negative eigenvalues were set to zero in %s, first on line %d.", what, f.firstIndefinite))
 	}
 	if f.ignored > 0 {
-		model.Notes = append(model.Notes, fmt.Sprintf("%d EQUIV lines were ignored.", f.ignored))
+		model.Notes = append(model.Notes, fmt.Sprintf("%d lines that hold no vertex and no measurement, such as EQUIV or a laser scan, were ignored.", f.ignored))
 	}
 	g, err := resolve(in.Path, f)
 	if err != nil {
@@ -50,6 +51,12 @@ func read(in *format.Input, options format.Options) (*format.Model, error) {
 	model.Notes = append(model.Notes, notes...)
 	if err := g.addVariables(model.Graph); err != nil {
 		return nil, err
+	}
+	if g.pointsApart {
+		model.Notes = append(model.Notes, "Landmarks have ids that poses have too, so they are named landmark[ID].")
+	}
+	if slices.ContainsFunc(g.edges, func(e wiredEdges) bool { return e.role == switchableLine }) && options.Robust == "" {
+		model.Notes = append(model.Notes, "Switchable and max-mixture edges have the loss of --robust graduated. The file's own switches and weights are not used.")
 	}
 	if err := g.addEdges(model.Graph, loss, options.Trust != "none"); err != nil {
 		return nil, err
@@ -76,10 +83,10 @@ func lossOf(options format.Options) (energy.Robust, error) {
 // addVariables adds the vertices by ascending id, in a family for each run of one space.
 func (g *poseGraph) addVariables(graph *factornode.Graph) error {
 	for first, end := 0, 0; first < len(g.ids); first = end {
-		for end < len(g.ids) && g.spaces[end] == g.spaces[first] {
+		for end < len(g.ids) && g.spaces[end] == g.spaces[first] && (end == first || g.ids[end] < planarOrigin) {
 			end++
 		}
-		family := factornode.Family{Names: factornode.Names{Numbers: g.ids[first:end]}, Start: g.values[g.starts[first]:g.starts[end]]}
+		family := factornode.Family{Names: g.names(first, end), Start: g.values[g.starts[first]:g.starts[end]]}
 		if _, err := graph.AddVariables(family, g.spaces[first:end]...); err != nil {
 			return err
 		}
@@ -87,13 +94,33 @@ func (g *poseGraph) addVariables(graph *factornode.Graph) error {
 	return nil
 }
 
+// names returns those of a run of vertices of one sort.
+func (g *poseGraph) names(first, end int) factornode.Names {
+	switch {
+	case g.ids[first] == planarOrigin:
+		return factornode.Named("origin2")
+	case g.ids[first] == spatialOrigin:
+		return factornode.Named("origin3")
+	case g.pointsApart && !isPose(g.spaces[first]):
+		names := factornode.Indexed("landmark")
+		for _, id := range g.ids[first:end] {
+			names.Numbers = append(names.Numbers, id-ownPoints)
+		}
+		return names
+	default:
+		return factornode.Names{Numbers: g.ids[first:end]}
+	}
+}
+
 func (g *poseGraph) addEdges(graph *factornode.Graph, loss energy.Robust, trustOdometry bool) error {
 	for _, edges := range g.edges {
 		parts := []wiredEdges{edges}
-		if loss.Tail != energy.Squared && trustOdometry && edges.batch.Geometry != pose.Sighting {
+		if loss.Tail != energy.Squared && trustOdometry && edges.role != switchableLine && isPose(edges.batch.Signature()[1]) {
 			parts = g.splitOdometry(edges)
 		}
-		parts[len(parts)-1].batch.Loss = loss
+		if parts[len(parts)-1].batch.Loss = loss; edges.role == switchableLine && loss.Tail == energy.Squared {
+			edges.batch.Loss.Tail = energy.Graduated
+		}
 		for _, part := range parts {
 			if len(part.lines) == 0 {
 				continue
@@ -108,7 +135,8 @@ func (g *poseGraph) addEdges(graph *factornode.Graph, loss energy.Robust, trustO
 	return nil
 }
 
-// splitOdometry returns the edges between poses that no other pose's id comes between, and then the others.
+// splitOdometry returns the edges between poses of one robot that no other pose's id comes between, and
+// then the others. Priors on whole poses go with the first. The top byte of an id tells robots apart.
 func (g *poseGraph) splitOdometry(edges wiredEdges) []wiredEdges {
 	posesBefore := make([]int32, len(g.ids)+1)
 	for v, space := range g.spaces {
@@ -118,14 +146,16 @@ func (g *poseGraph) splitOdometry(edges wiredEdges) []wiredEdges {
 	}
 	var odometry, closures []int32
 	for i := range int32(len(edges.lines)) {
-		if gap := posesBefore[edges.ends[2*i]] - posesBefore[edges.ends[2*i+1]]; gap == 1 || gap == -1 {
+		from, to := edges.ends[2*i], edges.ends[2*i+1]
+		gap := posesBefore[from] - posesBefore[to]
+		if (gap == 1 || gap == -1) && g.ids[from]>>56 == g.ids[to]>>56 || edges.role == priorLine && edges.batch.Definite(int(i)) {
 			odometry = append(odometry, i)
 		} else {
 			closures = append(closures, i)
 		}
 	}
 	pick := func(rows []int32) wiredEdges {
-		return wiredEdges{edges.batch.Select(rows).(*pose.Edges), factornode.Pick(edges.ends, 2, rows), factornode.Pick(edges.lines, 1, rows)}
+		return wiredEdges{edges.batch.Select(rows).(*pose.Edges), factornode.Pick(edges.ends, 2, rows), factornode.Pick(edges.lines, 1, rows), edges.role}
 	}
 	return []wiredEdges{pick(odometry), pick(closures)}
 }
@@ -135,7 +165,7 @@ func (g *poseGraph) addClamps(graph *factornode.Graph, anchors []factornode.Var)
 		var held []factornode.Var
 		var values []float64
 		for _, v := range anchors {
-			if g.spaces[v] == sort.space() {
+			if g.spaces[v] == sort.space {
 				held, values = append(held, v), append(values, g.value(v)...)
 			}
 		}

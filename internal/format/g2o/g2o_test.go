@@ -146,19 +146,27 @@ func TestARobustLossSparesOdometry(t *testing.T) {
 func TestFaultsGiveTheirLineAndCause(t *testing.T) {
 	const indefinite = "EDGE_SE2 0 1 1 0 0 1 5 0 1 0 1\n"
 	for line, want := range map[string][]string{
-		"EDGE_SE2 1 2 1 0 0\n":                     {"line 7", "expected 12 fields", "found 6"},
-		"VERTEX_XY 5 1 2 3\n":                      {"line 7", "expected 4 fields", "found 5"},
-		"EDGE_SE2 1 2 nan 0 0" + unit:              {"line 7", "a finite number", `"nan"`},
-		"EDGE_SE2 1 2.5 1 0 0" + unit:              {"line 7", "the id of a vertex", `"2.5"`},
-		"EDGE_SE2 1 1 1 0 0" + unit:                {"line 7", "1 at both ends"},
-		"EDGE_SE 1 2 1 0 0" + unit:                 {"line 7", `found "EDGE_SE"`, `did you mean "EDGE_SE2"`},
-		"EDGE_SE2_XY 1 2 1 0 1 0 1\n":              {"line 7", "vertex 2 to be a VERTEX_XY", "line 3"},
-		"VERTEX_SE2 1 9 9 9\n":                     {"line 7", "vertex 1", "line 2"},
-		"FIX 12\n":                                 {"line 7", "12"},
-		"FIX\n":                                    {"line 7", "the end of the line"},
-		"VERTEX_SE3:QUAT 9 1 2 3 0 0 0 0\n":        {"line 7", "unit quaternion"},
-		"EDGE_SE3:QUAT 8 9 1 2 3 0 0 0 0" + unit3:  {"line 7", "unit quaternion"},
-		"\n" + indefinite + "FIX 0\n" + indefinite: {"line 8", "indefinite", "2 of", "--repair-information"},
+		"EDGE_SE2 1 2 1 0 0\n":                                           {"line 7", "expected 12 fields", "found 6"},
+		"VERTEX_XY 5 1 2 3\n":                                            {"line 7", "expected 4 fields", "found 5"},
+		"EDGE_SE2 1 2 nan 0 0" + unit:                                    {"line 7", "a finite number", `"nan"`},
+		"EDGE_SE2 1 2.5 1 0 0" + unit:                                    {"line 7", "the id of a vertex", `"2.5"`},
+		"EDGE_SE2 1 1 1 0 0" + unit:                                      {"line 7", "1 at both ends"},
+		"EDGE_SE 1 2 1 0 0" + unit:                                       {"line 7", `found "EDGE_SE"`, `did you mean "EDGE_SE2"`},
+		"EDGE_SE2_XY 1 2 1 0 1 0 1\n":                                    {"line 7", "vertex 2 to be a VERTEX_XY", "line 3"},
+		"VERTEX_SE2 1 9 9 9\n":                                           {"line 7", "vertex 1", "line 2"},
+		"EDGE2 1 2 1 0 0" + unit:                                         {"line 7", "not in TORO's"},
+		"ODOMETRY 1 2 1 0 0 100 0 0 500 0 500\n":                         {"line 7", "no covariance"},
+		"LANDMARK 1 5 1 0 1 2 1\n":                                       {"line 7", "not positive definite"},
+		"BR 1 5 1 0 1 1\n":                                               {"line 7", "above 0"},
+		"EDGE_PRIOR_SE2 1 0 0 0\n":                                       {"line 7", "expected 11 fields", "found 5"},
+		"EDGE_SE2_POINTXY_OFFSET 1 5 3 0 0 1 0 1\n":                      {"line 7", "the offset 3"},
+		"PARAMS_SE2OFFSET 3 1 0 0\nEDGE_SE2_OFFSET 1 2 3 3 1 0 0" + unit: {"line 8", "not the identity"},
+		"VERTEX_XY 9223372036854775807 1 2\n":                            {"line 7", "an id below"},
+		"FIX 12\n":                                                       {"line 7", "12"},
+		"FIX\n":                                                          {"line 7", "the end of the line"},
+		"VERTEX_SE3:QUAT 9 1 2 3 0 0 0 0\n":                              {"line 7", "unit quaternion"},
+		"EDGE_SE3:QUAT 8 9 1 2 3 0 0 0 0" + unit3:                        {"line 7", "unit quaternion"},
+		"\n" + indefinite + "FIX 0\n" + indefinite:                       {"line 8", "indefinite", "2 of", "--repair-information"},
 	} {
 		_, err := format.Read("map.g2o", strings.NewReader(vertices+edges+line), format.Options{})
 		fault, ok := errors.AsType[*factornode.Error](err)
@@ -181,5 +189,6 @@ func TestFaultsGiveTheirLineAndCause(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	formattest.Fuzz(f, "m.g2o", vertices+edges+"FIX 1\n", "VERTEX_SE3:QUAT 0 0 0 0 0 0 0 1\nEDGE_SE3:QUAT 0 1 1 0 0 0 0 0 1"+unit3, "EDGE_SE2_XY 0 1 1 2 1 0 1\n")
+	formattest.Fuzz(f, "m.g2o", vertices+edges+"FIX 1\n", "VERTEX_SE3:QUAT 0 0 0 0 0 0 0 1\nEDGE_SE3:QUAT 0 1 1 0 0 0 0 0 1"+unit3, "EDGE_SE2_XY 0 1 1 2 1 0 1\n",
+		"PARAMS_SE3OFFSET 0 1 0 0 0 0 0 1\nEDGE_SE3_TRACKXYZ 0 1 0 1 2 3"+unit+"EDGE_POINTXYZ_PRIOR 0 1 2 3"+unit, "BR 0 0 1 2 1 1\nEDGE_PRIOR_XY 0 1 2 1 0 1\n")
 }

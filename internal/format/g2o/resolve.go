@@ -19,12 +19,15 @@ type poseGraph struct {
 	placed []bool
 	edges  []wiredEdges
 	fixed  []factornode.Var
+	// pointsApart tells that ownPoints has been added to the ids of points.
+	pointsApart bool
 }
 
 type wiredEdges struct {
 	batch *pose.Edges
 	ends  []factornode.Var
 	lines []int64
+	role  role
 }
 
 func isPose(space factornode.Space) bool { return space.Type != factornode.RealSpace }
@@ -50,7 +53,7 @@ func (g *poseGraph) number(ids []int64) {
 }
 
 func resolve(path string, f *contents) (*poseGraph, error) {
-	g := &poseGraph{}
+	g := &poseGraph{pointsApart: f.setPointsApart()}
 	var ids []int64
 	for _, vertices := range f.vertices {
 		for _, vertex := range vertices {
@@ -94,20 +97,20 @@ func (g *poseGraph) assignSpaces(f *contents) *format.Error {
 			g.spaces[v], firstLine[v] = space, at.line
 		} else if g.spaces[v] != space && (fault == nil || at.line < fault.Line) {
 			fault = &format.Error{
-				Line: at.line, Expected: fmt.Sprintf("vertex %d to be a %s", at.id, sortOf(space).vertexTag),
-				Found: fmt.Sprintf("that line %d makes it a %s", firstLine[v], sortOf(g.spaces[v]).vertexTag),
+				Line: at.line, Expected: fmt.Sprintf("vertex %d to be a %s", at.id, sorts[sortOf(space)].tag),
+				Found: fmt.Sprintf("that line %d makes it a %s", firstLine[v], sorts[sortOf(g.spaces[v])].tag),
 			}
 		}
 		return v
 	}
 	for s, vertices := range f.vertices {
 		for _, vertex := range vertices {
-			assign(vertex, sorts[s].space())
+			assign(vertex, sorts[s].space)
 		}
 	}
 	for s := range f.edges {
 		listed := &f.edges[s]
-		wired := wiredEdges{batch: &listed.batch, ends: make([]factornode.Var, len(listed.ends)), lines: listed.lines}
+		wired := wiredEdges{batch: &listed.batch, ends: make([]factornode.Var, len(listed.ends)), lines: listed.lines, role: listed.role}
 		for i, id := range listed.ends {
 			wired.ends[i] = assign(mention{id, int(listed.lines[i/2])}, listed.batch.Signature()[i%2])
 		}
@@ -124,7 +127,7 @@ func (g *poseGraph) assignValues(f *contents) *format.Error {
 	}
 	g.values, g.placed = make([]float64, g.starts[len(g.ids)]), make([]bool, len(g.ids))
 	for s, vertices := range f.vertices {
-		width := sorts[s].Coordinates()
+		width := sorts[s].space.Coordinates()
 		for i, vertex := range vertices {
 			v, _ := g.find(vertex.id)
 			value := f.values[s][i*width:][:width]

@@ -13,13 +13,16 @@ import (
 	"github.com/lent-inference/lent/internal/format"
 )
 
-// solution writes the solved vertices, and then the FIX and edge lines of the input.
+// solution writes the solved vertices, and then the other lines of the input.
 func solution(solved format.Solved) []format.File {
 	graph := solved.Model.Graph
 	vertex := func(dst []byte, item int) []byte {
 		v := factornode.Var(item)
 		family, i := graph.Family(v)
-		dst = strconv.AppendInt(append(append(dst, sortOf(graph.Spaces()[v]).vertexTag...), ' '), family.Names.Numbers[i], 10)
+		if family.Names.Numbers == nil {
+			return dst // The origin is no vertex of the file.
+		}
+		dst = strconv.AppendInt(append(append(dst, sorts[sortOf(graph.Spaces()[v])].tag...), ' '), family.Names.Numbers[i], 10)
 		return append(appendNumbers(dst, solved.Answer.Variable(factornode.Values, v)), '\n')
 	}
 	return []format.File{{Name: "solution.g2o", Write: func(w *format.Writer) error {
