@@ -46,6 +46,7 @@ type Multiplier struct {
 
 	packed             []float64
 	coarsePacked, left []float32
+	lists              lists
 }
 
 // Add adds left * right to target, which is not transposed.
@@ -57,14 +58,28 @@ func (m *Multiplier) Add(target, left, right Matrix) {
 	if isa.Active() == isa.AVX512 {
 		width *= 2
 	}
+	if m.Coarse {
+		width *= 2
+	}
+	var sparse lists
+	if right.Columns >= sparsePanels*width && left.isSparse() {
+		m.lists = lists{memory.Resize(m.lists.filled, left.Rows*min(left.Columns, packedBytes/4)), memory.Resize(m.lists.counts, left.Rows)}
+		sparse = m.lists
+	}
 	if !m.Coarse {
-		b := block[float64]{target: target, left: left, weights: left.Values, width: width, packPanels: packPanels, addPanels: addPanels}
+		b := block[float64]{
+			target: target, left: left, weights: left.Values, width: width, lists: sparse,
+			packPanels: packPanels, addPanels: addPanels, addFilled: addFilledPanels,
+		}
 		b.multiply(&m.packed, right, packedBytes/8, m.Parallel)
 		return
 	}
 	m.left = memory.Resize(m.left, len(left.Values))
 	coarsen(m.left, left.Values)
-	b := block[float32]{target: target, left: left, weights: m.left, width: 2 * width, packPanels: packCoarsePanels, addPanels: addCoarsePanels}
+	b := block[float32]{
+		target: target, left: left, weights: m.left, width: width, lists: sparse,
+		packPanels: packCoarsePanels, addPanels: addCoarsePanels, addFilled: addFilledCoarsePanels,
+	}
 	b.multiply(&m.coarsePacked, right, packedBytes/4, m.Parallel)
 }
 
@@ -74,9 +89,12 @@ type block[T float32 | float64] struct {
 	// weights has the values of left, and packed those of the right operand's block.
 	weights, packed                      []T
 	column, columns, first, depth, width int
+	// lists is empty unless left is sparse.
+	lists
 
 	packPanels func(packed *T, from *float64, stride, depth, panels int)
 	addPanels  func(height int, target *float64, stride int, left *T, down, across int, packed *T, depth, panels int)
+	addFilled  func(target *float64, stride int, left *T, down, across int, packed *T, depth int, filled []uint8, counts []int32)
 }
 
 func (b *block[T]) multiply(scratch *[]T, right Matrix, mostDepth int, parallel func(int, func(int))) {
@@ -124,7 +142,10 @@ func (b *block[T]) pack(right Matrix) {
 }
 
 func (b *block[T]) rows(first, end int) {
-	panels, stride := b.columns/b.width, b.target.down
+	if first >= end {
+		return
+	}
+	skipped, panels, stride := b.addSparse(first, end), b.columns/b.width, b.target.down
 	var edge []float64
 	if panels*b.width < b.columns {
 		edge = make([]float64, panelHeight*b.width)
@@ -132,8 +153,8 @@ func (b *block[T]) rows(first, end int) {
 	for row := first; row < end; row += panelHeight {
 		height, left := min(panelHeight, end-row), &b.weights[row*b.left.down+b.first*b.left.across]
 		target := b.target.Values[row*stride+b.column:]
-		if panels > 0 {
-			b.addPanels(height, &target[0], stride, left, b.left.down, b.left.across, &b.packed[0], b.depth, panels)
+		if done := skipped * b.width; panels > skipped {
+			b.addPanels(height, &target[done], stride, left, b.left.down, b.left.across, &b.packed[done*b.depth], b.depth, panels-skipped)
 		}
 		if done := panels * b.width; edge != nil {
 			for i := range height {

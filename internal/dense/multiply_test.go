@@ -34,6 +34,9 @@ func TestProductsAgreeWithGonum(t *testing.T) {
 			}
 		}}
 		shapes := [][3]int{{700, 130, 300}, {1, 1, 1}, {7, 300, 40}, {13, 9, 70}, {500, 290, 300}}
+		for range 19 {
+			shapes = append(shapes, [3]int{40 + random.IntN(200), 110 + random.IntN(300), 120 + random.IntN(200)})
+		}
 		for range 60 {
 			shapes = append(shapes, [3]int{1 + random.IntN(20), 1 + random.IntN(20), 1 + random.IntN(70)})
 		}
@@ -41,6 +44,11 @@ func TestProductsAgreeWithGonum(t *testing.T) {
 			target, before := operand(random, shape[0], shape[2], false)
 			left, a := operand(random, shape[0], shape[1], i&1 == 1)
 			right, b := operand(random, shape[1], shape[2], i&2 == 2)
+			for at := range left.Values {
+				if i&8 == 8 && random.IntN(6) > 0 {
+					left.Values[at] = 0
+				}
+			}
 			var want mat.Dense
 			want.Mul(a, b)
 			want.Add(&want, before)

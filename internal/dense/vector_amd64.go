@@ -39,6 +39,23 @@ func addPanels(height int, target *float64, stride int, left *float64, down, acr
 }
 
 //go:noescape
+func addFilledPanelsAVX2(target *float64, stride int, left *float64, down, across int, packed *float64, depth int, filled []uint8, counts []int32)
+
+//go:noescape
+func addFilledPanelsAVX512(target *float64, stride int, left *float64, down, across int, packed *float64, depth int, filled []uint8, counts []int32)
+
+func addFilledPanels(target *float64, stride int, left *float64, down, across int, packed *float64, depth int, filled []uint8, counts []int32) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addFilledPanelsAVX512(target, stride, left, down, across, packed, depth, filled, counts)
+	case isa.AVX2:
+		addFilledPanelsAVX2(target, stride, left, down, across, packed, depth, filled, counts)
+	default:
+		addFilledPanelsPortable(target, stride, left, down, across, packed, depth, filled, counts)
+	}
+}
+
+//go:noescape
 func packCoarsePanelsAVX2(packed *float32, from *float64, stride, depth, panels int)
 
 //go:noescape
@@ -73,6 +90,23 @@ func addCoarsePanels(height int, target *float64, stride int, left *float32, dow
 }
 
 //go:noescape
+func addFilledCoarsePanelsAVX2(target *float64, stride int, left *float32, down, across int, packed *float32, depth int, filled []uint8, counts []int32)
+
+//go:noescape
+func addFilledCoarsePanelsAVX512(target *float64, stride int, left *float32, down, across int, packed *float32, depth int, filled []uint8, counts []int32)
+
+func addFilledCoarsePanels(target *float64, stride int, left *float32, down, across int, packed *float32, depth int, filled []uint8, counts []int32) {
+	switch isa.Active() {
+	case isa.AVX512:
+		addFilledCoarsePanelsAVX512(target, stride, left, down, across, packed, depth, filled, counts)
+	case isa.AVX2:
+		addFilledCoarsePanelsAVX2(target, stride, left, down, across, packed, depth, filled, counts)
+	default:
+		addFilledCoarsePanelsPortable(target, stride, left, down, across, packed, depth, filled, counts)
+	}
+}
+
+//go:noescape
 func coarsenAVX2(dst []float32, from []float64)
 
 //go:noescape
@@ -86,6 +120,23 @@ func coarsen(dst []float32, from []float64) {
 		coarsenAVX2(dst, from)
 	default:
 		coarsenPortable(dst, from)
+	}
+}
+
+//go:noescape
+func listFilledAVX2(filled []uint8, counts []int32, values []float64, down, across, depth int)
+
+//go:noescape
+func listFilledAVX512(filled []uint8, counts []int32, values []float64, down, across, depth int)
+
+func listFilled(filled []uint8, counts []int32, values []float64, down, across, depth int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		listFilledAVX512(filled, counts, values, down, across, depth)
+	case isa.AVX2:
+		listFilledAVX2(filled, counts, values, down, across, depth)
+	default:
+		listFilledPortable(filled, counts, values, down, across, depth)
 	}
 }
 

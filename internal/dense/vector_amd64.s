@@ -1041,6 +1041,194 @@ done:
 	VZEROUPPER
 	RET
 
+// func addFilledPanelsAVX2(target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, filled []uint8, counts []int32)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addFilledPanelsAVX2(SB), NOSPLIT, $0-104
+	MOVQ   target+0(FP), AX
+	MOVQ   left+16(FP), CX
+	MOVQ   across+32(FP), DX
+	IMUL3Q $0x00000008, DX, DX
+	MOVQ   depth+48(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   filled_base+56(FP), SI
+	MOVQ   counts_base+80(FP), DI
+	MOVQ   counts_len+88(FP), R8
+
+repeat29:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	MOVQ       stride+8(FP), R9
+	IMUL3Q     $0x00000008, R9, R9
+	PREFETCHT0 (AX)(R9*2)
+	PREFETCHT0 64(AX)(R9*2)
+	PREFETCHT0 128(AX)(R9*2)
+	PREFETCHT0 192(AX)(R9*2)
+	XORQ       R9, R9
+	MOVLQSX    (DI), R10
+	CMPQ       R9, R10
+	JGE        done31
+
+loop30:
+	MOVBQZX      (SI)(R9*1), R11
+	IMUL3Q       $0x00000040, R11, R12
+	MOVQ         packed+40(FP), R13
+	ADDQ         R13, R12
+	IMULQ        DX, R11
+	VBROADCASTSD (CX)(R11*1), Y8
+	LEAQ         (R12)(BX*1), R11
+	VFMADD231PD  (R12), Y8, Y0
+	VFMADD231PD  32(R12), Y8, Y1
+	VFMADD231PD  (R11), Y8, Y2
+	VFMADD231PD  32(R11), Y8, Y3
+	VFMADD231PD  (R12)(BX*2), Y8, Y4
+	VFMADD231PD  32(R12)(BX*2), Y8, Y5
+	VFMADD231PD  (R11)(BX*2), Y8, Y6
+	VFMADD231PD  32(R11)(BX*2), Y8, Y7
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop30
+
+done31:
+	VMOVUPD (AX), Y8
+	VADDPD  Y8, Y0, Y0
+	VMOVUPD Y0, (AX)
+	VMOVUPD 32(AX), Y0
+	VADDPD  Y0, Y1, Y0
+	VMOVUPD Y0, 32(AX)
+	VMOVUPD 64(AX), Y0
+	VADDPD  Y0, Y2, Y0
+	VMOVUPD Y0, 64(AX)
+	VMOVUPD 96(AX), Y0
+	VADDPD  Y0, Y3, Y0
+	VMOVUPD Y0, 96(AX)
+	VMOVUPD 128(AX), Y0
+	VADDPD  Y0, Y4, Y0
+	VMOVUPD Y0, 128(AX)
+	VMOVUPD 160(AX), Y0
+	VADDPD  Y0, Y5, Y0
+	VMOVUPD Y0, 160(AX)
+	VMOVUPD 192(AX), Y0
+	VADDPD  Y0, Y6, Y0
+	VMOVUPD Y0, 192(AX)
+	VMOVUPD 224(AX), Y0
+	VADDPD  Y0, Y7, Y0
+	VMOVUPD Y0, 224(AX)
+	MOVQ    stride+8(FP), R9
+	IMUL3Q  $0x00000008, R9, R9
+	ADDQ    R9, AX
+	MOVQ    down+24(FP), R9
+	IMUL3Q  $0x00000008, R9, R9
+	ADDQ    R9, CX
+	MOVQ    depth+48(FP), R9
+	ADDQ    R9, SI
+	ADDQ    $0x04, DI
+	DECQ    R8
+	JG      repeat29
+	VZEROUPPER
+	RET
+
+// func addFilledPanelsAVX512(target *float64, stride int, left *float64, down int, across int, packed *float64, depth int, filled []uint8, counts []int32)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addFilledPanelsAVX512(SB), NOSPLIT, $0-104
+	MOVQ   target+0(FP), AX
+	MOVQ   left+16(FP), CX
+	MOVQ   across+32(FP), DX
+	IMUL3Q $0x00000008, DX, DX
+	MOVQ   depth+48(FP), BX
+	IMUL3Q $0x00000080, BX, BX
+	MOVQ   filled_base+56(FP), SI
+	MOVQ   counts_base+80(FP), DI
+	MOVQ   counts_len+88(FP), R8
+
+repeat32:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	MOVQ       stride+8(FP), R9
+	IMUL3Q     $0x00000008, R9, R9
+	PREFETCHT0 (AX)(R9*2)
+	PREFETCHT0 64(AX)(R9*2)
+	PREFETCHT0 128(AX)(R9*2)
+	PREFETCHT0 192(AX)(R9*2)
+	PREFETCHT0 256(AX)(R9*2)
+	PREFETCHT0 320(AX)(R9*2)
+	PREFETCHT0 384(AX)(R9*2)
+	PREFETCHT0 448(AX)(R9*2)
+	XORQ       R9, R9
+	MOVLQSX    (DI), R10
+	CMPQ       R9, R10
+	JGE        done34
+
+loop33:
+	MOVBQZX      (SI)(R9*1), R11
+	IMUL3Q       $0x00000080, R11, R12
+	MOVQ         packed+40(FP), R13
+	ADDQ         R13, R12
+	IMULQ        DX, R11
+	VBROADCASTSD (CX)(R11*1), Z8
+	LEAQ         (R12)(BX*1), R11
+	VFMADD231PD  (R12), Z8, Z0
+	VFMADD231PD  64(R12), Z8, Z1
+	VFMADD231PD  (R11), Z8, Z2
+	VFMADD231PD  64(R11), Z8, Z3
+	VFMADD231PD  (R12)(BX*2), Z8, Z4
+	VFMADD231PD  64(R12)(BX*2), Z8, Z5
+	VFMADD231PD  (R11)(BX*2), Z8, Z6
+	VFMADD231PD  64(R11)(BX*2), Z8, Z7
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop33
+
+done34:
+	VMOVUPD (AX), Z8
+	VADDPD  Z8, Z0, Z0
+	VMOVUPD Z0, (AX)
+	VMOVUPD 64(AX), Z0
+	VADDPD  Z0, Z1, Z0
+	VMOVUPD Z0, 64(AX)
+	VMOVUPD 128(AX), Z0
+	VADDPD  Z0, Z2, Z0
+	VMOVUPD Z0, 128(AX)
+	VMOVUPD 192(AX), Z0
+	VADDPD  Z0, Z3, Z0
+	VMOVUPD Z0, 192(AX)
+	VMOVUPD 256(AX), Z0
+	VADDPD  Z0, Z4, Z0
+	VMOVUPD Z0, 256(AX)
+	VMOVUPD 320(AX), Z0
+	VADDPD  Z0, Z5, Z0
+	VMOVUPD Z0, 320(AX)
+	VMOVUPD 384(AX), Z0
+	VADDPD  Z0, Z6, Z0
+	VMOVUPD Z0, 384(AX)
+	VMOVUPD 448(AX), Z0
+	VADDPD  Z0, Z7, Z0
+	VMOVUPD Z0, 448(AX)
+	MOVQ    stride+8(FP), R9
+	IMUL3Q  $0x00000008, R9, R9
+	ADDQ    R9, AX
+	MOVQ    down+24(FP), R9
+	IMUL3Q  $0x00000008, R9, R9
+	ADDQ    R9, CX
+	MOVQ    depth+48(FP), R9
+	ADDQ    R9, SI
+	ADDQ    $0x04, DI
+	DECQ    R8
+	JG      repeat32
+	VZEROUPPER
+	RET
+
 // func packCoarsePanelsAVX2(packed *float32, from *float64, stride int, depth int, panels int)
 // Requires: AVX
 TEXT ·packCoarsePanelsAVX2(SB), NOSPLIT, $0-40
@@ -1054,12 +1242,12 @@ TEXT ·packCoarsePanelsAVX2(SB), NOSPLIT, $0-40
 	IMUL3Q       $0x00000040, SI, SI
 	MOVQ         depth+24(FP), DI
 
-repeat29:
+repeat35:
 	MOVQ AX, R8
 	MOVQ CX, R9
 	MOVQ BX, R10
 
-repeat30:
+repeat36:
 	VMOVUPD    (R9), Y1
 	VADDPD     Y0, Y1, Y1
 	VSUBPD     Y0, Y1, Y1
@@ -1083,11 +1271,11 @@ repeat30:
 	ADDQ       SI, R8
 	ADDQ       $0x00000080, R9
 	DECQ       R10
-	JG         repeat30
+	JG         repeat36
 	ADDQ       $0x00000040, AX
 	ADDQ       DX, CX
 	DECQ       DI
-	JG         repeat29
+	JG         repeat35
 	VZEROUPPER
 	RET
 
@@ -1104,12 +1292,12 @@ TEXT ·packCoarsePanelsAVX512(SB), NOSPLIT, $0-40
 	IMUL3Q       $0x00000080, SI, SI
 	MOVQ         depth+24(FP), DI
 
-repeat31:
+repeat37:
 	MOVQ AX, R8
 	MOVQ CX, R9
 	MOVQ BX, R10
 
-repeat32:
+repeat38:
 	VMOVUPD   (R9), Z1
 	VADDPD    Z0, Z1, Z1
 	VSUBPD    Z0, Z1, Z1
@@ -1133,11 +1321,11 @@ repeat32:
 	ADDQ      SI, R8
 	ADDQ      $0x00000100, R9
 	DECQ      R10
-	JG        repeat32
+	JG        repeat38
 	ADDQ      $0x00000080, AX
 	ADDQ      DX, CX
 	DECQ      DI
-	JG        repeat31
+	JG        repeat37
 	VZEROUPPER
 	RET
 
@@ -1159,7 +1347,7 @@ TEXT ·addCoarsePanelsAVX2(SB), NOSPLIT, $0-72
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat33:
+repeat39:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	PREFETCHT0 (AX)
@@ -1189,7 +1377,7 @@ repeat33:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat34:
+repeat40:
 	VMOVUPD      (BX), Y12
 	VMOVUPD      32(BX), Y13
 	VBROADCASTSS (R9), Y14
@@ -1214,7 +1402,7 @@ repeat34:
 	ADDQ         DI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JG           repeat34
+	JG           repeat40
 	VCVTPS2PD    X0, Y12
 	VMOVUPD      (AX), Y13
 	VADDPD       Y13, Y12, Y12
@@ -1326,7 +1514,7 @@ repeat34:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, DX
 	DECQ         R8
-	JG           repeat33
+	JG           repeat39
 	JMP          done
 
 below6:
@@ -1344,7 +1532,7 @@ below6:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat35:
+repeat41:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	PREFETCHT0 (AX)
@@ -1370,7 +1558,7 @@ repeat35:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat36:
+repeat42:
 	VMOVUPD      (BX), Y10
 	VMOVUPD      32(BX), Y11
 	VBROADCASTSS (R9), Y12
@@ -1392,7 +1580,7 @@ repeat36:
 	ADDQ         DI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JG           repeat36
+	JG           repeat42
 	VCVTPS2PD    X0, Y10
 	VMOVUPD      (AX), Y11
 	VADDPD       Y11, Y10, Y10
@@ -1486,7 +1674,7 @@ repeat36:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, DX
 	DECQ         R8
-	JG           repeat35
+	JG           repeat41
 	JMP          done
 
 below5:
@@ -1504,7 +1692,7 @@ below5:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat37:
+repeat43:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	PREFETCHT0 (AX)
@@ -1526,7 +1714,7 @@ repeat37:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat38:
+repeat44:
 	VMOVUPD      (BX), Y8
 	VMOVUPD      32(BX), Y9
 	VBROADCASTSS (R9), Y10
@@ -1545,7 +1733,7 @@ repeat38:
 	ADDQ         DI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JG           repeat38
+	JG           repeat44
 	VCVTPS2PD    X0, Y8
 	VMOVUPD      (AX), Y9
 	VADDPD       Y9, Y8, Y8
@@ -1621,7 +1809,7 @@ repeat38:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, DX
 	DECQ         R8
-	JG           repeat37
+	JG           repeat43
 	JMP          done
 
 below4:
@@ -1639,7 +1827,7 @@ below4:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat39:
+repeat45:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	PREFETCHT0 (AX)
@@ -1657,7 +1845,7 @@ repeat39:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat40:
+repeat46:
 	VMOVUPD      (BX), Y6
 	VMOVUPD      32(BX), Y7
 	VBROADCASTSS (R9), Y8
@@ -1673,7 +1861,7 @@ repeat40:
 	ADDQ         DI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JG           repeat40
+	JG           repeat46
 	VCVTPS2PD    X0, Y6
 	VMOVUPD      (AX), Y7
 	VADDPD       Y7, Y6, Y6
@@ -1731,7 +1919,7 @@ repeat40:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, DX
 	DECQ         R8
-	JG           repeat39
+	JG           repeat45
 	JMP          done
 
 below3:
@@ -1749,7 +1937,7 @@ below3:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat41:
+repeat47:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	PREFETCHT0 (AX)
@@ -1763,7 +1951,7 @@ repeat41:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat42:
+repeat48:
 	VMOVUPD      (BX), Y4
 	VMOVUPD      32(BX), Y5
 	VBROADCASTSS (R9), Y6
@@ -1776,7 +1964,7 @@ repeat42:
 	ADDQ         DI, R9
 	ADDQ         DI, R10
 	DECQ         R11
-	JG           repeat42
+	JG           repeat48
 	VCVTPS2PD    X0, Y4
 	VMOVUPD      (AX), Y5
 	VADDPD       Y5, Y4, Y4
@@ -1816,7 +2004,7 @@ repeat42:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, DX
 	DECQ         R8
-	JG           repeat41
+	JG           repeat47
 	JMP          done
 
 below2:
@@ -1834,7 +2022,7 @@ below2:
 	IMUL3Q $0x00000004, SI, SI
 	MOVQ   panels+64(FP), DI
 
-repeat43:
+repeat49:
 	VXORPD     Y0, Y0, Y0
 	VXORPD     Y1, Y1, Y1
 	PREFETCHT0 (AX)
@@ -1844,7 +2032,7 @@ repeat43:
 	ADDQ       BX, R9
 	MOVQ       depth+56(FP), R10
 
-repeat44:
+repeat50:
 	VMOVUPD      (CX), Y2
 	VMOVUPD      32(CX), Y3
 	VBROADCASTSS (R8), Y4
@@ -1854,7 +2042,7 @@ repeat44:
 	ADDQ         SI, R8
 	ADDQ         SI, R9
 	DECQ         R10
-	JG           repeat44
+	JG           repeat50
 	VCVTPS2PD    X0, Y2
 	VMOVUPD      (AX), Y3
 	VADDPD       Y3, Y2, Y2
@@ -1876,7 +2064,7 @@ repeat44:
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000080, DX
 	DECQ         DI
-	JG           repeat43
+	JG           repeat49
 	JMP          done
 
 below1:
@@ -1902,7 +2090,7 @@ TEXT ·addCoarsePanelsAVX512(SB), NOSPLIT, $0-72
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat45:
+repeat51:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	PREFETCHT0 (AX)
@@ -1944,7 +2132,7 @@ repeat45:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat46:
+repeat52:
 	VMOVUPD       (BX), Z12
 	VMOVUPD       64(BX), Z13
 	VBROADCASTSS  (R9), Z14
@@ -1969,7 +2157,7 @@ repeat46:
 	ADDQ          DI, R9
 	ADDQ          DI, R10
 	DECQ          R11
-	JG            repeat46
+	JG            repeat52
 	VCVTPS2PD     Y0, Z12
 	VMOVUPD       (AX), Z13
 	VADDPD        Z13, Z12, Z12
@@ -2081,7 +2269,7 @@ repeat46:
 	ADDQ          $0x00000100, AX
 	ADDQ          $0x00000100, DX
 	DECQ          R8
-	JG            repeat45
+	JG            repeat51
 	JMP           done
 
 below6:
@@ -2099,7 +2287,7 @@ below6:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat47:
+repeat53:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	PREFETCHT0 (AX)
@@ -2135,7 +2323,7 @@ repeat47:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat48:
+repeat54:
 	VMOVUPD       (BX), Z10
 	VMOVUPD       64(BX), Z11
 	VBROADCASTSS  (R9), Z12
@@ -2157,7 +2345,7 @@ repeat48:
 	ADDQ          DI, R9
 	ADDQ          DI, R10
 	DECQ          R11
-	JG            repeat48
+	JG            repeat54
 	VCVTPS2PD     Y0, Z10
 	VMOVUPD       (AX), Z11
 	VADDPD        Z11, Z10, Z10
@@ -2251,7 +2439,7 @@ repeat48:
 	ADDQ          $0x00000100, AX
 	ADDQ          $0x00000100, DX
 	DECQ          R8
-	JG            repeat47
+	JG            repeat53
 	JMP           done
 
 below5:
@@ -2269,7 +2457,7 @@ below5:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat49:
+repeat55:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	PREFETCHT0 (AX)
@@ -2299,7 +2487,7 @@ repeat49:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat50:
+repeat56:
 	VMOVUPD       (BX), Z8
 	VMOVUPD       64(BX), Z9
 	VBROADCASTSS  (R9), Z10
@@ -2318,7 +2506,7 @@ repeat50:
 	ADDQ          DI, R9
 	ADDQ          DI, R10
 	DECQ          R11
-	JG            repeat50
+	JG            repeat56
 	VCVTPS2PD     Y0, Z8
 	VMOVUPD       (AX), Z9
 	VADDPD        Z9, Z8, Z8
@@ -2394,7 +2582,7 @@ repeat50:
 	ADDQ          $0x00000100, AX
 	ADDQ          $0x00000100, DX
 	DECQ          R8
-	JG            repeat49
+	JG            repeat55
 	JMP           done
 
 below4:
@@ -2412,7 +2600,7 @@ below4:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat51:
+repeat57:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	PREFETCHT0 (AX)
@@ -2436,7 +2624,7 @@ repeat51:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat52:
+repeat58:
 	VMOVUPD       (BX), Z6
 	VMOVUPD       64(BX), Z7
 	VBROADCASTSS  (R9), Z8
@@ -2452,7 +2640,7 @@ repeat52:
 	ADDQ          DI, R9
 	ADDQ          DI, R10
 	DECQ          R11
-	JG            repeat52
+	JG            repeat58
 	VCVTPS2PD     Y0, Z6
 	VMOVUPD       (AX), Z7
 	VADDPD        Z7, Z6, Z6
@@ -2510,7 +2698,7 @@ repeat52:
 	ADDQ          $0x00000100, AX
 	ADDQ          $0x00000100, DX
 	DECQ          R8
-	JG            repeat51
+	JG            repeat57
 	JMP           done
 
 below3:
@@ -2528,7 +2716,7 @@ below3:
 	IMUL3Q $0x00000004, DI, DI
 	MOVQ   panels+64(FP), R8
 
-repeat53:
+repeat59:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	PREFETCHT0 (AX)
@@ -2546,7 +2734,7 @@ repeat53:
 	ADDQ       SI, R10
 	MOVQ       depth+56(FP), R11
 
-repeat54:
+repeat60:
 	VMOVUPD       (BX), Z4
 	VMOVUPD       64(BX), Z5
 	VBROADCASTSS  (R9), Z6
@@ -2559,7 +2747,7 @@ repeat54:
 	ADDQ          DI, R9
 	ADDQ          DI, R10
 	DECQ          R11
-	JG            repeat54
+	JG            repeat60
 	VCVTPS2PD     Y0, Z4
 	VMOVUPD       (AX), Z5
 	VADDPD        Z5, Z4, Z4
@@ -2599,7 +2787,7 @@ repeat54:
 	ADDQ          $0x00000100, AX
 	ADDQ          $0x00000100, DX
 	DECQ          R8
-	JG            repeat53
+	JG            repeat59
 	JMP           done
 
 below2:
@@ -2617,7 +2805,7 @@ below2:
 	IMUL3Q $0x00000004, SI, SI
 	MOVQ   panels+64(FP), DI
 
-repeat55:
+repeat61:
 	VXORPD     Z0, Z0, Z0
 	VXORPD     Z1, Z1, Z1
 	PREFETCHT0 (AX)
@@ -2629,7 +2817,7 @@ repeat55:
 	ADDQ       BX, R9
 	MOVQ       depth+56(FP), R10
 
-repeat56:
+repeat62:
 	VMOVUPD       (CX), Z2
 	VMOVUPD       64(CX), Z3
 	VBROADCASTSS  (R8), Z4
@@ -2639,7 +2827,7 @@ repeat56:
 	ADDQ          SI, R8
 	ADDQ          SI, R9
 	DECQ          R10
-	JG            repeat56
+	JG            repeat62
 	VCVTPS2PD     Y0, Z2
 	VMOVUPD       (AX), Z3
 	VADDPD        Z3, Z2, Z2
@@ -2661,11 +2849,307 @@ repeat56:
 	ADDQ          $0x00000100, AX
 	ADDQ          $0x00000100, DX
 	DECQ          DI
-	JG            repeat55
+	JG            repeat61
 	JMP           done
 
 below1:
 done:
+	VZEROUPPER
+	RET
+
+// func addFilledCoarsePanelsAVX2(target *float64, stride int, left *float32, down int, across int, packed *float32, depth int, filled []uint8, counts []int32)
+// Requires: AVX, FMA3, MMX+
+TEXT ·addFilledCoarsePanelsAVX2(SB), NOSPLIT, $0-104
+	MOVQ   target+0(FP), AX
+	MOVQ   left+16(FP), CX
+	MOVQ   across+32(FP), DX
+	IMUL3Q $0x00000004, DX, DX
+	MOVQ   depth+48(FP), BX
+	IMUL3Q $0x00000040, BX, BX
+	MOVQ   filled_base+56(FP), SI
+	MOVQ   counts_base+80(FP), DI
+	MOVQ   counts_len+88(FP), R8
+
+repeat63:
+	VXORPD     Y0, Y0, Y0
+	VXORPD     Y1, Y1, Y1
+	VXORPD     Y2, Y2, Y2
+	VXORPD     Y3, Y3, Y3
+	VXORPD     Y4, Y4, Y4
+	VXORPD     Y5, Y5, Y5
+	VXORPD     Y6, Y6, Y6
+	VXORPD     Y7, Y7, Y7
+	MOVQ       stride+8(FP), R9
+	IMUL3Q     $0x00000008, R9, R9
+	PREFETCHT0 (AX)(R9*2)
+	PREFETCHT0 64(AX)(R9*2)
+	PREFETCHT0 128(AX)(R9*2)
+	PREFETCHT0 192(AX)(R9*2)
+	PREFETCHT0 256(AX)(R9*2)
+	PREFETCHT0 320(AX)(R9*2)
+	PREFETCHT0 384(AX)(R9*2)
+	PREFETCHT0 448(AX)(R9*2)
+	XORQ       R9, R9
+	MOVLQSX    (DI), R10
+	CMPQ       R9, R10
+	JGE        done65
+
+loop64:
+	MOVBQZX      (SI)(R9*1), R11
+	IMUL3Q       $0x00000040, R11, R12
+	MOVQ         packed+40(FP), R13
+	ADDQ         R13, R12
+	IMULQ        DX, R11
+	VBROADCASTSS (CX)(R11*1), Y8
+	LEAQ         (R12)(BX*1), R11
+	VFMADD231PS  (R12), Y8, Y0
+	VFMADD231PS  32(R12), Y8, Y1
+	VFMADD231PS  (R11), Y8, Y2
+	VFMADD231PS  32(R11), Y8, Y3
+	VFMADD231PS  (R12)(BX*2), Y8, Y4
+	VFMADD231PS  32(R12)(BX*2), Y8, Y5
+	VFMADD231PS  (R11)(BX*2), Y8, Y6
+	VFMADD231PS  32(R11)(BX*2), Y8, Y7
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop64
+
+done65:
+	VCVTPS2PD    X0, Y8
+	VMOVUPD      (AX), Y9
+	VADDPD       Y9, Y8, Y8
+	VMOVUPD      Y8, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      32(AX), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      Y0, 32(AX)
+	VCVTPS2PD    X1, Y0
+	VMOVUPD      64(AX), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPD      Y0, 64(AX)
+	VEXTRACTF128 $0x01, Y1, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      96(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 96(AX)
+	VCVTPS2PD    X2, Y0
+	VMOVUPD      128(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 128(AX)
+	VEXTRACTF128 $0x01, Y2, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      160(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 160(AX)
+	VCVTPS2PD    X3, Y0
+	VMOVUPD      192(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 192(AX)
+	VEXTRACTF128 $0x01, Y3, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      224(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 224(AX)
+	VCVTPS2PD    X4, Y0
+	VMOVUPD      256(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 256(AX)
+	VEXTRACTF128 $0x01, Y4, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      288(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 288(AX)
+	VCVTPS2PD    X5, Y0
+	VMOVUPD      320(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 320(AX)
+	VEXTRACTF128 $0x01, Y5, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      352(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 352(AX)
+	VCVTPS2PD    X6, Y0
+	VMOVUPD      384(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 384(AX)
+	VEXTRACTF128 $0x01, Y6, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      416(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 416(AX)
+	VCVTPS2PD    X7, Y0
+	VMOVUPD      448(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 448(AX)
+	VEXTRACTF128 $0x01, Y7, X0
+	VCVTPS2PD    X0, Y0
+	VMOVUPD      480(AX), Y1
+	VADDPD       Y1, Y0, Y0
+	VMOVUPD      Y0, 480(AX)
+	MOVQ         stride+8(FP), R9
+	IMUL3Q       $0x00000008, R9, R9
+	ADDQ         R9, AX
+	MOVQ         down+24(FP), R9
+	IMUL3Q       $0x00000004, R9, R9
+	ADDQ         R9, CX
+	MOVQ         depth+48(FP), R9
+	ADDQ         R9, SI
+	ADDQ         $0x04, DI
+	DECQ         R8
+	JG           repeat63
+	VZEROUPPER
+	RET
+
+// func addFilledCoarsePanelsAVX512(target *float64, stride int, left *float32, down int, across int, packed *float32, depth int, filled []uint8, counts []int32)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·addFilledCoarsePanelsAVX512(SB), NOSPLIT, $0-104
+	MOVQ   target+0(FP), AX
+	MOVQ   left+16(FP), CX
+	MOVQ   across+32(FP), DX
+	IMUL3Q $0x00000004, DX, DX
+	MOVQ   depth+48(FP), BX
+	IMUL3Q $0x00000080, BX, BX
+	MOVQ   filled_base+56(FP), SI
+	MOVQ   counts_base+80(FP), DI
+	MOVQ   counts_len+88(FP), R8
+
+repeat66:
+	VXORPD     Z0, Z0, Z0
+	VXORPD     Z1, Z1, Z1
+	VXORPD     Z2, Z2, Z2
+	VXORPD     Z3, Z3, Z3
+	VXORPD     Z4, Z4, Z4
+	VXORPD     Z5, Z5, Z5
+	VXORPD     Z6, Z6, Z6
+	VXORPD     Z7, Z7, Z7
+	MOVQ       stride+8(FP), R9
+	IMUL3Q     $0x00000008, R9, R9
+	PREFETCHT0 (AX)(R9*2)
+	PREFETCHT0 64(AX)(R9*2)
+	PREFETCHT0 128(AX)(R9*2)
+	PREFETCHT0 192(AX)(R9*2)
+	PREFETCHT0 256(AX)(R9*2)
+	PREFETCHT0 320(AX)(R9*2)
+	PREFETCHT0 384(AX)(R9*2)
+	PREFETCHT0 448(AX)(R9*2)
+	PREFETCHT0 512(AX)(R9*2)
+	PREFETCHT0 576(AX)(R9*2)
+	PREFETCHT0 640(AX)(R9*2)
+	PREFETCHT0 704(AX)(R9*2)
+	PREFETCHT0 768(AX)(R9*2)
+	PREFETCHT0 832(AX)(R9*2)
+	PREFETCHT0 896(AX)(R9*2)
+	PREFETCHT0 960(AX)(R9*2)
+	XORQ       R9, R9
+	MOVLQSX    (DI), R10
+	CMPQ       R9, R10
+	JGE        done68
+
+loop67:
+	MOVBQZX      (SI)(R9*1), R11
+	IMUL3Q       $0x00000080, R11, R12
+	MOVQ         packed+40(FP), R13
+	ADDQ         R13, R12
+	IMULQ        DX, R11
+	VBROADCASTSS (CX)(R11*1), Z8
+	LEAQ         (R12)(BX*1), R11
+	VFMADD231PS  (R12), Z8, Z0
+	VFMADD231PS  64(R12), Z8, Z1
+	VFMADD231PS  (R11), Z8, Z2
+	VFMADD231PS  64(R11), Z8, Z3
+	VFMADD231PS  (R12)(BX*2), Z8, Z4
+	VFMADD231PS  64(R12)(BX*2), Z8, Z5
+	VFMADD231PS  (R11)(BX*2), Z8, Z6
+	VFMADD231PS  64(R11)(BX*2), Z8, Z7
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop67
+
+done68:
+	VCVTPS2PD     Y0, Z8
+	VMOVUPD       (AX), Z9
+	VADDPD        Z9, Z8, Z8
+	VMOVUPD       Z8, (AX)
+	VEXTRACTF64X4 $0x01, Z0, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       64(AX), Z8
+	VADDPD        Z8, Z0, Z0
+	VMOVUPD       Z0, 64(AX)
+	VCVTPS2PD     Y1, Z0
+	VMOVUPD       128(AX), Z8
+	VADDPD        Z8, Z0, Z0
+	VMOVUPD       Z0, 128(AX)
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       192(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 192(AX)
+	VCVTPS2PD     Y2, Z0
+	VMOVUPD       256(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 256(AX)
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       320(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 320(AX)
+	VCVTPS2PD     Y3, Z0
+	VMOVUPD       384(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 384(AX)
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       448(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 448(AX)
+	VCVTPS2PD     Y4, Z0
+	VMOVUPD       512(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 512(AX)
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       576(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 576(AX)
+	VCVTPS2PD     Y5, Z0
+	VMOVUPD       640(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 640(AX)
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       704(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 704(AX)
+	VCVTPS2PD     Y6, Z0
+	VMOVUPD       768(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 768(AX)
+	VEXTRACTF64X4 $0x01, Z6, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       832(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 832(AX)
+	VCVTPS2PD     Y7, Z0
+	VMOVUPD       896(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 896(AX)
+	VEXTRACTF64X4 $0x01, Z7, Y0
+	VCVTPS2PD     Y0, Z0
+	VMOVUPD       960(AX), Z1
+	VADDPD        Z1, Z0, Z0
+	VMOVUPD       Z0, 960(AX)
+	MOVQ          stride+8(FP), R9
+	IMUL3Q        $0x00000008, R9, R9
+	ADDQ          R9, AX
+	MOVQ          down+24(FP), R9
+	IMUL3Q        $0x00000004, R9, R9
+	ADDQ          R9, CX
+	MOVQ          depth+48(FP), R9
+	ADDQ          R9, SI
+	ADDQ          $0x04, DI
+	DECQ          R8
+	JG            repeat66
 	VZEROUPPER
 	RET
 
@@ -2680,9 +3164,9 @@ TEXT ·coarsenAVX2(SB), NOSPLIT, $0-48
 	XORQ         BX, BX
 	SUBQ         $0x03, SI
 	CMPQ         BX, SI
-	JGE          done58
+	JGE          done70
 
-loop57:
+loop69:
 	VMOVUPD    (CX)(BX*8), Y1
 	VADDPD     Y0, Y1, Y1
 	VSUBPD     Y0, Y1, Y1
@@ -2690,13 +3174,13 @@ loop57:
 	VMOVUPS    X1, (AX)(BX*4)
 	ADDQ       $+4, BX
 	CMPQ       BX, SI
-	JLT        loop57
+	JLT        loop69
 
-done58:
+done70:
 	CMPQ BX, DX
-	JGE  done60
+	JGE  done72
 
-loop59:
+loop71:
 	VBROADCASTSD (CX)(BX*8), Y1
 	VADDPD       Y0, Y1, Y1
 	VSUBPD       Y0, Y1, Y1
@@ -2704,9 +3188,9 @@ loop59:
 	VMOVSS       X1, (AX)(BX*4)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop59
+	JLT          loop71
 
-done60:
+done72:
 	VZEROUPPER
 	RET
 
@@ -2721,9 +3205,9 @@ TEXT ·coarsenAVX512(SB), NOSPLIT, $0-48
 	XORQ         BX, BX
 	SUBQ         $0x07, SI
 	CMPQ         BX, SI
-	JGE          done62
+	JGE          done74
 
-loop61:
+loop73:
 	VMOVUPD   (CX)(BX*8), Z1
 	VADDPD    Z0, Z1, Z1
 	VSUBPD    Z0, Z1, Z1
@@ -2731,13 +3215,13 @@ loop61:
 	VMOVUPS   Y1, (AX)(BX*4)
 	ADDQ      $+8, BX
 	CMPQ      BX, SI
-	JLT       loop61
+	JLT       loop73
 
-done62:
+done74:
 	CMPQ BX, DX
-	JGE  done64
+	JGE  done76
 
-loop63:
+loop75:
 	VBROADCASTSD (CX)(BX*8), Z1
 	VADDPD       Z0, Z1, Z1
 	VSUBPD       Z0, Z1, Z1
@@ -2745,9 +3229,89 @@ loop63:
 	VMOVSS       X1, (AX)(BX*4)
 	ADDQ         $+1, BX
 	CMPQ         BX, DX
-	JLT          loop63
+	JLT          loop75
 
-done64:
+done76:
+	VZEROUPPER
+	RET
+
+// func listFilledAVX2(filled []uint8, counts []int32, values []float64, down int, across int, depth int)
+// Requires: AVX
+TEXT ·listFilledAVX2(SB), NOSPLIT, $0-96
+	MOVQ   filled_base+0(FP), AX
+	MOVQ   counts_base+24(FP), CX
+	MOVQ   values_base+48(FP), DX
+	MOVQ   depth+88(FP), BX
+	MOVQ   down+72(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+80(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   counts_len+32(FP), R8
+
+repeat77:
+	MOVQ DX, R11
+	XORQ R9, R9
+	XORQ R10, R10
+	CMPQ R9, BX
+	JGE  done79
+
+loop78:
+	MOVB R9, (AX)(R10*1)
+	MOVQ (R11), R12
+	ADDQ DI, R11
+	NEGQ R12
+	ADCQ $0x00, R10
+	ADDQ $+1, R9
+	CMPQ R9, BX
+	JLT  loop78
+
+done79:
+	MOVL R10, (CX)
+	ADDQ $0x04, CX
+	ADDQ BX, AX
+	ADDQ SI, DX
+	DECQ R8
+	JG   repeat77
+	VZEROUPPER
+	RET
+
+// func listFilledAVX512(filled []uint8, counts []int32, values []float64, down int, across int, depth int)
+// Requires: AVX
+TEXT ·listFilledAVX512(SB), NOSPLIT, $0-96
+	MOVQ   filled_base+0(FP), AX
+	MOVQ   counts_base+24(FP), CX
+	MOVQ   values_base+48(FP), DX
+	MOVQ   depth+88(FP), BX
+	MOVQ   down+72(FP), SI
+	IMUL3Q $0x00000008, SI, SI
+	MOVQ   across+80(FP), DI
+	IMUL3Q $0x00000008, DI, DI
+	MOVQ   counts_len+32(FP), R8
+
+repeat80:
+	MOVQ DX, R11
+	XORQ R9, R9
+	XORQ R10, R10
+	CMPQ R9, BX
+	JGE  done82
+
+loop81:
+	MOVB R9, (AX)(R10*1)
+	MOVQ (R11), R12
+	ADDQ DI, R11
+	NEGQ R12
+	ADCQ $0x00, R10
+	ADDQ $+1, R9
+	CMPQ R9, BX
+	JLT  loop81
+
+done82:
+	MOVL R10, (CX)
+	ADDQ $0x04, CX
+	ADDQ BX, AX
+	ADDQ SI, DX
+	DECQ R8
+	JG   repeat80
 	VZEROUPPER
 	RET
 

@@ -12,6 +12,10 @@ func addPanels(height int, target *float64, stride int, left *float64, down, acr
 	addPanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
 }
 
+func addFilledPanels(target *float64, stride int, left *float64, down, across int, packed *float64, depth int, filled []uint8, counts []int32) {
+	addFilledPanelsPortable(target, stride, left, down, across, packed, depth, filled, counts)
+}
+
 func packCoarsePanels(packed *float32, from *float64, stride, depth, panels int) {
 	packCoarsePanelsPortable(packed, from, stride, depth, panels)
 }
@@ -20,7 +24,15 @@ func addCoarsePanels(height int, target *float64, stride int, left *float32, dow
 	addCoarsePanelsPortable(height, target, stride, left, down, across, packed, depth, panels)
 }
 
+func addFilledCoarsePanels(target *float64, stride int, left *float32, down, across int, packed *float32, depth int, filled []uint8, counts []int32) {
+	addFilledCoarsePanelsPortable(target, stride, left, down, across, packed, depth, filled, counts)
+}
+
 func coarsen(dst []float32, from []float64) { coarsenPortable(dst, from) }
+
+func listFilled(filled []uint8, counts []int32, values []float64, down, across, depth int) {
+	listFilledPortable(filled, counts, values, down, across, depth)
+}
 
 func subtractStrip(height int, target, source, left, right view, depth, width int) {
 	subtractStripPortable(height, target, source, left, right, depth, width)

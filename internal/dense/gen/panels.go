@@ -22,9 +22,14 @@ func productKernels() (kernels []simd.Kernel) {
 			simd.Kernel{
 				Name: "add" + name, Body: p.add,
 				Params: "height int, target *float64, stride int, left " + number + ", down, across int, packed " + number + ", depth, panels int",
+			},
+			simd.Kernel{
+				Name: "addFilled" + name, Body: p.addFilled,
+				Params: "target *float64, stride int, left " + number + ", down, across int, packed " + number + ", depth int, filled []uint8, counts []int32",
 			})
 	}
-	return append(kernels, simd.Kernel{Name: "coarsen", Params: "dst []float32, from []float64", Body: coarsen})
+	return append(kernels, simd.Kernel{Name: "coarsen", Params: "dst []float32, from []float64", Body: coarsen},
+		simd.Kernel{Name: "listFilled", Params: "filled []uint8, counts []int32, values []float64, down, across, depth int", Body: listFilled})
 }
 
 // half returns the lower half of a vector.
@@ -135,11 +140,24 @@ func (r sixRows) at(row, offset int) operand.Mem {
 	return place
 }
 
-func (p precision) addRows(m simd.Machine, rows int) {
-	vector, broadcast, accumulate := 8*m.Lanes, build.VBROADCASTSD, build.VFMADD231PD
+func (p precision) instructions() (broadcast, accumulate func(...operand.Op)) {
 	if p == 4 {
-		broadcast, accumulate = build.VBROADCASTSS, build.VFMADD231PS
+		return build.VBROADCASTSS, build.VFMADD231PS
 	}
+	return build.VBROADCASTSD, build.VFMADD231PD
+}
+
+// addTo adds a row of sums to a panel's width of the target.
+func (p precision) addTo(m simd.Machine, target operand.Mem, sums [2]simd.V) {
+	for i := range p.vectors() {
+		at := target.Offset(i * 8 * m.Lanes)
+		m.Store(at, m.Add(p.widened(m, sums, i), m.Load(at)))
+	}
+}
+
+func (p precision) addRows(m simd.Machine, rows int) {
+	vector := 8 * m.Lanes
+	broadcast, accumulate := p.instructions()
 	target, packed := rowsAt(simd.Int("target"), scaled("stride", 8)), simd.Int("packed")
 	down, across := scaled("down", int(p)), scaled("across", int(p))
 	repeat(simd.Int("panels"), func() {
@@ -164,10 +182,7 @@ func (p precision) addRows(m simd.Machine, rows int) {
 			build.ADDQ(across, left.fourth)
 		})
 		for row := range sums {
-			for i := range p.vectors() {
-				at := target.at(row, i*vector)
-				m.Store(at, m.Add(p.widened(m, sums[row], i), m.Load(at)))
-			}
+			p.addTo(m, target.at(row, 0), sums[row])
 		}
 		build.ADDQ(operand.U32(p.vectors()*vector), target.first)
 		build.ADDQ(operand.U32(p.vectors()*vector), target.fourth)
