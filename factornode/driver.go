@@ -28,6 +28,8 @@ type Requests struct {
 	Stop bool
 	// Accounts asks that the cells post their accounts to the ledger soon.
 	Accounts bool
+	// Tolerance, where it is above the method's own, is all that the asker needs of this run.
+	Tolerance float64
 	// Threads, unless nil, is lent to the driver until Next returns.
 	Threads Runner
 }

@@ -58,7 +58,11 @@ func (t *Tilt) Energies(dst, means, variances []float64, ask func()) {
 func (t *Tilt) SetSite(i int, slope, curvature float64) {
 	// That share is the product's variance over the one that came in. Rounding must not make it 0.
 	const leastShare = 1e-15
-	scale := 1 / max(1-curvature*t.Variances[i], leastShare)
+	share := 1 - curvature*t.Variances[i]
+	if share < leastShare {
+		share = leastShare
+	}
+	scale := 1 / share
 	t.Precisions[i], t.Shifts[i] = curvature*scale, (slope+curvature*t.Means[i])*scale
 }
 

@@ -96,6 +96,7 @@ func (d *driver) Status() factornode.Status {
 }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	d.tolerance = max(d.tolerance, asked.Tolerance)
 	if len(reports) > 0 && d.running.Op == opMend {
 		d.mended(reports, asked)
 	} else if len(reports) > 0 {

@@ -65,6 +65,7 @@ func newDriver(inner factornode.Driver, fresh []byte, options factornode.Options
 func (*driver) Kind() string { return "joint" }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	d.tolerance = max(d.tolerance, asked.Tolerance)
 	switch d.phase {
 	case unstarted:
 		d.phase = preparing

@@ -145,7 +145,7 @@ func (d *driver) publish() (factornode.Command, bool, error) {
 func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
 	// One run is short beside learning, and parameters are worth more with their posteriors.
 	patient := d.layout.coordinates > 0 && (!d.closing || d.exactRuns)
-	command, more, err := d.inner.Next(reports, factornode.Requests{Stop: asked.Stop && !patient, Accounts: asked.Accounts && d.performing})
+	command, more, err := d.inner.Next(reports, factornode.Requests{Stop: asked.Stop && !patient, Accounts: asked.Accounts && d.performing, Tolerance: d.enough()})
 	switch {
 	case more || err != nil:
 		d.phase = running
@@ -155,6 +155,19 @@ func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode
 		return d.publish()
 	}
 	return d.command(collecting, opCollect, nil)
+}
+
+// enough is the tolerance that a run needs. Far from the optimum a rough gradient points the
+// same way as a precise one, and the gradient shrinks as the root of what is left to gain.
+func (d *driver) enough() float64 {
+	const roughest = 1e-3
+	switch {
+	case d.performing || d.tolerance == 0:
+		return 0
+	case d.best.x == nil:
+		return roughest
+	}
+	return min(innerTolerance*math.Sqrt(d.residual/d.tolerance), roughest)
 }
 
 // step judges the trial point by the gradient in the reports, and goes on to the next.

@@ -9,6 +9,9 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 )
 
+// innerTolerance is that of a method whose run decides whether learning has converged.
+const innerTolerance = 1e-8
+
 // Planner returns the program that solves the graph, as its kinds are tuned now, under some options.
 type Planner func(factornode.Options) (factornode.Program, error)
 
@@ -31,7 +34,7 @@ func Plan(view *factornode.View, options factornode.Options, runner factornode.R
 
 	// The limits are those of learning, whose gradient needs the method settled far below them.
 	inner := options
-	inner.Temperature, inner.Sweeps, inner.Tolerance = belief.Sum, 0, 1e-8
+	inner.Temperature, inner.Sweeps, inner.Tolerance = belief.Sum, 0, innerTolerance
 	if options.Temperature == belief.Sum {
 		d.expect, err = d.add(&program, runner, plan, inner, true)
 		d.answer = d.expect

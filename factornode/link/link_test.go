@@ -2,12 +2,14 @@ package link_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/link"
+	"github.com/lent-inference/lent/internal/kernel/isa"
 	"github.com/lent-inference/lent/internal/normal"
 )
 
@@ -76,6 +78,24 @@ func TestSitesMatchTheMomentsOfABruteForceIntegral(t *testing.T) {
 		for _, extreme := range [][2]float64{{-1e6, 1}, {1e6, 1}, {0, 1e100}, {1e40, 1e100}, {3, 1e-20}} {
 			if logMass, precision, shift := tilt(c.batch, extreme[0], extreme[1]); factornode.CheckFinite([]float64{logMass, precision, shift}) != nil {
 				t.Errorf("%s at %v: got %v, %v, %v", name, extreme, logMass, precision, shift)
+			}
+		}
+	}
+}
+
+func TestAFactorsSiteDoesNotDependOnItsNeighbours(t *testing.T) {
+	const count = 150
+	batch, random := link.NewLogit(link.Linear{Count: count, Arity: 1, Weights: []float64{1}}), rand.New(rand.NewPCG(1, 1))
+	for level := range isa.Each {
+		together := factornode.NewTilt(make([]float64, factornode.TiltColumns*count))
+		for i := range count {
+			together.Means[i], together.Variances[i] = 3*random.NormFloat64(), []float64{0, 0.1, 2, 9, 100}[random.IntN(1+i/30)]
+		}
+		batch.Tilt(0, together)
+		for i := range count {
+			logMass, precision, shift := tilt(batch, together.Means[i], together.Variances[i])
+			if got := []float64{together.LogMasses[i], together.Precisions[i], together.Shifts[i]}; !floats.EqualApprox(got, []float64{logMass, precision, shift}, 1e-8) {
+				t.Errorf("%v, factor %d: got %v, and alone %v, %v, %v", level, i, got, logMass, precision, shift)
 			}
 		}
 	}

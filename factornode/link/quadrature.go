@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/internal/normal"
 )
 
 // concave is a log weight that bends down everywhere, and most sharply near 0.
@@ -13,64 +12,6 @@ type concave struct {
 	at func(x, value float64) (log, slope, bend float64)
 	// step is the widest at which the trapezoid rule resolves the weight to about eleven digits.
 	step float64
-}
-
-func tiltLogit(t factornode.Tilt, _ []float64) {
-	weight := concave{step: 0.7, at: func(x, _ float64) (log, slope, bend float64) {
-		small := math.Exp(-math.Abs(x))
-		large := 1 / (1 + small)
-		if slope = large; x > 0 {
-			slope = small * large
-		}
-		return min(x, 0) - math.Log1p(small), slope, small * large * large
-	}}
-	for i := range t.Means {
-		if !tiltLogitEvenly(&t, i) {
-			weight.tilt(&t, i, 0)
-		}
-	}
-}
-
-// evenSpacing is that of the finest nodes on a standard normal, and evenMasses has their masses from the middle out.
-const evenSpacing = 0.175
-
-var evenMasses = func() (masses [65]float64) {
-	for k := range masses {
-		masses[k] = evenSpacing * math.Exp(normal.LogDensity(evenSpacing*float64(k)))
-	}
-	return masses
-}()
-
-// tiltLogitEvenly serves all but a wide or a remote Gaussian. The logistic moves
-// the peak by at most the variance, so nodes around the mean will do, and the
-// exponentials at even nodes are powers of one number.
-func tiltLogitEvenly(t *factornode.Tilt, i int) bool {
-	mean, deviation, every := t.Means[i], math.Sqrt(t.Variances[i]), 1
-	switch {
-	case !(deviation <= 3.6 && math.Abs(mean) <= 200):
-		return false
-	case deviation <= 0.8:
-		every = 4
-	case deviation <= 1.8:
-		every = 2
-	}
-	// Each sums the logistic p or one of its derivatives: pq and pq(q - p).
-	var mass, first, second float64
-	growth, above := math.Exp(evenSpacing*float64(every)*deviation), math.Exp(mean)
-	shrink, below, weight := 1/growth, above, evenMasses[0]/2
-	for k, end := 0, int((7.5+deviation)/evenSpacing); ; above, below, weight = above*growth, below*shrink, evenMasses[k] {
-		qa, qb := 1/(1+above), 1/(1+below)
-		pa, pb := above*qa, below*qb
-		mass, first, second = mass+weight*(pa+pb), first+weight*(pa*qa+pb*qb), second+weight*(pa*qa*(qa-pa)+pb*qb*(qb-pb))
-		if k += every; k > end {
-			break
-		}
-	}
-	slope := first / mass
-	if t.SetSite(i, slope, max(slope*slope-second/mass, 0)); t.LogMasses != nil {
-		t.LogMasses[i] = math.Log(mass * float64(every))
-	}
-	return true
 }
 
 func tiltPoisson(t factornode.Tilt, counts []float64) {

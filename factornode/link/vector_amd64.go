@@ -37,3 +37,20 @@ func cutSites(pulls, shrinks, means, variances []float64) {
 		cutSitesPortable(pulls, shrinks, means, variances)
 	}
 }
+
+//go:noescape
+func sumLogisticAVX2(masses, odds, growths, rule []float64)
+
+//go:noescape
+func sumLogisticAVX512(masses, odds, growths, rule []float64)
+
+func sumLogistic(masses, odds, growths, rule []float64) {
+	switch isa.Active() {
+	case isa.AVX512:
+		sumLogisticAVX512(masses, odds, growths, rule)
+	case isa.AVX2:
+		sumLogisticAVX2(masses, odds, growths, rule)
+	default:
+		sumLogisticPortable(masses, odds, growths, rule)
+	}
+}

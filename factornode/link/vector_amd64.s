@@ -393,3 +393,255 @@ loop23:
 done24:
 	VZEROUPPER
 	RET
+
+// func sumLogisticAVX2(masses []float64, odds []float64, growths []float64, rule []float64)
+// Requires: AVX, FMA3
+TEXT ·sumLogisticAVX2(SB), NOSPLIT, $0-96
+	MOVQ         masses_base+0(FP), AX
+	MOVQ         odds_base+24(FP), CX
+	MOVQ         growths_base+48(FP), DX
+	MOVQ         rule_base+72(FP), BX
+	MOVQ         rule_len+80(FP), SI
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Y0
+	MOVQ         masses_len+8(FP), DI
+	XORQ         R8, R8
+	LEAQ         -3(DI), R9
+	CMPQ         R8, R9
+	JGE          done26
+
+loop25:
+	VMOVUPD (CX)(R8*8), Y1
+	VMOVUPD (CX)(R8*8), Y2
+	VMOVUPD (DX)(R8*8), Y3
+	VDIVPD  Y3, Y0, Y4
+	VXORPD  Y5, Y5, Y5
+	VXORPD  Y6, Y6, Y6
+	VXORPD  Y7, Y7, Y7
+	XORQ    R10, R10
+	CMPQ    R10, SI
+	JGE     done28
+
+loop27:
+	VBROADCASTSD (BX)(R10*8), Y8
+	VADDPD       Y0, Y1, Y9
+	VDIVPD       Y9, Y0, Y9
+	VMULPD       Y9, Y1, Y10
+	VMULPD       Y10, Y8, Y11
+	VADDPD       Y11, Y5, Y5
+	VMULPD       Y9, Y11, Y11
+	VADDPD       Y11, Y6, Y6
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y9, Y11, Y7
+	VMULPD       Y3, Y1, Y1
+	VADDPD       Y0, Y2, Y9
+	VDIVPD       Y9, Y0, Y9
+	VMULPD       Y9, Y2, Y10
+	VMULPD       Y10, Y8, Y8
+	VADDPD       Y8, Y5, Y5
+	VMULPD       Y9, Y8, Y8
+	VADDPD       Y8, Y6, Y6
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y9, Y8, Y7
+	VMULPD       Y4, Y2, Y2
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop27
+
+done28:
+	VDIVPD  Y5, Y6, Y1
+	VMOVUPD Y5, (AX)(R8*8)
+	VMOVUPD Y1, (CX)(R8*8)
+	VMULPD  Y1, Y1, Y1
+	VDIVPD  Y5, Y7, Y2
+	VSUBPD  Y2, Y1, Y1
+	VMAXPD  x0000000000000000<>+0(SB), Y1, Y1
+	VMOVUPD Y1, (DX)(R8*8)
+	ADDQ    $+4, R8
+	CMPQ    R8, R9
+	JLT     loop25
+
+done26:
+	LEAQ (DI), DI
+	CMPQ R8, DI
+	JGE  done30
+
+loop29:
+	VBROADCASTSD (CX)(R8*8), Y1
+	VBROADCASTSD (CX)(R8*8), Y2
+	VBROADCASTSD (DX)(R8*8), Y3
+	VDIVPD       Y3, Y0, Y4
+	VXORPD       Y5, Y5, Y5
+	VXORPD       Y6, Y6, Y6
+	VXORPD       Y7, Y7, Y7
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          done32
+
+loop31:
+	VBROADCASTSD (BX)(R9*8), Y8
+	VADDPD       Y0, Y1, Y9
+	VDIVPD       Y9, Y0, Y9
+	VMULPD       Y9, Y1, Y10
+	VMULPD       Y10, Y8, Y11
+	VADDPD       Y11, Y5, Y5
+	VMULPD       Y9, Y11, Y11
+	VADDPD       Y11, Y6, Y6
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y9, Y11, Y7
+	VMULPD       Y3, Y1, Y1
+	VADDPD       Y0, Y2, Y9
+	VDIVPD       Y9, Y0, Y9
+	VMULPD       Y9, Y2, Y10
+	VMULPD       Y10, Y8, Y8
+	VADDPD       Y8, Y5, Y5
+	VMULPD       Y9, Y8, Y8
+	VADDPD       Y8, Y6, Y6
+	VSUBPD       Y10, Y9, Y9
+	VFMADD231PD  Y9, Y8, Y7
+	VMULPD       Y4, Y2, Y2
+	ADDQ         $+1, R9
+	CMPQ         R9, SI
+	JLT          loop31
+
+done32:
+	VDIVPD Y5, Y6, Y1
+	VMOVSD X5, (AX)(R8*8)
+	VMOVSD X1, (CX)(R8*8)
+	VMULPD Y1, Y1, Y1
+	VDIVPD Y5, Y7, Y2
+	VSUBPD Y2, Y1, Y1
+	VMAXPD x0000000000000000<>+0(SB), Y1, Y1
+	VMOVSD X1, (DX)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, DI
+	JLT    loop29
+
+done30:
+	VZEROUPPER
+	RET
+
+// func sumLogisticAVX512(masses []float64, odds []float64, growths []float64, rule []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·sumLogisticAVX512(SB), NOSPLIT, $0-96
+	MOVQ         masses_base+0(FP), AX
+	MOVQ         odds_base+24(FP), CX
+	MOVQ         growths_base+48(FP), DX
+	MOVQ         rule_base+72(FP), BX
+	MOVQ         rule_len+80(FP), SI
+	VBROADCASTSD x3ff0000000000000<>+0(SB), Z0
+	MOVQ         masses_len+8(FP), DI
+	XORQ         R8, R8
+	LEAQ         -7(DI), R9
+	CMPQ         R8, R9
+	JGE          done34
+
+loop33:
+	VMOVUPD (CX)(R8*8), Z1
+	VMOVUPD (CX)(R8*8), Z2
+	VMOVUPD (DX)(R8*8), Z3
+	VDIVPD  Z3, Z0, Z4
+	VXORPD  Z5, Z5, Z5
+	VXORPD  Z6, Z6, Z6
+	VXORPD  Z7, Z7, Z7
+	XORQ    R10, R10
+	CMPQ    R10, SI
+	JGE     done36
+
+loop35:
+	VBROADCASTSD (BX)(R10*8), Z8
+	VADDPD       Z0, Z1, Z9
+	VDIVPD       Z9, Z0, Z9
+	VMULPD       Z9, Z1, Z10
+	VMULPD       Z10, Z8, Z11
+	VADDPD       Z11, Z5, Z5
+	VMULPD       Z9, Z11, Z11
+	VADDPD       Z11, Z6, Z6
+	VSUBPD       Z10, Z9, Z9
+	VFMADD231PD  Z9, Z11, Z7
+	VMULPD       Z3, Z1, Z1
+	VADDPD       Z0, Z2, Z9
+	VDIVPD       Z9, Z0, Z9
+	VMULPD       Z9, Z2, Z10
+	VMULPD       Z10, Z8, Z8
+	VADDPD       Z8, Z5, Z5
+	VMULPD       Z9, Z8, Z8
+	VADDPD       Z8, Z6, Z6
+	VSUBPD       Z10, Z9, Z9
+	VFMADD231PD  Z9, Z8, Z7
+	VMULPD       Z4, Z2, Z2
+	ADDQ         $+1, R10
+	CMPQ         R10, SI
+	JLT          loop35
+
+done36:
+	VDIVPD  Z5, Z6, Z1
+	VMOVUPD Z5, (AX)(R8*8)
+	VMOVUPD Z1, (CX)(R8*8)
+	VMULPD  Z1, Z1, Z1
+	VDIVPD  Z5, Z7, Z2
+	VSUBPD  Z2, Z1, Z1
+	VMAXPD  x0000000000000000<>+0(SB), Z1, Z1
+	VMOVUPD Z1, (DX)(R8*8)
+	ADDQ    $+8, R8
+	CMPQ    R8, R9
+	JLT     loop33
+
+done34:
+	LEAQ (DI), DI
+	CMPQ R8, DI
+	JGE  done38
+
+loop37:
+	VBROADCASTSD (CX)(R8*8), Z1
+	VBROADCASTSD (CX)(R8*8), Z2
+	VBROADCASTSD (DX)(R8*8), Z3
+	VDIVPD       Z3, Z0, Z4
+	VXORPD       Z5, Z5, Z5
+	VXORPD       Z6, Z6, Z6
+	VXORPD       Z7, Z7, Z7
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          done40
+
+loop39:
+	VBROADCASTSD (BX)(R9*8), Z8
+	VADDPD       Z0, Z1, Z9
+	VDIVPD       Z9, Z0, Z9
+	VMULPD       Z9, Z1, Z10
+	VMULPD       Z10, Z8, Z11
+	VADDPD       Z11, Z5, Z5
+	VMULPD       Z9, Z11, Z11
+	VADDPD       Z11, Z6, Z6
+	VSUBPD       Z10, Z9, Z9
+	VFMADD231PD  Z9, Z11, Z7
+	VMULPD       Z3, Z1, Z1
+	VADDPD       Z0, Z2, Z9
+	VDIVPD       Z9, Z0, Z9
+	VMULPD       Z9, Z2, Z10
+	VMULPD       Z10, Z8, Z8
+	VADDPD       Z8, Z5, Z5
+	VMULPD       Z9, Z8, Z8
+	VADDPD       Z8, Z6, Z6
+	VSUBPD       Z10, Z9, Z9
+	VFMADD231PD  Z9, Z8, Z7
+	VMULPD       Z4, Z2, Z2
+	ADDQ         $+1, R9
+	CMPQ         R9, SI
+	JLT          loop39
+
+done40:
+	VDIVPD Z5, Z6, Z1
+	VMOVSD X5, (AX)(R8*8)
+	VMOVSD X1, (CX)(R8*8)
+	VMULPD Z1, Z1, Z1
+	VDIVPD Z5, Z7, Z2
+	VSUBPD Z2, Z1, Z1
+	VMAXPD x0000000000000000<>+0(SB), Z1, Z1
+	VMOVSD X1, (DX)(R8*8)
+	ADDQ   $+1, R8
+	CMPQ   R8, DI
+	JLT    loop37
+
+done38:
+	VZEROUPPER
+	RET

@@ -9,3 +9,7 @@ func standardise(zs, means, variances []float64) { standardisePortable(zs, means
 func cutSites(pulls, shrinks, means, variances []float64) {
 	cutSitesPortable(pulls, shrinks, means, variances)
 }
+
+func sumLogistic(masses, odds, growths, rule []float64) {
+	sumLogisticPortable(masses, odds, growths, rule)
+}
