@@ -40,6 +40,18 @@ func (d *Domains) narrow(v Var, to narrowing) {
 	d.slots[v] = int32(len(d.narrowed))
 }
 
+// Pin clamps a continuous variable at a copy of point, or frees it if that is nil.
+func (d *Domains) Pin(v Var, point []float64) {
+	if point != nil {
+		d.narrow(v, narrowing{point: slices.Clone(point)})
+	} else if d.Narrowed(v) {
+		last := len(d.narrowed)
+		d.narrowed[d.slots[v]-1] = d.narrowed[last-1]
+		d.slots[slices.Index(d.slots, int32(last))] = d.slots[v]
+		d.narrowed, d.slots[v] = d.narrowed[:last-1], 0
+	}
+}
+
 // Narrowed tells whether v has lost part of its space.
 func (d *Domains) Narrowed(v Var) bool { return d.slots != nil && d.slots[v] != 0 }
 

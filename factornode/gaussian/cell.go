@@ -30,6 +30,8 @@ const (
 	// Under opRemember an inversion only keeps the variances, and under opCompare it reports those that have shrunk since.
 	opRemember
 	opCompare
+	// opResume has a round to itself, the first after a change.
+	opResume
 )
 
 // A report is a newton.Result, a log determinant, and then a tail that depends on
@@ -42,6 +44,9 @@ type cell struct {
 	itemised bool
 	// room is the length of the factor of a step, which is that of the largest system.
 	room int
+	// stays is set in a live job.
+	stays  bool
+	warmth warmth
 
 	// factor has the columns of each node's front in turn, with that many sides. rooted tells that it came from roots.
 	factor    []float64
@@ -60,14 +65,18 @@ func (*cell) Kind() string { return "gaussian" }
 func (c *cell) Code(coder *codec.Codec) {
 	c.Subtree.Code(coder)
 	c.problem.Code(coder)
-	coder.Bool(&c.itemised)
+	coder.Bool(&c.stays, &c.itemised)
 	codec.Number(coder, &c.room)
 }
 
 func (c *cell) CodeState(coder *codec.Codec) {
+	c.codeWarmth(coder)
 	c.CodeMessages(coder)
 	c.problem.CodeState(coder)
-	codec.Numbers(coder, &c.factor, &c.variances)
+	// A factor that has given the output is only memory.
+	if !c.warmth.ended {
+		codec.Numbers(coder, &c.factor, &c.variances)
+	}
 	codec.Number(coder, &c.sides)
 	coder.Bool(&c.rooted)
 	c.output.Code(coder)
@@ -78,10 +87,13 @@ func (c *cell) Output() factornode.Output { return c.output }
 // Restart implements factornode.Revisable.
 func (c *cell) Restart() {
 	c.problem.Restart()
-	c.output = factornode.Output{}
+	c.output, c.warmth = factornode.Output{}, warmth{}
 }
 
 func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
+	if turn.Command.Op == opResume {
+		return c.resume(), nil
+	}
 	op, slice := turn.Command.Op, int(turn.Command.Values[0])
 	down := op&(opDown|opInvert) != 0
 	switch {
@@ -91,7 +103,11 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 			return factornode.Await(c.AwaitUp(slice)), nil
 		}
 	case turn.Phase == 1 && op&opUp != 0:
-		if err := c.up(host, turn, slice); err != nil {
+		up := c.up
+		if c.remembers() {
+			up = c.upAgain
+		}
+		if err := up(host, turn, slice); err != nil {
 			return factornode.Outcome{}, err
 		}
 	default:
@@ -119,6 +135,7 @@ func (c *cell) begin(op int32, slice int, task []float64) {
 	c.logDeterminant, c.tail = 0, nil
 	c.problem.Open(&c.Composite)
 	if op&opPrepare != 0 {
+		c.warmth.tasks++
 		c.problem.Prepare(newton.TaskAt(task))
 	}
 	// A gradient needs nothing from below, so it need not wait.
@@ -183,7 +200,11 @@ func (c *cell) settle(host factornode.Host, op int32, accountant *newton.Account
 		host.Post(accountant.Output.Entry)
 		return
 	}
-	c.output, c.factor, c.variances = accountant.Output, c.factor[:0], nil
+	if c.output, c.variances = accountant.Output, nil; c.remembers() {
+		c.warmth.ended = true
+		return
+	}
+	c.factor = c.factor[:0]
 	if audience, ok := host.(factornode.Audience); !ok || !audience.Rehearsal() {
 		c.factor = nil
 	}

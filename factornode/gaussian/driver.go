@@ -34,6 +34,9 @@ const (
 	diagnosing
 	closing
 	closed
+	// A change leads through these two to fresh.
+	amended
+	counting
 )
 
 // driver cuts each piece of work into rounds, and gives the search its results.
@@ -42,6 +45,8 @@ type driver struct {
 	linear      bool
 	temperature belief.Temperature
 	slices      int
+	// planned has the bytes of the search before it began, in a live job.
+	planned []byte
 
 	stage stage
 	// op and task are the piece of work, and round counts its rounds so far.
@@ -78,11 +83,16 @@ func (d *driver) Code(c *codec.Codec) {
 	codec.Number(c, &d.slices, &d.round, &d.unposted)
 	codec.Number(c, &d.logDeterminant, &d.matrix)
 	codec.Numbers(c, &d.blamed)
+	codec.Numbers(c, &d.planned)
 }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
 	d.asked = d.asked || asked.Accounts
-	d.add(reports)
+	if d.stage < amended {
+		d.add(reports)
+	} else if d.resume(reports) {
+		return factornode.Command{Op: opResume}, true, nil
+	}
 	done := d.stage == fresh || d.round == d.rounds()
 	if done {
 		if err := d.decide(); err != nil || d.stage == closed {

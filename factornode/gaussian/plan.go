@@ -5,6 +5,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/elimination"
 	"github.com/lent-inference/lent/factornode/newton"
 	"github.com/lent-inference/lent/internal/adjacency"
@@ -64,7 +65,7 @@ func Plan(
 		stage.Why = fmt.Sprintf("the factors are residuals, so each step is a Gaussian elimination whose largest front has %d rows", widest)
 	}
 	runner.Parallel(len(stage.Cells), func(i int) {
-		c := &cell{Passes: elimination.Passes{Subtree: cut.Subtrees[i]}, itemised: options.Accounts}
+		c := &cell{Passes: elimination.Passes{Subtree: cut.Subtrees[i]}, itemised: options.Accounts, stays: options.Stay}
 		owned := 0
 		for node, pivots := range c.Pivots {
 			owned += int(pivots)
@@ -85,7 +86,10 @@ func Plan(
 	if search.AllowFrames(); rootWork <= options.Budget.Work {
 		search.AllowRoots(rootWork, work)
 	}
-	stage.Driver = &driver{search: search, linear: model.Linear, temperature: options.Temperature, slices: cut.Slices}
+	d := &driver{search: search, linear: model.Linear, temperature: options.Temperature, slices: cut.Slices}
+	if stage.Driver = d; options.Stay {
+		d.planned = codec.Marshal(&d.search)
+	}
 	return stage, nil
 }
 

@@ -243,6 +243,11 @@ func (a *Accountant) Variable(v int32, covariance []float64, degree int32) {
 	if section.Keys == nil {
 		section.Keys, section.Values = make([]int32, 0, p.owned), make([]float64, 0, p.owned*min(n*n, 36))
 	}
+	// A live job may clamp a variable that the cell owns.
+	if p.composite.Narrowed(factornode.Var(v)) {
+		section.Add(int32(p.composite.Variables[v]), make([]float64, n*n)...)
+		return
+	}
 	if n == 1 && !a.Roots {
 		section.Add(int32(p.composite.Variables[v]), covariance[0])
 	} else {

@@ -111,9 +111,7 @@ func (p *Problem) placeStart() {
 	p.points = make([]float64, p.coordinates[len(p.composite.Spaces)])
 	copy(p.points, p.start)
 	for v, space := range p.composite.Spaces {
-		if v >= p.owned {
-			copy(p.point(p.points, v), p.composite.Point(factornode.Var(v)))
-		}
+		copy(p.point(p.points, v), p.composite.Point(factornode.Var(v)))
 		if space.Type == factornode.SE3Space {
 			manifold.Normalise(space, p.point(p.points, v))
 		}

@@ -28,6 +28,8 @@ type Job struct {
 	Restores bool
 	// Turns counts, for each cell, the rounds that it has had since the last change.
 	Turns []int
+	// Empty counts the messages since then that had no values.
+	Empty int
 
 	driver factornode.Driver
 	cells  []factornode.Cell
@@ -69,7 +71,7 @@ func (j *Job) Run(g *factornode.Graph) (answer *factornode.Answer, status factor
 			return nil, j.driver.Status(), err
 		}
 	}
-	answer = factornode.NewAnswer(g)
+	answer, j.Empty = factornode.NewAnswer(g), j.host.empty
 	for _, output := range j.Outputs() {
 		if err := answer.Add(output); err != nil {
 			return nil, j.driver.Status(), err
@@ -89,6 +91,7 @@ func (j *Job) Outputs() (outputs []factornode.Output) {
 // Amend gives a job that has ended a change, and tells whether it holds that. If so, Run goes on.
 func (j *Job) Amend(change *factornode.Change) bool {
 	clear(j.Turns)
+	j.host.empty = 0
 	var amended []factornode.CellID
 	for id, cell := range j.cells {
 		amendment := factornode.Amend(cell, change)
@@ -131,6 +134,7 @@ type address struct {
 type host struct {
 	random  *rand.Rand
 	current factornode.CellID
+	empty   int
 	mail    map[address][]factornode.Message
 	updates map[factornode.CellID][]factornode.Message
 }
@@ -147,6 +151,9 @@ func (h *host) Send(to factornode.CellID, phase int, values []float64) {
 			h.updates[to] = append(h.updates[to], factornode.Message{From: h.current, Values: slices.Clone(values)})
 		}
 		return
+	}
+	if len(values) == 0 {
+		h.empty++
 	}
 	box := address{to, phase}
 	if to == h.current || slices.ContainsFunc(h.mail[box], func(m factornode.Message) bool { return m.From == h.current }) {

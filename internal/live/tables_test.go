@@ -251,3 +251,20 @@ func TestALoopOfHardConstraintsForgetsALiftedClamp(t *testing.T) {
 	jobtest.Must(t, r.change(live.Request{Observations: []string{"0="}}))
 	jobtest.Near(t, "lifted", 1e-9, probabilities(r.beliefs("3")[0]), 0.5, 0.5)
 }
+
+func TestEliminationGoesUpAgainOnlyFromAChange(t *testing.T) {
+	for name, c := range map[string]struct {
+		graph       *factornode.Graph
+		observation string
+	}{
+		"tables":    {lattice(rand.New(rand.NewPCG(1, 8)), 8, 8, 2, true).graph(t), "0=1"},
+		"Gaussians": {newFile(t, "lattice.mtx", latticePrecision(16)).graph(t), "1=1"},
+	} {
+		r, err := newRig(t, c.graph, false, plantest.Grain(4))
+		jobtest.Must(t, err)
+		jobtest.Must(t, r.change(live.Request{Observations: []string{c.observation}}))
+		if cells := len(r.job.Turns); r.job.Empty < cells/2 {
+			t.Errorf("%s: %d of %d cells sent up that they had nothing new", name, r.job.Empty, cells)
+		}
+	}
+}
