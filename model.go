@@ -12,6 +12,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/bif"
@@ -32,6 +33,7 @@ type LoadOptions = format.Options
 
 // Load reads a model in the format that its extension names: see [Extensions].
 func Load(path string, options LoadOptions) (*Model, error) {
+	actors.Prepare()
 	began := time.Now()
 	model, err := format.Load(path, options)
 	if err != nil {

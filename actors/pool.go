@@ -26,6 +26,11 @@ var actorSystem = sync.OnceValue(func() *actor.ActorSystem {
 	}))
 })
 
+// Prepare starts to make what every pool needs, so that it is ready by the time that a model is loaded.
+func Prepare() { prepared.Do(func() { go actorSystem() }) }
+
+var prepared sync.Once
+
 // Pool is a fixed number of threads that run actors and, when no actor has work,
 // help with calls of Parallel. It is safe for concurrent use.
 type Pool struct {
@@ -50,8 +55,7 @@ func NewPool(threads int) *Pool {
 	}
 	p := &Pool{threads: threads, woken: sync.Cond{L: new(sync.Mutex)}}
 	p.queues.Store(new([]*runQueue))
-	// The system is ready by the time that a model is loaded.
-	p.workers.Go(func() { actorSystem() })
+	Prepare()
 	for worker := range threads {
 		p.workers.Go(func() { p.work(worker) })
 	}

@@ -7,8 +7,12 @@ import (
 	"runtime/metrics"
 )
 
-// leastHeadroom is the garbage that may always build up between two collections of a large heap.
-const leastHeadroom = 48 << 20
+const (
+	// leastHeadroom is the garbage that may always build up between two collections. A small job needs none.
+	leastHeadroom = 48 << 20
+	// leastHeap is the size from which the runtime reckons the headroom of a smaller heap.
+	leastHeap = 4 << 20
+)
 
 // PaceCollector makes the collector run as often as its work allows, for the rest
 // of the process, unless GOGC is set. By default a heap may double between two
@@ -16,6 +20,7 @@ const leastHeadroom = 48 << 20
 // hold no pointers and cost no work, so they need no such room.
 func PaceCollector() {
 	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(100 * leastHeadroom / leastHeap)
 		runtime.AddCleanup(new(*byte), repace, nil)
 	}
 }
@@ -25,7 +30,7 @@ func repace(*byte) {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
 	live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
-	headroom := max(leastHeadroom, 2*scanned, live/32)
-	debug.SetGCPercent(int(min(100*headroom/(live+1), 100)))
+	headroom := max(leastHeadroom, min(2*scanned, live), live/32)
+	debug.SetGCPercent(int(100 * headroom / max(live, leastHeap)))
 	runtime.AddCleanup(new(*byte), repace, nil)
 }
