@@ -75,6 +75,13 @@ type Clamping interface {
 	Value(factor int) []float64
 }
 
+// Normalising is a Clamping kind whose observations the graph may be meant to explain, as a conditional random field does.
+type Normalising interface {
+	Clamping
+	// Normalised asks that the evidence be divided by its sum over all values that these clamps could have.
+	Normalised() bool
+}
+
 // Adjustable is a kind whose factors each have numbers that a live job lets its users read and set.
 type Adjustable interface {
 	Batch

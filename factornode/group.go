@@ -87,6 +87,12 @@ func (g *Group) ID(factor int) FactorID {
 	return g.first + FactorID(factor)
 }
 
+// Normalises tells whether the group has clamps that ask for a normaliser.
+func (g Group) Normalises() bool {
+	clamps, is := g.Batch.(Normalising)
+	return is && clamps.Normalised()
+}
+
 // Table returns the table of a factor of a Tabular group. See Blame for a kind that panics.
 func (g *Group) Table(factor int, scratch []float64) Table {
 	defer g.Blame(&factor)

@@ -374,3 +374,38 @@ predict:
 	}
 	solve(t, path, "--method", "loopy", "--task", "map")
 }
+
+func TestARandomFieldIsFittedWithItsNormaliser(t *testing.T) {
+	const text = `data: {d: d.csv}
+plates: {i: rows(d)}
+variables:
+  y[i]: boolean
+parameters: {slope: real, bond: real}
+factors:
+  prior: bond ~ Normal(0, 2)
+  own: Energy(-slope * d.x[i] * y[i])
+  pair: Energy(-bond * (y[i] == y[i-1]))
+observe:
+  y[i]:
+    is: d.y[i]
+`
+	xs, table := []float64{1, 2, -1, 0.5, -2, 1, 3}, "x,y\n1,1\n2,1\n-1,1\n0.5,0\n-2,0\n1,0\n3,\n"
+	logLikelihood := func(p []float64) float64 {
+		var seen, all float64
+		for states := range 1 << len(xs) {
+			log := 0.0
+			for i, x := range xs {
+				if log += p[0] * x * float64(states>>i&1); i > 0 {
+					log += p[1] * equal(states>>i&1, states>>(i-1)&1)
+				}
+			}
+			seen, all = seen+math.Exp(log)*equal(states&0b111111, 0b000111), all+math.Exp(log)
+		}
+		return math.Log(seen/all) + distuv.Normal{Sigma: 2}.LogProb(p[1])
+	}
+	for _, flags := range [][]string{nil, {"--grain", "1", "--nodes", "2"}} {
+		s := solve(t, append(flags, model(t, text+"    normalised: true\n", "d.csv", table), "--tolerance", "1e-10")...)
+		isPeak(t, s, 1e-8, logLikelihood, s.learned(t)["slope"][0], s.learned(t)["bond"][0])
+	}
+	ctl(t, "plan", model(t, text, "d.csv", table)).want(t, exitDone, "Nothing normalises the Energy own")
+}

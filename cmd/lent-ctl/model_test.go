@@ -359,3 +359,16 @@ factors:
 `, "d.csv", rows))
 	allNear(t, "the slope", s.byName(t, "moments.csv", 2)["b"], 0.03, 2)
 }
+
+func TestWhatIsSeldomMeantGetsANote(t *testing.T) {
+	path := model(t, `data: {d: d.csv}
+plates: {i: rows(d), town: distinct(d.town)}
+parameters: {p: probability, q: probability}
+factors:
+  won: d.result[i] == "Win" ~ Bernoulli(p)
+  other: 1 ~ Binomial(2, q)
+`, "d.csv", "town,result\nOslo,win\noslo.,loss\nBern,win\n")
+	ctl(t, "plan", path, "--parameters", file(t, "p.csv", "parameter,component,value\np,0,0.5\n")).want(t, exitDone,
+		`"Oslo" and "oslo."`, `Line 5 compares d.result with "Win", which no row has; did you mean "win"?`, "no value for q, which is still learned")
+	ctl(t, "plan", path, "--parameters", file(t, "p.csv", "parameter,component,value\n")).want(t, exitBadInput, "found none")
+}

@@ -15,6 +15,8 @@ func init() { factornode.Kinds.Register(func() factornode.Batch { return &Batch{
 type Batch struct {
 	Width  int
 	Values []float64
+	// normalised is that of factornode.Normalising.
+	normalised bool
 }
 
 // Observe adds a clamp, named clamp[VARIABLE], that holds v at a value.
@@ -24,6 +26,15 @@ func Observe(g *factornode.Graph, v factornode.Var, value ...float64) error {
 
 // ObserveAll adds a clamp for each variable. Their values, of one width, follow each other.
 func ObserveAll(g *factornode.Graph, variables []factornode.Var, values []float64) error {
+	return add(g, variables, values, false)
+}
+
+// ObserveNormalised is ObserveAll for observations whose probability, given all else, is to be the graph's evidence.
+func ObserveNormalised(g *factornode.Graph, variables []factornode.Var, values []float64) error {
+	return add(g, variables, values, true)
+}
+
+func add(g *factornode.Graph, variables []factornode.Var, values []float64, normalised bool) error {
 	if len(variables) == 0 {
 		return nil
 	}
@@ -37,7 +48,7 @@ func ObserveAll(g *factornode.Graph, variables []factornode.Var, values []float6
 		}
 		names.Texts = append(names.Texts, g.VariableName(v))
 	}
-	_, err := g.AddFactors(names, &Batch{Width: len(values) / len(variables), Values: values}, factornode.Wired(1, variables...))
+	_, err := g.AddFactors(names, &Batch{Width: len(values) / len(variables), Values: values, normalised: normalised}, factornode.Wired(1, variables...))
 	return err
 }
 
@@ -49,6 +60,9 @@ func (b *Batch) Len() int { return len(b.Values) / max(b.Width, 1) }
 
 // Value implements factornode.Clamping.
 func (b *Batch) Value(factor int) []float64 { return b.Values[factor*b.Width : (factor+1)*b.Width] }
+
+// Normalised implements factornode.Normalising.
+func (b *Batch) Normalised() bool { return b.normalised }
 
 // Check implements factornode.Batch.
 func (b *Batch) Check(factor int, channels []factornode.Space) error {
@@ -68,11 +82,12 @@ func (b *Batch) Check(factor int, channels []factornode.Space) error {
 
 // Select implements factornode.Batch.
 func (b *Batch) Select(factors []int32) factornode.Batch {
-	return &Batch{Width: b.Width, Values: factornode.Pick(b.Values, b.Width, factors)}
+	return &Batch{Width: b.Width, Values: factornode.Pick(b.Values, b.Width, factors), normalised: b.normalised}
 }
 
 // Code implements factornode.Batch.
 func (b *Batch) Code(c *codec.Codec) {
 	codec.Number(c, &b.Width)
 	codec.Numbers(c, &b.Values)
+	c.Bool(&b.normalised)
 }

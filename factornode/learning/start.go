@@ -22,7 +22,8 @@ func start(view *factornode.View, l *layout, search *quasiNewton, seed uint64) p
 	if search != nil {
 		search.sizes = sizes(g, l, at.x)
 	}
-	if !slices.ContainsFunc(l.blocks, func(b block) bool { return b.unstarted(g) }) {
+	// A fit to guesses knows nothing of a normaliser, and would run away.
+	if !slices.ContainsFunc(l.blocks, func(b block) bool { return b.unstarted(g) }) || slices.ContainsFunc(g.Groups(), factornode.Group.Normalises) {
 		return at
 	}
 

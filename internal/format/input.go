@@ -149,10 +149,10 @@ func (s *source) fill(buffer []byte) []byte {
 	return buffer[:start]
 }
 
-// MendLineEnds gives newlines to text whose lines end in a carriage return alone.
+// MendLineEnds gives newlines to text whose lines end in a carriage return alone, even if an editor has added one at the end.
 func MendLineEnds(text []byte) {
-	if bytes.IndexByte(text, '\n') >= 0 {
-		return
+	if end := bytes.IndexByte(text, '\n'); end >= 0 {
+		text = bytes.TrimRight(text[:end], "\r")
 	}
 	for at := bytes.IndexByte(text, '\r'); at >= 0; at = bytes.IndexByte(text, '\r') {
 		text[at], text = '\n', text[at+1:]

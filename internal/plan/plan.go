@@ -73,7 +73,8 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 		if err != nil {
 			return factornode.Program{}, err
 		}
-		return plan.join(stages), nil
+		divisors, err := planNormaliser(g, options, runner)
+		return plan.join(append(stages, divisors...)), err
 	}
 	if !g.Learns() {
 		if plan.Program, err = solve(options); errors.Is(err, errNoSharedPlan) {

@@ -30,7 +30,8 @@ func (r *Reader) readHeader(required int) error {
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return r.errorAt(1, "%v", err)
 	}
-	if !bytes.Contains(top, []byte("\n")) && bytes.Contains(top, []byte("\r")) {
+	// A file of returns may have had a newline added, and one of both has up to two returns for each.
+	if bytes.Count(top, []byte("\r")) > 2*bytes.Count(top, []byte("\n")) {
 		r.newline = '\r'
 	}
 	lines := bytes.SplitN(top, []byte{r.newline}, maxTitleLines+1)

@@ -166,7 +166,8 @@ func (r *Reader) checkRow() error {
 	for found > r.width && len(r.fields[found-1]) == 0 {
 		found--
 	}
-	if found != r.width {
+	// The last columns may have no names, if the row is as long as the header.
+	if found != r.width && len(r.fields) != len(r.header) {
 		return r.Errorf("expected %d fields, as in the header, found %d", r.width, found)
 	}
 	r.totalLine = 0

@@ -32,14 +32,16 @@ func read(text string) (string, error) {
 
 func TestSavedFormsReadAsTheCleanFile(t *testing.T) {
 	for name, text := range map[string]string{
-		"clean":          "key,unit_price\n007,1.5\n7,\n-a,1200\n",
-		"no last end":    "key,unit_price\n007,1.5\n7,NA\n'-a,1.2e3",
-		"decimal commas": "key;unit_price\r\n007;1,5\r\n7;\r\n-a;1200\r\n",
-		"tabs":           "\ufeffunit_price\tkey\n1.5\t007\n\t7\n1200\t-a\n",
-		"returns":        "key,unit_price\r007,1.5\r7,\r-a,1200\r",
-		"title":          "Prices; \"by key, 2024\n\n# key\n Key ,Unit Price,\n007, 1.5,\n\n,,\n7,,\n-a,1200,\n,,\n",
-		"quotes":         "\"key\",note,\"unit_price\"\n\"007\",\"a \"\"b\"\",\nc\n\", \"1,5\"\n7,,\"\"\n-a,5\" nail,1200\n",
-		"utf-16":         "\xff\xfe" + strings.Join(strings.Split("key,unit_price\n007,1.5\n7,\n-a,1200\n", ""), "\x00") + "\x00",
+		"clean":              "key,unit_price\n007,1.5\n7,\n-a,1200\n",
+		"no last end":        "key,unit_price\n007,1.5\n7,NA\n'-a,1.2e3",
+		"decimal commas":     "key;unit_price\r\n007;1,5\r\n7;\r\n-a;1200\r\n",
+		"tabs":               "\ufeffunit_price\tkey\n1.5\t007\n\t7\n1200\t-a\n",
+		"returns":            "key,unit_price\r007,1.5\r7,\r-a,1200\r",
+		"returns and an end": "key,unit_price\r007,1.5\r7,\r-a,1200\n",
+		"nameless columns":   "key,unit_price,,\n007,1.5,x,\n7,,,y\n-a,1200,,\n",
+		"title":              "Prices; \"by key, 2024\n\n# key\n Key ,Unit Price,\n007, 1.5,\n\n,,\n7,,\n-a,1200,\n,,\n",
+		"quotes":             "\"key\",note,\"unit_price\"\n\"007\",\"a \"\"b\"\",\nc\n\", \"1,5\"\n7,,\"\"\n-a,5\" nail,1200\n",
+		"utf-16":             "\xff\xfe" + strings.Join(strings.Split("key,unit_price\n007,1.5\n7,\n-a,1200\n", ""), "\x00") + "\x00",
 	} {
 		if got, err := read(text); got != "007=1.5 7=NaN -a=1200 " || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -55,6 +57,7 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		"":                                          "t.csv, line 1: expected a header",
 		"Title\nkey,price\na,1\n":                   `t.csv, line 2: expected a column "unit_price", found "key" and "price"`,
 		"unit_price\n1\n\n2\n":                      "t.csv, line 3: a blank line",
+		"key,unit_price,\na,1,5,\n":                 "t.csv, line 2: expected 2 fields",
 		"key,unit_price\na,1,5\n":                   "t.csv, line 2: expected 2 fields",
 		"key,unit_price\n\"a\nb\",1\nc\n":           "t.csv, line 4: expected 2 fields",
 		"key,unit_price\n\"a,1\nb,2\n":              "t.csv, line 2: expected a closing quote",

@@ -55,6 +55,7 @@ func TestDialectsGiveOneNetwork(t *testing.T) {
 		javaBayes,
 		weka,
 		strings.ReplaceAll(javaBayes, "\n", "\r"),
+		strings.ReplaceAll(javaBayes, "\n", "\r") + "\n",
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		strings.ReplaceAll(clean, "(>=5, 10)", "default"),
 		strings.ReplaceAll(clean, "x/y", "very large"),

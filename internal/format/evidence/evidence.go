@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/clamp"
 	"github.com/lent-inference/lent/factornode/manifold"
@@ -97,9 +99,10 @@ func findState(g *factornode.Graph, v factornode.Var, text string) (int, *format
 	count := int(g.Spaces()[v].Size)
 	number, isNumber := format.ParseFloat([]byte(text))
 	var alike []int
+	composed := norm.NFC.String(text)
 	for state := range count {
 		name := g.StateName(v, state)
-		if x, ok := format.ParseFloat([]byte(name)); strings.EqualFold(name, text) || isNumber && ok && x == number {
+		if x, ok := format.ParseFloat([]byte(name)); strings.EqualFold(norm.NFC.String(name), composed) || isNumber && ok && x == number {
 			alike = append(alike, state)
 		}
 	}

@@ -26,7 +26,7 @@ func network(t testing.TB) *factornode.Graph {
 }
 
 // observed returns what a file, or else NAME=VALUE, clamps in the network.
-func observed(t testing.TB, file, text string) (string, error) {
+func observed(t *testing.T, file, text string) (string, error) {
 	g := network(t)
 	set := NewSet(g)
 	read := func() error { return set.Observe(text) }
@@ -40,9 +40,7 @@ func observed(t testing.TB, file, text string) (string, error) {
 	}
 	jobtest.Must(t, set.Clamp())
 	view, err := factornode.NewView(g)
-	if err != nil {
-		return "contradictory", nil
-	}
+	jobtest.Must(t, err)
 	var clamps []string
 	for v := range factornode.Var(len(g.Spaces())) {
 		if view.Narrowed(v) {
@@ -95,7 +93,7 @@ func TestFaultsSayWhatWouldFit(t *testing.T) {
 	}
 }
 
-func readCases(t testing.TB, text, id string) (*format.Model, error) {
+func readCases(t *testing.T, text, id string) (*format.Model, error) {
 	model, path := &format.Model{Graph: network(t)}, filepath.Join(t.TempDir(), "cases.csv")
 	jobtest.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return model, ReadCases(model, path, id)
@@ -133,17 +131,15 @@ func TestCases(t *testing.T) {
 
 func FuzzEvidence(f *testing.F) {
 	formattest.FuzzText(f, func(t testing.TB, text string) error {
-		_, numbers := observed(t, "e.evid", text)
-		_, table := observed(t, "e.csv", text)
-		_, flag := observed(t, "", text)
-		return errors.Join(numbers, table, flag)
+		set, input := NewSet(network(t)), func() *format.Input { return format.NewInput("e", strings.NewReader(text), 1) }
+		return errors.Join(set.readUAI(input()), set.readTable(input()), set.Observe(text), set.Clamp())
 	}, "1\n2 0 1 1 3", "variable;value\nage;>=7.5\nplace;\"1, 2\"\nx[a=b];1,5", "x[a=b]=2")
 }
 
 func FuzzCases(f *testing.F) {
+	path := filepath.Join(f.TempDir(), "cases.csv")
 	formattest.FuzzText(f, func(t testing.TB, text string) error {
-		_, named := readCases(t, text, "id")
-		_, numbered := readCases(t, text, "")
-		return errors.Join(named, numbered)
+		jobtest.Must(t, os.WriteFile(path, []byte(text), 0o600))
+		return errors.Join(ReadCases(&format.Model{Graph: network(t)}, path, "id"), ReadCases(&format.Model{Graph: network(t)}, path, ""))
 	}, "id,Smoke,age\na,YES,NA\n,,\nb,?,1.0\n")
 }

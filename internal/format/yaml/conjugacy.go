@@ -76,7 +76,14 @@ func (c *compiler) examine(s *statement) {
 			continue
 		}
 		c.eachParameter(func(_ node, v view) { v.symbol.usage.read = true }, p.log)
-		switch {
+		switch c.doubtEnergy(s); {
+		case c.normalised && len(p.channels) > 0:
+			// No closed form allows for the normaliser.
+			c.eachParameter(func(_ node, v view) {
+				if v.symbol.usage.misfit = s; !v.symbol.point {
+					s.refuse("a normalised model learns points, so move %s to parameters", v.symbol.name)
+				}
+			}, p.log)
 		case !p.continuous():
 			c.expectation(s, p.log)
 		case p.deviation != nil:

@@ -54,9 +54,10 @@ func (c *compiler) declareEntry(section string, key, value *syntax.Item) {
 		c.declareSetting(key, value)
 		return
 	case "observe":
-		fields := value.Fields("is", "where")
+		fields := value.Fields("is", "where", "normalised")
 		s := &statement{Place: key.Place, sort: observation, left: key.Expr(), right: fields["is"].Expr(), where: fields["where"].Expr()}
-		s.name = "observe " + s.left.String()
+		s.name, s.normalised = "observe "+s.left.String(), choose(fields["normalised"], "true or false", []string{"false", "true"}) == 1
+		c.normalised = c.normalised || s.normalised
 		c.statements = append(c.statements, s)
 		return
 	}

@@ -94,7 +94,11 @@ func (s *statement) interleaved(places runs, share bool, formulas ...node) []flo
 }
 
 func (s *statement) emitClamps(p *piece) {
-	must(s.Place, clamp.ObserveAll(s.model.Graph, p.scopes, s.interleaved(p.places, false, s.all(s.outcome)...)))
+	observe := clamp.ObserveAll
+	if s.normalised {
+		observe = clamp.ObserveNormalised
+	}
+	must(s.Place, observe(s.model.Graph, p.scopes, s.interleaved(p.places, false, s.all(s.outcome)...)))
 }
 
 // source works out, once for each row, the largest parts of the formulas that

@@ -25,7 +25,8 @@ func (c *compiler) freeze() {
 	reader, err := tabular.NewReader(in.Text(), path, tabular.Want{All: []string{"parameter", "component", "value"}})
 	raise(err)
 	finders := map[*symbol]func(string) (int, bool){}
-	for reader.Next() {
+	rows := 0
+	for ; reader.Next(); rows++ {
 		at, name := syntax.Place{File: path, Line: reader.Line()}, reader.Text(0)
 		family, _, _ := strings.Cut(name, "[")
 		component, err := reader.Number(1)
@@ -52,10 +53,14 @@ func (c *compiler) freeze() {
 			s.frozen[plainValue][item*s.Components()+int(component)] = value
 		}
 	}
-	raise(reader.Err())
+	if raise(reader.Err()); rows == 0 {
+		syntax.Place{File: path}.Expect("a row for each component of a parameter", "none", "")
+	}
 	for _, s := range c.symbolOrder {
 		if s.frozen != nil {
 			s.completeFrozen(syntax.Place{File: path})
+		} else if s.point && c.training == nil {
+			c.note("%s has no value for %s, which is still learned.", path, s.name)
 		}
 	}
 }

@@ -148,7 +148,10 @@ func (b *binder) comparable(left, right *expr) []node {
 		}
 		left, right = right, left
 	}
-	return []node{b.text(left), b.text(right)}
+	ids := []node{b.text(left), b.text(right)}
+	b.doubtComparison(left, right)
+	b.doubtComparison(right, left)
+	return ids
 }
 
 func (b *binder) choice(e *expr) value {

@@ -137,7 +137,8 @@ func (c *compiler) findKeys(p *plate, columns []*expr) {
 			}
 		})
 	}
-	if c.setKeys(p, ids, true); p.parent == nil {
+	c.setKeys(p, ids, true)
+	if c.doubtKeys(p); p.parent == nil {
 		return
 	}
 	for i, pair := range pairs {

@@ -33,6 +33,8 @@ type statement struct {
 	// anneal is a weight that changes in training. inverter is set for the sort inverting.
 	anneal   *expr
 	inverter *inverter
+	// normalised tells that the model is to give the probability of an observation.
+	normalised bool
 
 	bound
 	// pieces share out the rows that were kept, and gaps has, for each part of the left side, the rows where it is empty.
@@ -212,6 +214,9 @@ func (s *statement) bindObservation() {
 	}
 	if observed.learned || len(indices) > len(observed.plates) {
 		s.left.Fail("only a whole discrete or real variable that stands on channels can be observed, and %s is not one: put its value in the factors", s.left)
+	}
+	if s.normalised && (!observed.discrete || s.training != nil) {
+		s.left.Fail("only a discrete variable can be normalised, and only in a model that is not trained by gradients")
 	}
 	s.value(s.left)
 	if s.tolerant = true; observed.discrete {

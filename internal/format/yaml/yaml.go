@@ -72,6 +72,8 @@ type compiler struct {
 	unsettled bool
 	// decided tells that it is known how each symbol is learned, and byGradient that none has a closed form.
 	decided, byGradient bool
+	// normalised tells that some observation is.
+	normalised bool
 	// items counts toward maxItems.
 	items float64
 	// at is the place of what is being compiled, for a mistake that has no nearer one.
