@@ -42,11 +42,29 @@ type Family struct {
 
 // AddVariables adds a variable for each space, and returns the first of them.
 func (g *Graph) AddVariables(family Family, spaces ...Space) (Var, error) {
-	if len(spaces) > MaxItems-len(g.spaces) {
+	first, err := g.addFamily(family, spaces, len(spaces))
+	if err == nil {
+		copy(g.spaces[first:], spaces)
+	}
+	return first, err
+}
+
+// AddAlike adds count variables that have one space, and returns the first of them.
+func (g *Graph) AddAlike(family Family, space Space, count int) (Var, error) {
+	first, err := g.addFamily(family, []Space{space}[:min(count, 1)], count)
+	for i := 0; err == nil && i < count; i++ {
+		g.spaces[int(first)+i] = space
+	}
+	return first, err
+}
+
+// addFamily makes room for count variables, once it has checked the spaces of the first ones.
+func (g *Graph) addFamily(family Family, spaces []Space, count int) (Var, error) {
+	if count > MaxItems-len(g.spaces) {
 		return 0, Errorf(BadInput, "a graph holds at most %d variables", MaxItems)
 	}
-	if !family.Names.covers(len(spaces)) {
-		return 0, Errorf(BadInput, "expected a name for each of %d variables", len(spaces))
+	if !family.Names.covers(count) {
+		return 0, Errorf(BadInput, "expected a name for each of %d variables", count)
 	}
 	for i, space := range spaces {
 		problem := ""
@@ -55,7 +73,7 @@ func (g *Graph) AddVariables(family Family, spaces ...Space) (Var, error) {
 			problem = "is empty"
 		case family.States != nil && space != Discrete(len(family.States)):
 			problem = "does not have the " + strconv.Itoa(len(family.States)) + " states that are named"
-		case family.Start != nil && (space != spaces[0] || len(family.Start) != len(spaces)*space.Coordinates()):
+		case family.Start != nil && (space != spaces[0] || len(family.Start) != count*space.Coordinates()):
 			problem = "does not fit its start"
 		default:
 			continue
@@ -64,7 +82,7 @@ func (g *Graph) AddVariables(family Family, spaces ...Space) (Var, error) {
 	}
 	family.first = Var(len(g.spaces))
 	g.families = append(g.families, family)
-	g.spaces = append(memory.Grow(g.spaces, len(spaces)), spaces...)
+	g.spaces = memory.Grow(g.spaces, count)[:len(g.spaces)+count]
 	return family.first, nil
 }
 
@@ -84,15 +102,8 @@ func (g *Graph) AddFactors(names Names, batch Batch, scopes Scopes) (FactorID, e
 		return 0, Errorf(BadInput, "expected a name and a scope for each of %d factors of the kind %q", count, batch.Kind())
 	}
 	group := Group{Batch: batch, Scopes: scopes, first: FactorID(g.factors)}
-	var channels []Space
-	for i := range count {
-		var err error
-		if channels, err = g.channelSpaces(channels[:0], scopes.Of(i)); err == nil {
-			err = batch.Check(i, channels)
-		}
-		if err != nil {
-			return 0, Errorf(BadInput, "%s: %v", names.Append(nil, i), err).WithFactors(group.ID(i))
-		}
+	if i, err := g.check(&group); err != nil {
+		return 0, Errorf(BadInput, "%s: %v", names.Append(nil, i), err).WithFactors(group.ID(i))
 	}
 	g.groups = append(g.groups, group)
 	g.factorNames = append(g.factorNames, names)
@@ -100,17 +111,38 @@ func (g *Graph) AddFactors(names Names, batch Batch, scopes Scopes) (FactorID, e
 	return group.first, nil
 }
 
-func (g *Graph) channelSpaces(dst []Space, scope []Var) ([]Space, error) {
-	for channel, v := range scope {
-		if v < 0 || int(v) >= len(g.spaces) {
-			return nil, Errorf(BadInput, "expected a variable from 0 to %d, found %d", len(g.spaces)-1, v)
+// check returns the first factor of a group that does not fit its variables.
+func (g *Graph) check(group *Group) (factor int, err error) {
+	var room []Space
+	for factor := range group.Batch.Len() {
+		scope := group.Scopes.Of(factor)
+		if len(scope) > len(room) {
+			room = make([]Space, len(scope))
 		}
-		if channel > 0 && slices.Contains(scope[:channel], v) {
-			return nil, Errorf(BadInput, "the variable %s is on two of its channels", g.VariableName(v))
+		if err = g.fillSpaces(room, scope); err == nil {
+			err = group.Batch.Check(factor, room[:len(scope)])
 		}
-		dst = append(dst, g.spaces[v])
+		if err != nil {
+			return factor, err
+		}
 	}
-	return dst, nil
+	return 0, nil
+}
+
+// fillSpaces sets dst to the spaces of a scope, unless a variable is unknown or repeated.
+func (g *Graph) fillSpaces(dst []Space, scope []Var) error {
+	for channel, v := range scope {
+		if uint(v) >= uint(len(g.spaces)) {
+			return Errorf(BadInput, "expected a variable from 0 to %d, found %d", len(g.spaces)-1, v)
+		}
+		for _, earlier := range scope[:channel] {
+			if earlier == v {
+				return Errorf(BadInput, "the variable %s is on two of its channels", g.VariableName(v))
+			}
+		}
+		dst[channel] = g.spaces[v]
+	}
+	return nil
 }
 
 // Replace gives the factors of a group another batch, which must fit the same wiring.

@@ -104,7 +104,12 @@ func (c *cell) collect(command factornode.Command) {
 	c.border = c.region.Collect(Pass{})
 }
 
-func (c *cell) Output() factornode.Output { return c.answer }
+func (c *cell) Output() factornode.Output {
+	if region, defers := c.region.(Deferring); defers {
+		return region.Complete(c.answer)
+	}
+	return c.answer
+}
 
 func (c *cell) Code(coder *codec.Codec) {
 	Regions.Code(&c.region, coder)

@@ -56,6 +56,14 @@ type Revisable interface {
 	Attend(tally *factornode.Tally)
 }
 
+// Deferring is a Region that may leave the rows of its variables out of its last assessment, and
+// give them when they are wanted. A node then never holds the rows of all its cells.
+type Deferring interface {
+	Region
+	// Complete returns that assessment with any rows that were left out.
+	Complete(assessment factornode.Output) factornode.Output
+}
+
 // Verifiable is a Region whose messages may settle on something that is no answer.
 type Verifiable interface {
 	Region

@@ -8,7 +8,9 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // posteriors has the probabilities of each variable of a region, and their entropy.
@@ -29,6 +31,7 @@ func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figu
 	defer w.giveBack()
 	r.prepare(w)
 	known := r.posteriors(w)
+	known.findEntropies(w)
 	for i := range r.blocks {
 		b := &r.blocks[i]
 		for first := 0; first < b.count; first += b.lanes {
@@ -53,27 +56,45 @@ func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figu
 	return r.describe(output, known, detail), []float64{-free, free}, nil
 }
 
-// describe adds the rows of the owned variables, if they are asked for.
+// describe adds the rows of the owned variables, if they are asked for now.
 func (r *region) describe(output factornode.Output, known *posteriors, detail iteration.Detail) factornode.Output {
-	if detail == iteration.Totals {
+	if detail == iteration.Totals || r.defers {
 		return output
 	}
+	return r.withRows(output, known)
+}
+
+// Complete implements iteration.Deferring.
+func (r *region) Complete(assessment factornode.Output) factornode.Output {
+	if !r.defers {
+		return assessment
+	}
+	w := borrow()
+	defer w.giveBack()
+	r.prepare(w)
+	return r.withRows(assessment, r.posteriors(w))
+}
+
+func (r *region) withRows(output factornode.Output, known *posteriors) factornode.Output {
 	owned := len(r.Variables) - r.copies
-	rows := factornode.Section{Topic: factornode.Probabilities, Keys: make([]int32, owned)}
+	rows := factornode.Section{Topic: factornode.Probabilities, Keys: memory.Concat(adjacency.As[int32](r.Variables[r.copies:]))}
 	numbers := len(known.probabilities) - int(known.starts[r.copies])
 	if r.at == belief.Max {
 		rows.Topic, numbers = factornode.Values, owned
 	}
-	rows.Values = make([]float64, 0, numbers)
-	for i := range rows.Keys {
-		v := factornode.Var(r.copies + i)
-		if rows.Keys[i] = int32(r.Variables[v]); r.at == belief.Max {
+	rows.Values = memory.Make[float64](numbers)[:0]
+	for v := factornode.Var(r.copies); int(v) < len(r.Variables); v++ {
+		if r.at == belief.Sum && r.Whole() {
+			rows.Values = append(rows.Values, known.probabilities[known.starts[v]:]...)
+			break
+		}
+		if r.at == belief.Max {
 			rows.Values = append(rows.Values, float64(r.State(v, slices.Index(known.of(v), 1))))
 		} else {
 			rows.Values = r.Widen(rows.Values, v, known.of(v))
 		}
 	}
-	output.Sections = append(output.Sections, rows)
+	output.Sections = append(slices.Clip(output.Sections), rows)
 	return output
 }
 
@@ -85,6 +106,10 @@ func (r *region) posteriors(w *workspace) *posteriors {
 		starts[v+1] = starts[v] + int32(r.Size(factornode.Var(v)))
 	}
 	all := resized(&known.probabilities, int(starts[len(r.Variables)]))
+	if r.at == belief.Sum && len(all) == 2*len(r.Variables) {
+		r.binaryPosteriors(w, all)
+		return known
+	}
 	clear(all)
 	for v, place := range r.places {
 		if logs := known.of(factornode.Var(v)); place != plain {
@@ -100,17 +125,42 @@ func (r *region) posteriors(w *workspace) *posteriors {
 		}
 		normalise(weights, r.at)
 	}
-	terms := resized(&w.products, len(all))
-	kernel.Shift(terms, all, 0x1p-1022)
-	kernel.Log(terms, terms)
-	for v := range resized(&known.entropies, len(r.Variables)) {
-		entropy := 0.0
-		for i := starts[v]; i < starts[v+1]; i++ {
-			entropy -= all[i] * terms[i]
-		}
-		known.entropies[v] = entropy
-	}
 	return known
+}
+
+// binaryPosteriors is the quicker way where each variable has two states.
+func (r *region) binaryPosteriors(w *workspace, all []float64) {
+	// lesser has the odds of each pooled variable's less likely state.
+	lesser := w.column(len(r.beliefs.logs))
+	for i, log := range r.beliefs.logs {
+		lesser[i] = -math.Abs(log)
+	}
+	kernel.Exp(lesser, lesser)
+	for v, place := range r.places {
+		zero, one := 1.0, 1.0
+		switch {
+		case place == plain:
+			one = r.beliefs.odds[v]
+		case r.beliefs.logs[place] > 0:
+			zero = lesser[place]
+		default:
+			one = lesser[place]
+		}
+		all[2*v], all[2*v+1] = zero/(zero+one), one/(zero+one)
+	}
+}
+
+func (p *posteriors) findEntropies(w *workspace) {
+	terms := resized(&w.products, len(p.probabilities))
+	kernel.Shift(terms, p.probabilities, 0x1p-1022)
+	kernel.Log(terms, terms)
+	for v := range resized(&p.entropies, len(p.starts)-1) {
+		entropy := 0.0
+		for i := p.starts[v]; i < p.starts[v+1]; i++ {
+			entropy -= p.probabilities[i] * terms[i]
+		}
+		p.entropies[v] = entropy
+	}
 }
 
 func normalise(weights []float64, at belief.Temperature) {
@@ -214,6 +264,16 @@ func (r *region) incoming(w *workspace, b *block, known *posteriors) {
 func (p *posteriors) gather(w *workspace, b *block) {
 	n, arity := w.Count, len(b.sizes)
 	vars := b.Scopes.Vars[w.First*arity:][:n*arity]
+	if b.form == oddsForm {
+		starts := resized(&w.places, len(vars))
+		for i, v := range vars {
+			starts[i] = p.starts[v]
+		}
+		for state := range 2 {
+			gatherPairs(w.In[0][state], w.In[1][state], p.probabilities[state:], starts)
+		}
+		return
+	}
 	for channel, in := range w.In {
 		for state, column := range in {
 			probabilities := p.probabilities[state:]

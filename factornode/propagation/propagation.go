@@ -35,7 +35,9 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 			if part.Graph.Learns() {
 				return composeRevisable(part.View, share, composer, known, options.Temperature)
 			}
-			return compose(part.View, share, composer, known, options.Temperature)
+			r, bytes := compose(part.View, share, composer, known, options.Temperature)
+			r.defers = options.Temperature == belief.Sum && !options.Stay
+			return r, bytes
 		},
 	}
 	if options.Temperature == belief.Max {

@@ -38,6 +38,8 @@ type region struct {
 	forms          []form
 	at             belief.Temperature
 	copies, border int
+	// defers tells that only the last assessment is an answer, and that nothing changes after it.
+	defers bool
 
 	layout
 	// messages has those of each block in turn.
@@ -188,6 +190,7 @@ func (r *region) Code(c *codec.Codec) {
 	codec.Numbers(c, &r.forms)
 	codec.Number(c, &r.at)
 	codec.Number(c, &r.copies, &r.border)
+	c.Bool(&r.defers)
 }
 
 // CodeState implements iteration.Region.

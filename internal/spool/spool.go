@@ -24,15 +24,17 @@ type Spool struct {
 
 // New returns a spool whose file goes in dir or, if that is empty, in the folder for temporary files.
 func New(dir string, allowance int64) *Spool {
-	s := &Spool{file: sync.OnceValues(func() (*os.File, error) {
-		file, err := os.CreateTemp(dir, "lent-spool-")
-		if err != nil {
-			return nil, err
-		}
-		return file, os.Remove(file.Name())
-	})}
+	s := &Spool{file: sync.OnceValues(func() (*os.File, error) { return unnamedFile(dir) })}
 	s.allowance.Store(allowance)
 	return s
+}
+
+func unnamedFile(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "lent-spool-")
+	if err != nil {
+		return nil, err
+	}
+	return file, os.Remove(file.Name())
 }
 
 // Slip stands for some bytes in a spool.

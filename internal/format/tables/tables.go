@@ -27,6 +27,9 @@ func MostEntries(written int) int {
 // shortestRun is the fewest factors that are worth a batch of their own.
 const shortestRun = 64
 
+// inFiling is about how many weights go to a Filer at a time.
+const inFiling = 1 << 12
+
 // Source gives the tables of a file, one after another.
 type Source interface {
 	// Append adds the table of a factor, which has that many entries, to dst.
@@ -80,22 +83,40 @@ func (a *adder) addDense(first, end int) error {
 	for i := range end - first {
 		dense.Starts[i+1] = dense.Starts[i] + a.domains.Entries(a.scopes.Of(first+i))
 	}
-	dense.Values = append(make([]float64, 0, a.source.Room(dense.Starts[end-first])), a.pending...)
+	room := a.source.Room(dense.Starts[end-first])
+	filer := NewFiler(room)
+	if filer != nil {
+		room = inFiling
+	}
+	dense.Values = append(make([]float64, 0, room), a.pending...)
 	for i := min(len(a.pending), 1); i < end-first; i++ {
 		var err error
 		if dense.Values, err = a.source.Append(dense.Values, first+i, dense.Starts[i+1]-dense.Starts[i]); err != nil {
 			return err
 		}
+		if filer != nil && len(dense.Values) >= inFiling {
+			filer.Append(dense.Values)
+			dense.Values = dense.Values[:0]
+		}
 	}
-	a.pending = nil
-	return a.add(first, dense)
+	if a.pending = nil; filer == nil {
+		return a.add(first, dense)
+	}
+	filer.Append(dense.Values)
+	rows, err := filer.finish(end-first, 0, dense.Starts)
+	if err != nil {
+		return err
+	}
+	return a.add(first, &filedDense{rows})
 }
 
 // addPotts adds the factors from first on for as long as they are Potts tables, and returns where it stopped.
 func (a *adder) addPotts(first, end, states int) (int, error) {
 	potts := &table.Potts{States: states}
-	var weights []float64
-	for factor := first; factor < end; factor++ {
+	var filer *Filer
+	var weights, rows []float64
+	factor := first
+	for ; factor < end; factor++ {
 		var err error
 		if weights, err = a.source.Append(weights[:0], factor, states*states); err != nil {
 			return 0, err
@@ -106,11 +127,26 @@ func (a *adder) addPotts(first, end, states int) (int, error) {
 			break
 		}
 		if factor == first {
-			potts.Same, potts.Differ = make([]float64, 0, end-first), make([]float64, 0, end-first)
+			if filer = NewFiler(2 * (end - first)); filer == nil {
+				potts.Same, potts.Differ = make([]float64, 0, end-first), make([]float64, 0, end-first)
+			}
 		}
-		potts.Same, potts.Differ = append(potts.Same, same), append(potts.Differ, differ)
+		if filer == nil {
+			potts.Same, potts.Differ = append(potts.Same, same), append(potts.Differ, differ)
+		} else if rows = append(rows, same, differ); len(rows) >= inFiling {
+			filer.Append(rows)
+			rows = rows[:0]
+		}
 	}
-	return first + potts.Len(), a.add(first, potts)
+	if filer == nil {
+		return factor, a.add(first, potts)
+	}
+	filer.Append(rows)
+	filed, err := filer.finish(factor-first, 2, nil)
+	if err != nil {
+		return 0, err
+	}
+	return factor, a.add(first, &filedPotts{filed: filed, states: states})
 }
 
 func (a *adder) add(first int, batch factornode.Batch) error {

@@ -2,7 +2,6 @@ package yaml
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/lent-inference/lent/factornode"
@@ -10,9 +9,7 @@ import (
 	"github.com/lent-inference/lent/factornode/expression"
 	"github.com/lent-inference/lent/factornode/formula"
 	"github.com/lent-inference/lent/factornode/linear"
-	tables "github.com/lent-inference/lent/factornode/table"
 	"github.com/lent-inference/lent/internal/format"
-	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/memory"
 )
 
@@ -84,13 +81,18 @@ func (s *statement) interleaved(places runs, share bool, formulas ...node) []flo
 		s.Fail("the rows of %s would take more than %d numbers", s.name, maxNumbers)
 	}
 	values := memory.Make[float64](places.count * len(formulas))
-	if rest := values; len(formulas) > 0 {
-		s.sweep(s.plates, places, formulas, func(m *formula.Machine, block []int) {
-			m.Drain(rest, len(formulas), len(block), len(formulas))
-			rest = rest[len(block)*len(formulas):]
-		})
+	if len(formulas) > 0 {
+		s.sweep(s.plates, places, formulas, drainInto(values, len(formulas)))
 	}
 	return values
+}
+
+// drainInto returns the visitor of a sweep that writes its outputs, of which there are width, row after row.
+func drainInto(rows []float64, width int) func(*formula.Machine, []int) {
+	return func(m *formula.Machine, block []int) {
+		m.Drain(rows, width, len(block), width)
+		rows = rows[len(block)*width:]
+	}
 }
 
 func (s *statement) emitClamps(p *piece) {
@@ -151,64 +153,6 @@ func (s *statement) entries(p *piece) int {
 		s.refuse("its table would have %.3g entries, and one may have %d; split it into factors over fewer variables", count, maxTable)
 	}
 	return int(count)
-}
-
-func (s *statement) tableKind(p *piece) factornode.Batch {
-	entries, log := s.entries(p), s.expectation(s, p.log)
-	source := s.source(p, &log)
-	computed := expression.NewTables(source, log)
-	if s.Class(log)&(slot|held) == 0 {
-		return s.listed(p, computed, entries)
-	}
-	return computed
-}
-
-// listed returns tables without parameters as plain weights, unless a float64 could not hold one.
-func (s *statement) listed(p *piece, computed *expression.Tables, entries int) factornode.Batch {
-	const largestLog = 600
-	which, count := computed.Sharing()
-	if which == nil {
-		count = computed.Len()
-	}
-	if float64(count)*float64(entries) > maxNumbers {
-		s.refuse("its tables would take more than %d numbers", maxNumbers)
-	}
-	// Distinct tables are numbered as they first appear.
-	factors := memory.Make[int32](count)[:0]
-	for f := int32(0); len(factors) < count; f++ {
-		if which == nil || int(which[f]) == len(factors) {
-			factors = append(factors, f)
-		}
-	}
-	dense, fits := tables.Dense{Values: memory.Make[float64](count * entries), Starts: memory.Make[int](count + 1)}, true
-	computed.LogTables(factors, dense.Values)
-	for i, log := range dense.Values {
-		if math.Abs(log) <= largestLog || math.IsInf(log, -1) {
-			continue
-		}
-		if fits = false; !(log <= math.MaxFloat64) {
-			s.right.Fail("%s has no finite value for some states%s; check the range of each index and argument", s.right, s.locate(p, int(factors[i/entries])))
-		}
-	}
-	if !fits {
-		return computed
-	}
-	kernel.Exp(dense.Values, dense.Values)
-	for i := range dense.Starts {
-		dense.Starts[i] = i * entries
-	}
-	const leastRepeated = 64
-	switch {
-	case which == nil:
-		return &dense
-	case count == 1 && len(which) >= leastRepeated && len(p.channels) > 0:
-		var sizes []int32
-		for _, ch := range p.channels {
-			sizes = append(sizes, ch.symbol.space().Size)
-		}
-		return tables.NewRepeated(sizes, len(which), dense.Values)
-	}
-	return &tables.Shared{Tables: dense, Which: which}
 }
 
 // locate says where a row of a piece is, if the statement has several.

@@ -133,7 +133,7 @@ func (c *compiler) addLatents() {
 	for _, s := range c.symbolOrder {
 		if !s.learned {
 			var err error
-			s.First, err = c.model.Graph.AddVariables(c.family(s), slices.Repeat([]factornode.Space{s.space()}, s.Count)...)
+			s.First, err = c.model.Graph.AddAlike(c.family(s), s.space(), s.Count)
 			must(s.Place, err)
 		}
 	}

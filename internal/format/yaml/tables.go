@@ -69,6 +69,15 @@ func (r *runs) each(do func(place, count int)) {
 	}
 }
 
+// slice returns the runs of the items from first up to end, numbered from 0.
+func (r *runs) slice(first, end int) runs {
+	sliced := runs{list: []factornode.Run{{Place: int64(r.place(first))}}, count: end - first}
+	for i := sort.Search(len(r.list), func(i int) bool { return r.list[i].Item > int64(first) }); i < len(r.list) && r.list[i].Item < int64(end); i++ {
+		sliced.list = append(sliced.list, factornode.Run{Item: r.list[i].Item - int64(first), Place: r.list[i].Place})
+	}
+	return sliced
+}
+
 func everything(count int) runs { return runs{list: []factornode.Run{{}}, count: count} }
 
 // locate says where a row stands in the file.

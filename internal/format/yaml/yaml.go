@@ -48,6 +48,7 @@ type (
 // compiler is the state of reading one file.
 type compiler struct {
 	*formula.Builder
+	input   *format.Input
 	options format.Options
 	model   format.Model
 
@@ -89,7 +90,7 @@ func read(in *format.Input, options format.Options) (model *format.Model, err er
 		return nil, &format.Error{File: in.Path, Expected: "a model file of at most 4 MiB", Found: "a longer one", Hint: "put its numbers in a table"}
 	}
 	c := &compiler{
-		Builder: formula.NewBuilder(), options: options, model: format.Model{Graph: &factornode.Graph{}},
+		Builder: formula.NewBuilder(), input: in, options: options, model: format.Model{Graph: &factornode.Graph{}},
 		names: map[string]syntax.Place{}, tables: map[string]*table{}, definitions: map[string]*definition{},
 		plates: map[string]*plate{}, symbols: map[string]*symbol{}, views: map[int32]view{}, remembered: map[any]int32{},
 	}
