@@ -55,8 +55,8 @@ func (d *Domains) Pin(v Var, point []float64) {
 // Narrowed tells whether v has lost part of its space.
 func (d *Domains) Narrowed(v Var) bool { return d.slots != nil && d.slots[v] != 0 }
 
-// Whole tells whether every variable has all of its space.
-func (d *Domains) Whole() bool { return d.slots == nil }
+// Intact tells whether every variable has all of its space.
+func (d *Domains) Intact() bool { return d.slots == nil }
 
 // Size counts the states left to a discrete variable, or the degrees of freedom left to another.
 func (d *Domains) Size(v Var) int {

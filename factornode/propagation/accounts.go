@@ -84,7 +84,7 @@ func (r *region) withRows(output factornode.Output, known *posteriors) factornod
 	}
 	rows.Values = memory.Make[float64](numbers)[:0]
 	for v := factornode.Var(r.copies); int(v) < len(r.Variables); v++ {
-		if r.at == belief.Sum && r.Whole() {
+		if r.at == belief.Sum && r.Intact() {
 			rows.Values = append(rows.Values, known.probabilities[known.starts[v]:]...)
 			break
 		}

@@ -31,10 +31,7 @@ type hand struct {
 }
 
 func (h *hand) add(first, count int32) {
-	if count > 0 {
-		h.factors = append(h.factors, first)
-	}
-	if count > 1 {
+	if h.factors = append(h.factors, first); count > 1 {
 		h.factors = append(h.factors, 1-count)
 	}
 }
@@ -123,38 +120,75 @@ func (c *cut) deal() *Cells {
 	return cells
 }
 
-func (c *cut) dealSome(factors []int32) []hand {
-	hands := make([]hand, c.count())
-	var turns []turn
-	if c.splits {
-		turns = c.firstTurns()
-	}
+// dealer deals factors that ascend.
+type dealer struct {
+	*cut
+	hands []hand
+	// turns is nil unless the cut splits buckets.
+	turns []turn
 	// The factors from first up to end have fallen to the cell held, and are not in its hand yet.
-	var held, first, end int32
-	for batch, some := range c.ByBatch(factors) {
-		for _, f := range some {
-			scope := batch.Of(f)
-			home, _ := c.homeOf(scope)
-			cell := c.owners[c.bucketOf(home)]
-			if turns != nil {
-				cell = turns[c.bucketOf(home)].take(c.starts)
-			}
-			if cell != held || f != end {
-				hands[held].add(first, end-first)
-				held, first = cell, f
-			}
-			end = f + 1
-			for _, v := range scope {
-				if c.owners[c.bucketOf(v)] != cell && c.degrees[v] > 0 {
-					hands[cell].foreign = append(hands[cell].foreign, c.rankOf(v))
-				}
+	held, first, end int32
+}
+
+func (c *cut) dealSome(factors []int32) []hand {
+	d := dealer{cut: c, hands: make([]hand, c.count())}
+	if c.splits {
+		d.turns = c.firstTurns()
+	}
+	var ends ends
+	for batch, some := range c.inChunks(factors) {
+		if d.turns == nil && ends.find(c.line, batch, some) {
+			d.dealEnds(&ends, some)
+		} else {
+			d.dealAny(batch, some)
+		}
+	}
+	d.hold(0, 0)
+	return d.hands
+}
+
+// hold starts a run of factors.
+func (d *dealer) hold(cell, first int32) {
+	if d.end > d.first {
+		d.hands[d.held].add(d.first, d.end-d.first)
+	}
+	d.held, d.first = cell, first
+}
+
+func (d *dealer) dealEnds(ends *ends, factors []int32) {
+	owners, shift, end := d.owners, d.shift&31, d.end
+	homes, others := ends.homes[:len(factors)], ends.others[:len(factors)]
+	for i, f := range factors {
+		cell := owners[homes[i]>>shift]
+		if cell != d.held || f != end {
+			d.end = end
+			d.hold(cell, f)
+		}
+		if end = f + 1; owners[others[i]>>shift] != cell {
+			d.hands[cell].foreign = append(d.hands[cell].foreign, others[i])
+		}
+	}
+	d.end = end
+}
+
+func (d *dealer) dealAny(batch *adjacency.Batch, factors []int32) {
+	for _, f := range factors {
+		scope := batch.Of(f)
+		home, _ := d.homeOf(scope)
+		cell := d.owners[d.bucketOf(home)]
+		if d.turns != nil {
+			cell = d.turns[d.bucketOf(home)].take(d.starts)
+		}
+		if cell != d.held || f != d.end {
+			d.hold(cell, f)
+		}
+		d.end = f + 1
+		for _, v := range scope {
+			if d.owners[d.bucketOf(v)] != cell && d.degrees[v] > 0 {
+				d.hands[cell].foreign = append(d.hands[cell].foreign, d.rankOf(v))
 			}
 		}
 	}
-	if len(factors) > 0 {
-		hands[held].add(first, end-first)
-	}
-	return hands
 }
 
 // turn is the place of a bucket's next factor, and the cell of its last.

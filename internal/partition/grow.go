@@ -1,30 +1,30 @@
 package partition
 
-import "github.com/lent-inference/lent/internal/adjacency"
+import (
+	"slices"
+
+	"github.com/lent-inference/lent/internal/adjacency"
+)
 
 // grow returns the variables as compact regions, one after another, each with
 // the factors of one of count cells. A region grows breadth first from the edge of
 // those before it, and never through a hub, whose neighbours are not near each other.
-// It returns nil for a graph whose regions are all edge, like a random one: no order helps there.
 func (h *homes) grow(count int) []int32 {
-	const leastHub, trialRegion = 16, 4096
 	// queuedIn has 0, the last region (from 1) that queued the variable, or placed.
 	const placed = -1
-	queuedIn, variables := make([]int32, len(h.Sizes)), 0
+	queuedIn := make([]int32, len(h.Sizes))
 	for v, size := range h.Sizes {
 		if size == 0 {
 			queuedIn[v] = placed
-		} else {
-			variables++
 		}
 	}
-	hub, factorsOf := leastHub+4*h.edges/max(variables, 1), h.Holders()
-	order := make([]int32, 0, variables)
+	factorsOf := h.Holders()
+	order := make([]int32, 0, h.variables)
 	// spread marks the factors whose variables are all queued or among the seeds.
 	spread := adjacency.NewBits(int(h.Factors[len(h.Factors)-1]))
 	var queue, seeds []int32
 	region, done, unseen := int32(1), 0, int32(0)
-	for len(order) < variables {
+	for len(order) < h.variables {
 		var v int32
 		switch {
 		case len(queue) > 0:
@@ -43,7 +43,7 @@ func (h *homes) grow(count int) []int32 {
 			if home, _ := h.homeOf(scope); home == v {
 				done++
 			}
-			if spread.Has(f) || int(h.degrees[v]) >= hub {
+			if spread.Has(f) || h.isHub(v) {
 				continue
 			}
 			spread.Add(f)
@@ -53,12 +53,64 @@ func (h *homes) grow(count int) []int32 {
 				}
 			}
 		}
-		if region == 1 && (len(order) == trialRegion && len(queue) > trialRegion || len(order) == trialRegion/32 && len(queue) > trialRegion/4) {
-			return nil
-		}
 		if done*count >= len(h.Factors)*int(region) {
 			region, seeds, queue = region+1, append(seeds, queue...), queue[:0]
 		}
 	}
 	return order
+}
+
+func (h *homes) isHub(v int32) bool {
+	const leastHub = 16
+	return (int(h.degrees[v])-leastHub)*h.variables >= 4*h.edges
+}
+
+// shapeless tells whether regions are all edge, as in a random graph, so that no order helps. It grows a few
+// of them, with a pass over the factors for each step, for as long as they nearly double.
+func (l *line) shapeless() bool {
+	const seeds, large, leastGrowth = 4, 1024, 1.9
+	ball, rim := adjacency.NewBits(len(l.Sizes)), adjacency.NewBits(len(l.Sizes))
+	found := make([][]int32, l.tiles())
+	for seed := range seeds {
+		f := l.Factors[(2*seed+1)*len(l.Factors)/(2*seeds)]
+		found[0] = append(found[0], l.BatchOf(f).Of(f)...)
+	}
+	for size := 0; ; {
+		before := size
+		clear(rim)
+		for _, v := range slices.Concat(found...) {
+			if l.degrees[v] > 0 && !ball.Has(v) {
+				ball.Add(v)
+				if size++; !l.isHub(v) {
+					rim.Add(v)
+				}
+			}
+		}
+		if float64(size) <= leastGrowth*float64(before) {
+			return false
+		}
+		if size >= seeds*large {
+			return true
+		}
+		l.inTiles(len(found), func(tile int, factors []int32) { found[tile] = l.around(rim, factors, found[tile][:0]) })
+	}
+}
+
+// around appends the variables of those factors that touch a set.
+func (l *line) around(set adjacency.Bits, factors, dst []int32) []int32 {
+	for batch, some := range l.ByBatch(factors) {
+		if batch.Starts == nil && batch.Arity < 2 {
+			continue
+		}
+		for _, f := range some {
+			scope := batch.Of(f)
+			for _, v := range scope {
+				if set.Has(v) {
+					dst = append(dst, scope...)
+					break
+				}
+			}
+		}
+	}
+	return dst
 }

@@ -1,10 +1,12 @@
 package partition
 
 import (
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
 
+	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/memory"
 )
 
@@ -12,7 +14,8 @@ import (
 type homes struct {
 	Graph
 	degrees []uint16
-	edges   int
+	// edges and variables count those that take part.
+	edges, variables int
 	// nowhere follows the graph's variables, and is the home of a factor without one.
 	nowhere int32
 	// workOf has the work of a factor by its number of variables, if they all have one size.
@@ -22,8 +25,14 @@ type homes struct {
 func newHomes(g Graph) *homes {
 	h := &homes{Graph: g, nowhere: int32(len(g.Sizes))}
 	h.degrees, h.edges = g.Degrees()
-	some := slices.IndexFunc(g.Sizes, func(size int32) bool { return size > 0 })
-	if some >= 0 && !slices.ContainsFunc(g.Sizes, func(size int32) bool { return size > 0 && size != g.Sizes[some] }) {
+	some, alike := 0, true
+	for v, size := range g.Sizes {
+		if size > 0 {
+			alike = alike && (h.variables == 0 || size == g.Sizes[some])
+			some, h.variables = v, h.variables+1
+		}
+	}
+	if h.variables > 0 && alike {
 		const usualArities = 8
 		for arity := range usualArities {
 			h.workOf = append(h.workOf, g.Work(slices.Repeat([]int32{int32(some)}, arity)))
@@ -118,10 +127,62 @@ func (h *homes) lineUp(order []int32, exact bool) *line {
 	return l
 }
 
+// inChunk is few enough factors that a clamp seldom takes them off the quick way.
+const inChunk = 64
+
+// inChunks is ByBatch for at most inChunk factors at a time.
+func (l *line) inChunks(factors []int32) iter.Seq2[*adjacency.Batch, []int32] {
+	return func(yield func(*adjacency.Batch, []int32) bool) {
+		for batch, some := range l.ByBatch(factors) {
+			for chunk := range slices.Chunk(some, inChunk) {
+				if !yield(batch, chunk) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ends has the ranks of the home of some factors, and of their other variable, or again of the home.
+type ends struct{ homes, others [inChunk]int32 }
+
+// find is the quick way, for factors over one or two variables that all take part. It returns false for any others.
+func (e *ends) find(l *line, batch *adjacency.Batch, factors []int32) bool {
+	if batch.Starts != nil || batch.Arity < 1 || batch.Arity > 2 {
+		return false
+	}
+	items, degrees, arity, least := batch.Items, l.degrees, batch.Arity, uint16(1)
+	homes, others := e.homes[:len(factors)], e.others[:len(factors)]
+	for i, f := range factors {
+		at := int(f-batch.First) * arity
+		home, other := items[at], items[at+arity-1]
+		ofHome, ofOther := degrees[home], degrees[other]
+		// A swap by mask, since a branch would be mispredicted in half of an irregular graph.
+		swap := (home ^ other) & ((int32(ofOther) - int32(ofHome)) >> 31)
+		homes[i], others[i], least = home^swap, other^swap, min(least, ofHome, ofOther)
+	}
+	for i := 0; l.ranks != nil && i < len(homes); i++ {
+		homes[i], others[i] = l.ranks[homes[i]], l.ranks[others[i]]
+	}
+	return least > 0
+}
+
 func (l *line) weigh(factors []int32) []bucket {
 	buckets := make([]bucket, l.bucketOf(l.nowhere)+1)
 	var freed []int32
-	for batch, some := range l.ByBatch(factors) {
+	var ends ends
+	for batch, some := range l.inChunks(factors) {
+		if l.workOf != nil && ends.find(l, batch, some) {
+			for i := 0; i < len(some); {
+				first, index := i, ends.homes[i]>>(l.shift&31)
+				for i++; i < len(some) && ends.homes[i]>>(l.shift&31) == index; {
+					i++
+				}
+				buckets[index].guests += int32(i - first)
+				buckets[index].work += float64(i-first) * l.workOf[batch.Arity]
+			}
+			continue
+		}
 		for _, f := range some {
 			scope := batch.Of(f)
 			home, free := l.homeOf(scope)

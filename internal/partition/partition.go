@@ -163,11 +163,10 @@ func (c *cut) copying() float64 {
 // orGrown returns the like cut of grown regions if that is clearly better, since the graph's
 // own order is kinder to the cache. It also tells whether the graph has no such regions.
 func (c *cut) orGrown(alike func(*line) *cut) (best *cut, shapeless bool) {
-	order := c.grow(c.count())
-	if order == nil {
+	if c.shapeless() {
 		return c, true
 	}
-	if grown := alike(c.lineUp(order, c.exact)); grown.copying() < c.copying()*3/4 {
+	if grown := alike(c.lineUp(c.grow(c.count()), c.exact)); grown.copying() < c.copying()*3/4 {
 		return grown, false
 	}
 	return c, false

@@ -176,3 +176,24 @@ func TestALatticeIsDealtInRuns(t *testing.T) {
 		t.Errorf("a cut of %d factors holds %d numbers for them", len(g.Factors), held)
 	}
 }
+
+func TestOnlyAGraphWithoutNeighbourhoodsIsShapeless(t *testing.T) {
+	const side = 32
+	random := rand.New(rand.NewPCG(6, 6))
+	names := random.Perm(side * side * side)
+	var cube, tangle [][2]int
+	for v := range names {
+		for _, step := range []int{1, side, side * side} {
+			if v/step%side > 0 {
+				cube = append(cube, [2]int{names[v], names[v-step]})
+			}
+			tangle = append(tangle, [2]int{v, (v + 1 + random.IntN(len(names)-1)) % len(names)})
+		}
+	}
+	shapeless := func(pairs [][2]int) bool {
+		return newHomes(graphOf(len(names), pairs, 0)).lineUp(nil, false).shapeless()
+	}
+	if shapeless(cube) || !shapeless(tangle) {
+		t.Errorf("a cube: %v, a random graph: %v", shapeless(cube), shapeless(tangle))
+	}
+}

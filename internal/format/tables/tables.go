@@ -83,8 +83,7 @@ func (a *adder) addDense(first, end int) error {
 	for i := range end - first {
 		dense.Starts[i+1] = dense.Starts[i] + a.domains.Entries(a.scopes.Of(first+i))
 	}
-	room := a.source.Room(dense.Starts[end-first])
-	filer := NewFiler(room)
+	room, filer := a.source.Room(dense.Starts[end-first]), NewFiler(dense.Starts[end-first])
 	if filer != nil {
 		room = inFiling
 	}
