@@ -97,9 +97,12 @@ func (n *nodes) stop() (bytes float64) {
 	return bytes
 }
 
-func (n *nodes) submit(args ...string) (finished, error) {
+func (n *nodes) submit(args ...string) (finished, error) { return n.control("submit", args...) }
+
+// control runs a command of lent-ctl on the cluster.
+func (n *nodes) control(command string, args ...string) (finished, error) {
 	return n.execute(nil, slices.Concat([]string{
-		n.lent, "submit", "--server", strings.Join(n.addresses, ","), "--credentials", cluster.CredentialsFile(n.dir, transport.Client),
+		n.lent, command, "--server", strings.Join(n.addresses, ","), "--credentials", cluster.CredentialsFile(n.dir, transport.Client),
 	}, args)...)
 }
 

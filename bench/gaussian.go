@@ -149,6 +149,12 @@ func (b *bench) timeG2o(command []string, whole bool) (measurement, error) {
 	})
 }
 
+// lattice returns the files of a precision matrix of that shape, and of its right-hand side.
+func (b *bench) lattice(shape string) (precision, rhs string, err error) {
+	prefix, err := b.generated(shape, "make_gmrf.py", shape, output)
+	return prefix + ".precision.mtx", prefix + ".rhs.mtx", err
+}
+
 func latticeRows(b *bench) ([]row, error) {
 	var rows []row
 	for _, lattice := range []struct {
@@ -157,8 +163,7 @@ func latticeRows(b *bench) ([]row, error) {
 	}{{"1000x1000", 2.0}, {"50x50x50", 1.7}} {
 		prepare := func(task string) func() ([]contender, error) {
 			return func() ([]contender, error) {
-				prefix, err := b.generated(lattice.shape, "make_gmrf.py", lattice.shape, output)
-				precision, rhs := prefix+".precision.mtx", prefix+".rhs.mtx"
+				precision, rhs, err := b.lattice(lattice.shape)
 				contenders := []contender{b.timed(converged, precision, "--data", "rhs="+rhs, "--task", task)}
 				if task == "map" {
 					contenders = append(contenders, b.cholmod(precision, rhs))

@@ -150,10 +150,10 @@ func onResult(command string) func(*bench, job, float64) contender {
 	}
 }
 
-// liveChange times one observation of a live job, until it has settled.
+// liveChange times an observation of a live job, until it has settled.
 func liveChange(b *bench, j job, _ float64) contender {
 	return b.onNodes(2, func(n *nodes) (measurement, error) {
-		m, err := n.observeTime(j.Model)
+		m, err := n.observeTime([]string{j.Model}, 10, 100)
 		m.run = &split{Whole: m.value}
 		return m, err
 	})
