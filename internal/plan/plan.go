@@ -60,6 +60,9 @@ func build(g *factornode.Graph, options factornode.Options, runner factornode.Ru
 	if err := checkGrain(len(whole.Factors), options.Grain); err != nil {
 		return nil, err
 	}
+	if dropHopelessStates(whole, options) {
+		whole = view.Whole()
+	}
 	plan = &Plan{Factors: len(whole.Factors) - g.Probes(), Known: known(view, options.Temperature)}
 	if gradient.Needed(g) {
 		stage, err := gradient.Plan(whole, options)
