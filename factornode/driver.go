@@ -39,7 +39,8 @@ type Command struct {
 	// Op and Values mean what the method says.
 	Op     int32
 	Values []float64
-	// First and Count give the cells that take part. A method leaves them to its Program.
+	// First and Count give the cells that take part, which count their peers from First. A method
+	// counts within its stage, and leaves them at 0 for all of it.
 	First, Count CellID
 	// Only, unless it is nil, leaves all but these out, and the round has their reports alone. They ascend, and count from First.
 	Only []CellID

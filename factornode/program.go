@@ -1,6 +1,7 @@
 package factornode
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lent-inference/lent/factornode/codec"
@@ -93,7 +94,7 @@ func (s *sequence) Next(reports [][]float64, asked Requests) (Command, bool, err
 		}
 		command, more, err := stage.driver.Next(reports, asked)
 		if more || err != nil {
-			command.First, command.Count = stage.first, stage.count
+			command.First, command.Count = stage.first+command.First, cmp.Or(command.Count, stage.count)
 			return command, more, err
 		}
 		reports = nil

@@ -35,9 +35,9 @@ func (*compensation) Kind() string { return "compensation" }
 
 func (c *compensation) equalities() *equalities { return c.solo.Region().(*equalities) }
 
-func (c *compensation) next(asked factornode.Requests) ([]float64, bool, error) {
+func (c *compensation) next(asked factornode.Requests) (run, bool, error) {
 	more, err := c.solo.Advance(factornode.Requests{Stop: asked.Stop && c.runs > 0})
-	return slices.Clone(c.equalities().biases), more, err
+	return run{slots: slices.Clone(c.equalities().biases)}, more, err
 }
 
 // shares makes the blend a mean that favours the later runs. It is the answer if they never settle.

@@ -21,23 +21,33 @@ func Condition(p Problem) (stage factornode.Stage, fits bool, err error) {
 	if conditioned == nil {
 		return stage, false, nil
 	}
+	_, sizes := p.Structure()
+	r := p.without(conditioned, p.Order)
+	plan := &enumeration{
+		at: p.Options.Temperature, fixing: r.fixing, sizes: factornode.Pick(sizes, 1, conditioned),
+		named: factornode.Pick(p.Variables, 1, conditioned), runs: int64(runs), logMass: math.Inf(-1),
+	}
+	stage, err = p.stage(plan, runs, r)
+	stage.Why = fmt.Sprintf("a junction tree fits the memory once %d of its variables are fixed: it has width %d, and is solved for each of their %.0f joint states",
+		len(conditioned), r.size.Width, runs)
+	return stage, true, err
+}
+
+// without returns the reduction that lacks the conditioned variables, and eliminates the others as an order has them.
+func (p *Problem) without(conditioned, variables []int32) *reduction {
 	scopes, sizes := p.Structure()
-	r, cloneOf := &reduction{conditioned: conditioned}, make([]int32, len(sizes))
-	for _, v := range p.Order {
-		if cloneOf[v] = gone; !slices.Contains(conditioned, v) {
+	r, cloneOf := &reduction{fixing: fixing{conditioned: conditioned}}, make([]int32, len(sizes))
+	for _, v := range conditioned {
+		cloneOf[v] = gone
+	}
+	for _, v := range variables {
+		if cloneOf[v] != gone {
 			cloneOf[v], r.origins = int32(len(r.origins)), append(r.origins, v)
 		}
 	}
 	r.cloneOn = factornode.Pick(cloneOf, 1, scopes.Items)
-	r.measure(&p)
-	plan := &enumeration{
-		at: p.Options.Temperature, conditioned: conditioned, sizes: factornode.Pick(sizes, 1, conditioned), origins: r.origins,
-		named: factornode.Pick(p.Variables, 1, conditioned), runs: int64(runs), logMass: math.Inf(-1),
-	}
-	stage, err = p.stage(r, nil, plan, runs)
-	stage.Why = fmt.Sprintf("a junction tree fits the memory once %d of its variables are fixed: it has width %d, and is solved for each of their %.0f joint states",
-		len(conditioned), r.size.Width, runs)
-	return stage, true, err
+	r.measure(p)
+	return r
 }
 
 // chooseCutset fixes, one at a time, the variable that frees the most memory for the runs that it costs.
@@ -73,11 +83,12 @@ func (p *Problem) chooseCutset() (conditioned []int32, runs float64) {
 
 // enumeration runs through the joint states of the conditioned variables.
 type enumeration struct {
-	at                          belief.Temperature
-	conditioned, sizes, origins []int32
-	named                       []factornode.Var
-	runs, done                  int64
-	stopped                     bool
+	at belief.Temperature
+	fixing
+	sizes      []int32
+	named      []factornode.Var
+	runs, done int64
+	stopped    bool
 	// logMass pools those of the runs so far, and best is their best assignment.
 	logMass float64
 	best    []float64
@@ -93,12 +104,12 @@ func (e *enumeration) states() []float64 {
 	return states
 }
 
-func (e *enumeration) next(asked factornode.Requests) ([]float64, bool, error) {
+func (e *enumeration) next(asked factornode.Requests) (run, bool, error) {
 	if e.done == e.runs && math.IsInf(e.logMass, -1) {
-		return nil, false, impossible(e.named)
+		return run{}, false, impossible(e.named)
 	}
 	e.stopped = asked.Stop && e.done > 0 && e.done < e.runs
-	return e.states(), e.done < e.runs && !e.stopped, nil
+	return run{slots: e.states()}, e.done < e.runs && !e.stopped, nil
 }
 
 func (e *enumeration) shares(logMass float64) (keep, take float64) {
@@ -109,9 +120,7 @@ func (e *enumeration) shares(logMass float64) (keep, take float64) {
 func (e *enumeration) observe(logMass float64, found []float64) error {
 	if e.at == belief.Max && logMass > e.logMass {
 		e.best = make([]float64, len(e.origins)+len(e.conditioned))
-		for clone, v := range e.origins {
-			e.best[v] = found[clone]
-		}
+		e.assign(e.best, found)
 		for i, state := range e.states() {
 			e.best[e.conditioned[i]] = state
 		}
@@ -141,7 +150,8 @@ func (e *enumeration) status() factornode.Status {
 
 func (e *enumeration) Code(c *codec.Codec) {
 	codec.Number(c, &e.at)
-	codec.Numbers(c, &e.conditioned, &e.sizes, &e.origins)
+	e.fixing.Code(c)
+	codec.Numbers(c, &e.sizes)
 	codec.Numbers(c, &e.named)
 	codec.Number(c, &e.runs, &e.done)
 	c.Bool(&e.stopped)

@@ -17,12 +17,14 @@ func init() { strategies.Register(func() strategy { return &consensus{} }) }
 // consensus looks for the best assignment by dual decomposition. The biases of
 // a variable's clones add up to zero, so a run's value bounds the best from above,
 // and if the clones agree it is the value of an assignment. Subgradient steps
-// lower the bound. Now and then a dive pins clones down until they all agree.
+// lower the bound. Now and then a dive pins clones down until they all agree,
+// and an assignment that beats the best so far is polished.
 type consensus struct {
 	splits
 	origins   []int32
 	tolerance float64
 	limit     int64
+	polisher  polisher
 
 	runs   int64
 	reason string
@@ -40,9 +42,9 @@ type consensus struct {
 	best []float64
 }
 
-func newConsensus(s splits, origins []int32, options factornode.Options, runs float64) *consensus {
+func newConsensus(s splits, origins []int32, polisher polisher, options factornode.Options, runs float64) *consensus {
 	c := &consensus{
-		splits: s, origins: origins, tolerance: options.Tolerance, limit: options.Sweeps, stride: 1, upper: math.MaxFloat64, lower: math.Inf(-1),
+		splits: s, origins: origins, polisher: polisher, tolerance: options.Tolerance, limit: options.Sweeps, stride: 1, upper: math.MaxFloat64, lower: math.Inf(-1),
 		biases: make([]float64, s.slots()), direction: make([]float64, s.slots()), votes: make([]float64, s.slots()), steps: stepsToDive - 1,
 	}
 	if c.limit == 0 {
@@ -60,28 +62,36 @@ func (c *consensus) proven() bool {
 	return c.tolerance > 0 && c.upper-c.lower <= max(c.tolerance, 1e-12*math.Abs(c.upper))
 }
 
-func (c *consensus) next(asked factornode.Requests) ([]float64, bool, error) {
+func (c *consensus) next(asked factornode.Requests) (run, bool, error) {
 	const shortestStride = 1e-3
 	switch {
 	case c.proven():
 		c.reason = "no assignment can be better by more than the tolerance"
 	case asked.Stop && c.runs > 0:
 		c.reason = "stopped on request"
+	case c.polisher.busy():
+		return c.polisher.next(), true, nil
 	case c.runs >= c.limit:
 		c.reason = fmt.Sprintf("reached the limit of %d sweeps", c.limit)
 	case c.pinned != nil:
-		return slices.Clone(c.pinned), true, nil
+		return run{slots: slices.Clone(c.pinned)}, true, nil
 	case c.stride < shortestStride && c.tolerance > 0:
 		c.reason = "the bound on the best value has stopped falling"
 	default:
-		return slices.Clone(c.biases), true, nil
+		return run{slots: slices.Clone(c.biases)}, true, nil
 	}
-	return nil, false, nil
+	return run{}, false, nil
 }
 
 func (*consensus) shares(float64) (keep, take float64) { return 0, 1 }
 
 func (c *consensus) observe(value float64, states []float64) error {
+	if c.polisher.busy() {
+		if c.polisher.observe(value, states); c.polisher.value > c.lower {
+			c.lower, c.best = c.polisher.value, slices.Clone(c.polisher.assignment)
+		}
+		return nil
+	}
 	c.runs++
 	diving := c.pinned != nil
 	if states == nil && !diving {
@@ -107,10 +117,15 @@ func (c *consensus) observe(value float64, states []float64) error {
 		for clone, v := range c.origins {
 			c.best[v] = states[clone]
 		}
+		// Polishing often makes an assignment of a mere guess, long before a dive does.
+		if c.runs == 1 {
+			c.polisher.start(c.best, math.Inf(-1))
+		}
 	}
 	switch {
 	case len(disputed) == 0:
 		c.lower, c.pinned = value, nil
+		c.polisher.start(c.best, value)
 	case diving:
 		c.pin(disputed, states)
 	default:
@@ -217,6 +232,7 @@ func (c *consensus) status() factornode.Status {
 
 func (c *consensus) Code(coder *codec.Codec) {
 	c.splits.Code(coder)
+	c.polisher.Code(coder)
 	codec.Numbers(coder, &c.origins)
 	codec.Number(coder, &c.limit, &c.runs)
 	coder.String(&c.reason)

@@ -8,14 +8,14 @@
 // [Split] gives each of them several clones, and biases the clones until they
 // agree. For posteriors that is propagation on a join graph: the loops within the
 // large regions are exact, and only those through a clone are not. For the best
-// assignment it is dual decomposition, which also bounds how far off it can be.
+// assignment it is dual decomposition, which also bounds how far off it can be. Each
+// assignment that it finds is improved by fixing one cutset after another.
 package cutset
 
 import (
-	"slices"
-
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
+	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/junction"
 	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/kernel"
@@ -36,10 +36,9 @@ const gone = -1
 
 // reduction is the graph that is eliminated. Its variables are called clones, even where there is just one.
 type reduction struct {
-	// cloneOn has the clone on each edge of the part's structure, and origins the variable of each clone.
-	cloneOn, origins []int32
-	// conditioned lists the variables that are gone.
-	conditioned []int32
+	fixing
+	// cloneOn has the clone on each edge of the part's structure, and biasAt the first slot of each clone's bias, if any has one.
+	cloneOn, biasAt []int32
 
 	scopes  adjacency.Lists
 	sizes   []int32
@@ -48,6 +47,18 @@ type reduction struct {
 	// cost is that of one elimination.
 	cost factornode.Cost
 }
+
+// fixing has the variable of each clone, and the variables that are gone.
+type fixing struct{ origins, conditioned []int32 }
+
+// assign puts the states of the clones in an assignment of the variables.
+func (f *fixing) assign(assignment, states []float64) {
+	for clone, v := range f.origins {
+		assignment[v] = states[clone]
+	}
+}
+
+func (f *fixing) Code(c *codec.Codec) { codec.Numbers(c, &f.origins, &f.conditioned) }
 
 // widest is the most variables in a clique that is still measured.
 const widest = 64
@@ -94,9 +105,23 @@ func (r *reduction) clonesOf(variables int) adjacency.Lists {
 	return adjacency.Group(r.origins, variables)
 }
 
-// stage returns the cells that eliminate a reduction, under a driver that follows a strategy for about that many runs.
-// biasAt has the first slot of each clone's bias, or none.
-func (p *Problem) stage(r *reduction, biasAt []int32, plan strategy, runs float64) (factornode.Stage, error) {
+// stage returns the cells that eliminate some reductions, under a driver that follows a strategy for about that many runs.
+func (p *Problem) stage(plan strategy, runs float64, reductions ...*reduction) (factornode.Stage, error) {
+	d := &driver{strategy: plan, byClone: p.Options.Temperature == belief.Max}
+	whole := factornode.Stage{Driver: d}
+	for _, r := range reductions {
+		stage, err := p.eliminate(r, runs/float64(len(reductions)))
+		if err != nil {
+			return whole, err
+		}
+		d.add(stage, len(r.origins))
+		whole.Cells, whole.Costs, whole.Width = append(whole.Cells, stage.Cells...), append(whole.Costs, stage.Costs...), max(whole.Width, stage.Width)
+	}
+	return whole, nil
+}
+
+// eliminate returns the junction tree of a reduction, with the cost of that many runs.
+func (p *Problem) eliminate(r *reduction, runs float64) (factornode.Stage, error) {
 	var g factornode.Graph
 	spaces, scopes := make([]factornode.Space, len(r.sizes)), factornode.Scopes{Starts: r.scopes.Starts}
 	for clone, size := range r.sizes {
@@ -108,7 +133,7 @@ func (p *Problem) stage(r *reduction, biasAt []int32, plan strategy, runs float6
 	if _, err := g.AddVariables(factornode.Family{}, spaces...); err != nil {
 		return factornode.Stage{}, err
 	}
-	if _, err := g.AddFactors(factornode.Names{}, p.tables(r, biasAt), scopes); err != nil {
+	if _, err := g.AddFactors(factornode.Names{}, p.tables(r), scopes); err != nil {
 		return factornode.Stage{}, err
 	}
 	view, err := factornode.NewView(&g)
@@ -136,16 +161,19 @@ func (p *Problem) stage(r *reduction, biasAt []int32, plan strategy, runs float6
 		stage.Cells[i], stage.Costs[i].Work = c, stage.Costs[i].Work*runs
 		stage.Costs[i].Bytes += overhead.Bytes / float64(len(stage.Cells))
 	}
-	stage.Driver = newDriver(stage.Driver, plan, p.Options.Temperature == belief.Max, len(r.origins))
 	return stage, nil
 }
 
 // tables returns the part's factors as the reduction sees them.
-func (p *Problem) tables(r *reduction, biasAt []int32) *tables {
+func (p *Problem) tables(r *reduction) *tables {
 	scopes, sizes := p.Structure()
 	degrees, biased := make([]int32, len(sizes)), make([]bool, len(r.origins))
 	for _, v := range scopes.Items {
 		degrees[v]++
+	}
+	slotOf := make([]int32, len(sizes))
+	for slot, v := range r.conditioned {
+		slotOf[v] = int32(slot)
 	}
 	t := &tables{factors: make([]factor, len(p.Factors))}
 	for i, id := range p.Factors {
@@ -155,9 +183,9 @@ func (p *Problem) tables(r *reduction, biasAt []int32) *tables {
 			v, clone := scopes.Items[edge], r.cloneOn[edge]
 			on := channel{variable: v, size: sizes[v], degree: degrees[v], stateAt: none, biasAt: none}
 			if degrees[v] = 0; clone == gone {
-				on.stateAt = int32(slices.Index(r.conditioned, v))
-			} else if biasAt != nil && !biased[clone] {
-				on.biasAt, biased[clone] = biasAt[clone], true
+				on.stateAt = slotOf[v]
+			} else if r.biasAt != nil && !biased[clone] {
+				on.biasAt, biased[clone] = r.biasAt[clone], true
 			}
 			f.channels = append(f.channels, on)
 		}

@@ -203,3 +203,20 @@ func TestDualDecompositionBoundsItsGap(t *testing.T) {
 		t.Error("no gap was closed")
 	}
 }
+
+func TestPolishingFindsTheBestAssignmentAfterOneRun(t *testing.T) {
+	for seed := range uint64(3) {
+		g := torus(t, seed, 1, 0)
+		want, err := exactly(t, g, belief.Max)
+		jobtest.Must(t, err)
+		o := options(belief.Max, 1e9)
+		// The work allows cliques of about half the variables that the torus needs.
+		o.Sweeps, o.Budget.Work = 1, 400*1.3e6
+		got, err := direct(t, g, cutset.Split, o)
+		if jobtest.Must(t, err); got.Converged {
+			t.Fatalf("seed %d needed no polishing", seed)
+		}
+		best, found := want.Figures[factornode.MapLogValue], got.Figures[factornode.MapLogValue]
+		jobtest.Near(t, "the value of the assignment", 1e-10, []float64{got.value(), -got.Entry.FreeEnergy(), found}, best, best, best)
+	}
+}

@@ -12,8 +12,8 @@ func init() { factornode.Drivers.Register(func() factornode.Driver { return &dri
 // strategy chooses the runs of the elimination, and makes one answer of them.
 type strategy interface {
 	codec.Kinded
-	// next returns the slots of the next run, or false if there is to be none.
-	next(asked factornode.Requests) (slots []float64, more bool, err error)
+	// next returns the next run, or false if there is to be none.
+	next(asked factornode.Requests) (next run, more bool, err error)
 	// shares returns those of the blend so far and of a possible run in the next blend.
 	shares(logMass float64) (keep, take float64)
 	// observe takes a run's result, by slot or by clone. An impossible run has a log mass of -Inf and no result.
@@ -21,6 +21,12 @@ type strategy interface {
 	// answer returns the assignment at T = 0, whether the last run alone is to stand in for the blend, and whether there is an answer.
 	answer() (states []float64, latest, exists bool)
 	status() factornode.Status
+}
+
+// run is one elimination of a reduction. The first reduction gives the answer.
+type run struct {
+	reduction int
+	slots     []float64
 }
 
 var strategies codec.Registry[strategy]
@@ -36,23 +42,34 @@ const (
 	answering
 )
 
-// driver runs a fresh copy of the elimination's driver for each run.
+// driver runs a fresh copy of an elimination's driver for each run.
 type driver struct {
-	fresh    []byte
-	inner    factornode.Driver
-	strategy strategy
-	// found counts the numbers in a run's result.
-	found   int
-	byClone bool
+	eliminations []elimination
+	strategy     strategy
+	byClone      bool
 
-	phase   phase
-	logMass float64
+	// inner drives the current elimination, and found counts the numbers in its result.
+	inner          factornode.Driver
+	current, found int
+	phase          phase
+	logMass        float64
 }
 
-func newDriver(inner factornode.Driver, plan strategy, byClone bool, clones int) *driver {
-	d := &driver{inner: inner, strategy: plan, byClone: byClone, found: clones}
-	d.fresh = codec.Marshal(codec.Func(d.codeInner))
-	return d
+// elimination is the junction tree of one reduction.
+type elimination struct {
+	fresh        []byte
+	first, cells factornode.CellID
+	clones       int
+}
+
+// add takes the junction tree of another reduction, whose cells follow those of the last.
+func (d *driver) add(stage factornode.Stage, clones int) {
+	d.inner = stage.Driver
+	added := elimination{fresh: codec.Marshal(codec.Func(d.codeInner)), cells: factornode.CellID(len(stage.Cells)), clones: clones}
+	for _, earlier := range d.eliminations {
+		added.first += earlier.cells
+	}
+	d.eliminations = append(d.eliminations, added)
 }
 
 func (d *driver) codeInner(c *codec.Codec) { factornode.Drivers.Code(&d.inner, c) }
@@ -62,10 +79,16 @@ func (*driver) Kind() string { return "cutset" }
 func (d *driver) Status() factornode.Status { return d.strategy.status() }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
+	command, more, err := d.decide(reports, asked)
+	command.First, command.Count = d.eliminations[d.current].first, d.eliminations[d.current].cells
+	return command, more, err
+}
+
+func (d *driver) decide(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
 	switch d.phase {
 	case tuning:
 		d.phase = running
-		if err := codec.Unmarshal(d.fresh, codec.Func(d.codeInner)); err != nil {
+		if err := codec.Unmarshal(d.eliminations[d.current].fresh, codec.Func(d.codeInner)); err != nil {
 			return factornode.Command{}, false, err
 		}
 		return d.run(nil, asked)
@@ -108,13 +131,14 @@ func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode
 }
 
 func (d *driver) choose(asked factornode.Requests) (factornode.Command, bool, error) {
-	slots, more, err := d.strategy.next(asked)
+	next, more, err := d.strategy.next(asked)
 	if more || err != nil {
-		if d.phase = tuning; !d.byClone {
-			d.found = len(slots)
+		if d.phase, d.current, d.found = tuning, next.reduction, len(next.slots); d.byClone {
+			d.found = d.eliminations[d.current].clones
 		}
-		return factornode.Command{Op: opTune, Values: slots}, more, err
+		return factornode.Command{Op: opTune, Values: next.slots}, more, err
 	}
+	d.current = 0
 	states, latest, exists := d.strategy.answer()
 	if latest {
 		d.phase = settling
@@ -125,10 +149,14 @@ func (d *driver) choose(asked factornode.Requests) (factornode.Command, bool, er
 }
 
 func (d *driver) Code(c *codec.Codec) {
-	codec.Numbers(c, &d.fresh)
+	codec.Slice(c, &d.eliminations, func(e *elimination, c *codec.Codec) {
+		codec.Numbers(c, &e.fresh)
+		codec.Number(c, &e.first, &e.cells)
+		codec.Number(c, &e.clones)
+	})
 	d.codeInner(c)
 	strategies.Code(&d.strategy, c)
-	codec.Number(c, &d.found)
+	codec.Number(c, &d.current, &d.found)
 	c.Bool(&d.byClone)
 	codec.Number(c, &d.phase)
 	codec.Number(c, &d.logMass)

@@ -28,32 +28,37 @@ func Split(p Problem) (stage factornode.Stage, fits bool, err error) {
 	if len(p.Variables) > mostVariables {
 		return stage, false, nil
 	}
-	r := p.chooseSplits()
+	bytes := p.Options.Budget.Bytes
+	if p.Options.Temperature == belief.Max && bytes > 2*mostNeighbourhoods*p.overhead().Bytes {
+		// The rest is for the neighbourhoods.
+		bytes /= 4
+	}
+	r := p.chooseSplits(bytes)
 	if r == nil {
 		return stage, false, nil
 	}
-	splits, biasAt := newSplits(r, p.Variables)
-	var plan strategy
+	splits := r.numberSlots(p.Variables)
 	runs := p.Options.Budget.Work / r.cost.Work
 	if p.Options.Temperature == belief.Max {
-		plan = newConsensus(splits, r.origins, p.Options, runs)
+		neighbourhoods := p.chooseNeighbourhoods(r.cost)
+		plan := newConsensus(splits, r.origins, newPolisher(neighbourhoods), p.Options, runs)
+		stage, err = p.stage(plan, min(runs, usualRuns*float64(1+len(neighbourhoods))), append([]*reduction{r}, neighbourhoods...)...)
 	} else {
-		plan = newCompensation(splits, p.Options, r.cost.Work)
+		stage, err = p.stage(newCompensation(splits, p.Options, r.cost.Work), min(runs, usualRuns), r)
 	}
-	stage, err = p.stage(r, biasAt, plan, min(runs, usualRuns))
 	stage.Why = fmt.Sprintf("%d of the variables are split into clones, which leaves a junction tree of width %d that is solved until they agree", len(splits.variables), r.size.Width)
 	return stage, true, err
 }
 
 // chooseSplits returns the reduction with the fewest clones that fits, among those of a few orders.
-func (p *Problem) chooseSplits() (best *reduction) {
+func (p *Problem) chooseSplits(bytes float64) (best *reduction) {
 	graph := adjacency.FromScopes(p.Structure())
 	orders := [][]int32{p.Order, order.MinimumDegree(graph), order.Dissection(graph, p.Options.Seed, p.Runner.Parallel)}
 	found := make([]*reduction, len(orders))
 	p.Runner.Parallel(len(orders), func(i int) {
 		sort.Search(mostBits-leastBits+1, func(more int) bool {
 			r := p.miniBuckets(orders[i], float64(leastBits+more))
-			fits := r.cost.Bytes <= p.Options.Budget.Bytes && r.cost.Work*runsInBudget <= p.Options.Budget.Work
+			fits := r.cost.Bytes <= bytes && r.cost.Work*runsInBudget <= p.Options.Budget.Work
 			if fits && (found[i] == nil || len(r.origins) < len(found[i].origins)) {
 				found[i] = r
 			}
@@ -167,20 +172,21 @@ type splits struct {
 	starts []int32
 }
 
-func newSplits(r *reduction, variables []factornode.Var) (s splits, biasAt []int32) {
+// numberSlots gives the clones of each split variable their biases.
+func (r *reduction) numberSlots(variables []factornode.Var) (s splits) {
 	all, slots := r.clonesOf(len(variables)), int32(0)
-	biasAt = slices.Repeat([]int32{none}, len(r.origins))
+	r.biasAt = slices.Repeat([]int32{none}, len(r.origins))
 	for v, variable := range variables {
 		if clones := all.Of(int32(v)); len(clones) > 1 {
 			s.variables, s.starts, s.clones.Items = append(s.variables, variable), append(s.starts, slots), append(s.clones.Items, clones...)
 			s.clones.End()
 			for _, clone := range clones {
-				biasAt[clone], slots = slots, slots+r.sizes[clone]
+				r.biasAt[clone], slots = slots, slots+r.sizes[clone]
 			}
 		}
 	}
 	s.starts = append(s.starts, slots)
-	return s, biasAt
+	return s
 }
 
 func (s *splits) slots() int { return int(s.starts[len(s.variables)]) }
