@@ -63,7 +63,7 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 		host.Post(posted)
 		return factornode.Finish(nil), nil
 	default:
-		return c.inner.Step(audience{Host: host, rehearsal: c.at == belief.Sum}, turn)
+		return c.inner.Step(audience{unheard: unheard{host}, rehearsal: c.at == belief.Sum}, turn)
 	}
 }
 
@@ -74,12 +74,7 @@ func (c *cell) tune() {
 
 func (c *cell) gather(keep, take float64) (pairs []float64) {
 	if c.at == belief.Max {
-		for _, section := range c.inner.Output().Sections {
-			for i := 0; section.Topic == factornode.Values && i < len(section.Keys); i++ {
-				pairs = append(pairs, float64(section.Keys[i]), section.Values[i])
-			}
-		}
-		return pairs
+		return statesOf(c.inner)
 	}
 	var marginal []float64
 	for i, factors := 0, c.factors(); i < len(factors); i++ {
@@ -97,6 +92,16 @@ func (c *cell) gather(keep, take float64) (pairs []float64) {
 			for state, p := range marginal {
 				pairs = append(pairs, float64(int(on.biasAt)+state), p)
 			}
+		}
+	}
+	return pairs
+}
+
+// statesOf returns the assignment that a cell has found, as pairs of a variable and its state.
+func statesOf(cell factornode.Cell) (pairs []float64) {
+	for _, section := range cell.Output().Sections {
+		for i := 0; section.Topic == factornode.Values && i < len(section.Keys); i++ {
+			pairs = append(pairs, float64(section.Keys[i]), section.Values[i])
 		}
 	}
 	return pairs
@@ -175,13 +180,16 @@ func (c *cell) CodeState(coder *codec.Codec) {
 	c.inner.CodeState(coder)
 }
 
-// audience keeps the accounts of a single run from the ledger. The tables keep their posteriors themselves.
+// unheard keeps the accounts of a single run from the ledger.
+type unheard struct{ factornode.Host }
+
+func (unheard) Post(energy.Entry) {}
+
+// audience has nothing to tally: the tables keep their posteriors themselves.
 type audience struct {
-	factornode.Host
+	unheard
 	rehearsal bool
 }
-
-func (audience) Post(energy.Entry) {}
 
 func (audience) Tallies(tiles int) []factornode.Tally { return make([]factornode.Tally, tiles) }
 

@@ -14,6 +14,13 @@ import (
 
 func init() { strategies.Register(func() strategy { return &consensus{} }) }
 
+// The reductions that a consensus runs.
+const (
+	splitGraph = iota
+	wholeGraph
+	firstNeighbourhood
+)
+
 // consensus looks for the best assignment by dual decomposition. The biases of
 // a variable's clones add up to zero, so a run's value bounds the best from above,
 // and if the clones agree it is the value of an assignment. Subgradient steps
@@ -26,8 +33,10 @@ type consensus struct {
 	limit     int64
 	polisher  polisher
 
-	runs   int64
-	reason string
+	// scouted tells that max-product has had its one run, which follows the first of the split graph.
+	scouted bool
+	runs    int64
+	reason  string
 	// direction is that of the last step, and votes has a running mean of the states that each clone chose.
 	biases, direction, votes []float64
 	// pinned is the biases of a dive, with -Inf for the states that it has ruled out. It is nil between dives.
@@ -38,6 +47,9 @@ type consensus struct {
 	steps, idle  int
 	stride       float64
 	upper, lower float64
+	// gap is that between the two at the last dive, and stalls counts the dives in a row before which it hardly shrank.
+	gap    float64
+	stalls int
 	// best is the assignment whose value is lower or, while that is -Inf, a guess.
 	best []float64
 }
@@ -62,8 +74,10 @@ func (c *consensus) proven() bool {
 	return c.tolerance > 0 && c.upper-c.lower <= max(c.tolerance, 1e-12*math.Abs(c.upper))
 }
 
+func (c *consensus) scouting() bool { return c.runs > 0 && !c.scouted }
+
 func (c *consensus) next(asked factornode.Requests) (run, bool, error) {
-	const shortestStride = 1e-3
+	const shortestStride, mostStalls = 1e-3, 3
 	switch {
 	case c.proven():
 		c.reason = "no assignment can be better by more than the tolerance"
@@ -71,14 +85,16 @@ func (c *consensus) next(asked factornode.Requests) (run, bool, error) {
 		c.reason = "stopped on request"
 	case c.polisher.busy():
 		return c.polisher.next(), true, nil
+	case c.scouting():
+		return run{reduction: wholeGraph}, true, nil
 	case c.runs >= c.limit:
 		c.reason = fmt.Sprintf("reached the limit of %d sweeps", c.limit)
 	case c.pinned != nil:
-		return run{slots: slices.Clone(c.pinned)}, true, nil
-	case c.stride < shortestStride && c.tolerance > 0:
+		return run{splitGraph, slices.Clone(c.pinned)}, true, nil
+	case (c.stride < shortestStride || c.stalls >= mostStalls) && c.tolerance > 0:
 		c.reason = "the bound on the best value has stopped falling"
 	default:
-		return run{slots: slices.Clone(c.biases)}, true, nil
+		return run{splitGraph, slices.Clone(c.biases)}, true, nil
 	}
 	return run{}, false, nil
 }
@@ -87,11 +103,27 @@ func (*consensus) shares(float64) (keep, take float64) { return 0, 1 }
 
 func (c *consensus) observe(value float64, states []float64) error {
 	if c.polisher.busy() {
-		if c.polisher.observe(value, states); c.polisher.value > c.lower {
-			c.lower, c.best = c.polisher.value, slices.Clone(c.polisher.assignment)
+		c.polisher.observe(value, states)
+		c.offer(c.polisher.assignment, c.polisher.value)
+		return nil
+	}
+	if c.scouting() {
+		if c.scouted = true; states != nil {
+			c.polisher.start(states, value)
+			c.offer(states, value)
 		}
 		return nil
 	}
+	return c.observeSplit(value, states)
+}
+
+func (c *consensus) offer(assignment []float64, value float64) {
+	if value > c.lower {
+		c.lower, c.best = value, slices.Clone(assignment)
+	}
+}
+
+func (c *consensus) observeSplit(value float64, states []float64) error {
 	c.runs++
 	diving := c.pinned != nil
 	if states == nil && !diving {
@@ -130,13 +162,23 @@ func (c *consensus) observe(value float64, states []float64) error {
 		c.pin(disputed, states)
 	default:
 		if c.steps++; c.steps == stepsToDive {
-			c.steps, c.pinned, c.guided = 0, slices.Clone(c.biases), !c.guided && !math.IsInf(c.lower, -1)
+			c.dive()
 		}
 		if c.step(value, states); c.pinned != nil {
 			c.pin(disputed, states)
 		}
 	}
 	return nil
+}
+
+func (c *consensus) dive() {
+	const hardly = 0.95
+	found := !math.IsInf(c.lower, -1)
+	c.steps, c.pinned, c.guided = 0, slices.Clone(c.biases), !c.guided && found
+	if c.stalls++; !found || c.upper-c.lower < hardly*c.gap {
+		c.stalls = 0
+	}
+	c.gap = c.upper - c.lower
 }
 
 func (c *consensus) bound(value float64) {
@@ -236,8 +278,8 @@ func (c *consensus) Code(coder *codec.Codec) {
 	codec.Numbers(coder, &c.origins)
 	codec.Number(coder, &c.limit, &c.runs)
 	coder.String(&c.reason)
-	coder.Bool(&c.guided)
+	coder.Bool(&c.guided, &c.scouted)
 	codec.Numbers(coder, &c.biases, &c.direction, &c.votes, &c.pinned, &c.best)
-	codec.Number(coder, &c.steps, &c.idle)
-	codec.Number(coder, &c.tolerance, &c.stride, &c.upper, &c.lower)
+	codec.Number(coder, &c.steps, &c.idle, &c.stalls)
+	codec.Number(coder, &c.tolerance, &c.stride, &c.upper, &c.lower, &c.gap)
 }

@@ -40,8 +40,9 @@ type reduction struct {
 	// cloneOn has the clone on each edge of the part's structure, and biasAt the first slot of each clone's bias, if any has one.
 	cloneOn, biasAt []int32
 
-	scopes  adjacency.Lists
-	sizes   []int32
+	scopes adjacency.Lists
+	sizes  []int32
+	// cliques is nil in the one reduction that is not eliminated: the whole graph, for the scout.
 	cliques *order.CliqueTree
 	size    order.TableSize
 	// cost is that of one elimination.
@@ -105,12 +106,12 @@ func (r *reduction) clonesOf(variables int) adjacency.Lists {
 	return adjacency.Group(r.origins, variables)
 }
 
-// stage returns the cells that eliminate some reductions, under a driver that follows a strategy for about that many runs.
+// stage returns the cells that solve some reductions, under a driver that follows a strategy for about that many runs.
 func (p *Problem) stage(plan strategy, runs float64, reductions ...*reduction) (factornode.Stage, error) {
 	d := &driver{strategy: plan, byClone: p.Options.Temperature == belief.Max}
 	whole := factornode.Stage{Driver: d}
 	for _, r := range reductions {
-		stage, err := p.eliminate(r, runs/float64(len(reductions)))
+		stage, err := p.solver(r, runs/float64(len(reductions)))
 		if err != nil {
 			return whole, err
 		}
@@ -120,8 +121,8 @@ func (p *Problem) stage(plan strategy, runs float64, reductions ...*reduction) (
 	return whole, nil
 }
 
-// eliminate returns the junction tree of a reduction, with the cost of that many runs.
-func (p *Problem) eliminate(r *reduction, runs float64) (factornode.Stage, error) {
+// part returns the graph of a reduction.
+func (p *Problem) part(r *reduction) (factornode.Part, error) {
 	var g factornode.Graph
 	spaces, scopes := make([]factornode.Space, len(r.sizes)), factornode.Scopes{Starts: r.scopes.Starts}
 	for clone, size := range r.sizes {
@@ -131,18 +132,30 @@ func (p *Problem) eliminate(r *reduction, runs float64) (factornode.Stage, error
 		scopes.Vars = append(scopes.Vars, factornode.Var(clone))
 	}
 	if _, err := g.AddVariables(factornode.Family{}, spaces...); err != nil {
-		return factornode.Stage{}, err
+		return factornode.Part{}, err
 	}
 	if _, err := g.AddFactors(factornode.Names{}, p.tables(r), scopes); err != nil {
-		return factornode.Stage{}, err
+		return factornode.Part{}, err
 	}
 	view, err := factornode.NewView(&g)
 	if err != nil {
+		return factornode.Part{}, err
+	}
+	return view.Whole(), nil
+}
+
+// solver returns the cells that solve a reduction, with the cost of that many runs.
+func (p *Problem) solver(r *reduction, runs float64) (factornode.Stage, error) {
+	part, err := p.part(r)
+	if err != nil {
 		return factornode.Stage{}, err
+	}
+	if r.cliques == nil {
+		return p.scout(part)
 	}
 	inner := p.Options
 	inner.Accounts = false
-	stage, err := junction.Plan(view.Whole(), r.scopes, r.sizes, r.cliques, inner, p.Runner)
+	stage, err := junction.Plan(part, r.scopes, r.sizes, r.cliques, inner, p.Runner)
 	if err != nil {
 		return stage, err
 	}

@@ -23,7 +23,7 @@ type strategy interface {
 	status() factornode.Status
 }
 
-// run is one elimination of a reduction. The first reduction gives the answer.
+// run is one solution of a reduction. The first reduction gives the answer.
 type run struct {
 	reduction int
 	slots     []float64
@@ -42,34 +42,34 @@ const (
 	answering
 )
 
-// driver runs a fresh copy of an elimination's driver for each run.
+// driver runs a fresh copy of a solver's driver for each run.
 type driver struct {
-	eliminations []elimination
-	strategy     strategy
-	byClone      bool
+	solvers  []solver
+	strategy strategy
+	byClone  bool
 
-	// inner drives the current elimination, and found counts the numbers in its result.
+	// inner drives the current solver, and found counts the numbers in its result.
 	inner          factornode.Driver
 	current, found int
 	phase          phase
 	logMass        float64
 }
 
-// elimination is the junction tree of one reduction.
-type elimination struct {
+// solver is the driver and the cells of one reduction.
+type solver struct {
 	fresh        []byte
 	first, cells factornode.CellID
 	clones       int
 }
 
-// add takes the junction tree of another reduction, whose cells follow those of the last.
+// add takes the solver of another reduction, whose cells follow those of the last.
 func (d *driver) add(stage factornode.Stage, clones int) {
 	d.inner = stage.Driver
-	added := elimination{fresh: codec.Marshal(codec.Func(d.codeInner)), cells: factornode.CellID(len(stage.Cells)), clones: clones}
-	for _, earlier := range d.eliminations {
+	added := solver{fresh: codec.Marshal(codec.Func(d.codeInner)), cells: factornode.CellID(len(stage.Cells)), clones: clones}
+	for _, earlier := range d.solvers {
 		added.first += earlier.cells
 	}
-	d.eliminations = append(d.eliminations, added)
+	d.solvers = append(d.solvers, added)
 }
 
 func (d *driver) codeInner(c *codec.Codec) { factornode.Drivers.Code(&d.inner, c) }
@@ -80,7 +80,7 @@ func (d *driver) Status() factornode.Status { return d.strategy.status() }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
 	command, more, err := d.decide(reports, asked)
-	command.First, command.Count = d.eliminations[d.current].first, d.eliminations[d.current].cells
+	command.First, command.Count = d.solvers[d.current].first, d.solvers[d.current].cells
 	return command, more, err
 }
 
@@ -88,7 +88,7 @@ func (d *driver) decide(reports [][]float64, asked factornode.Requests) (factorn
 	switch d.phase {
 	case tuning:
 		d.phase = running
-		if err := codec.Unmarshal(d.eliminations[d.current].fresh, codec.Func(d.codeInner)); err != nil {
+		if err := codec.Unmarshal(d.solvers[d.current].fresh, codec.Func(d.codeInner)); err != nil {
 			return factornode.Command{}, false, err
 		}
 		return d.run(nil, asked)
@@ -119,7 +119,8 @@ func (d *driver) run(reports [][]float64, asked factornode.Requests) (factornode
 	if more || err != nil {
 		return command, more, err
 	}
-	if d.logMass = -d.inner.Status().Figures[factornode.FreeEnergy]; !(d.logMass > math.Inf(-1)) {
+	freeEnergy, known := d.inner.Status().Figures[factornode.FreeEnergy]
+	if d.logMass = -freeEnergy; !known || !(d.logMass > math.Inf(-1)) {
 		if err := d.strategy.observe(math.Inf(-1), nil); err != nil {
 			return factornode.Command{}, false, err
 		}
@@ -134,7 +135,7 @@ func (d *driver) choose(asked factornode.Requests) (factornode.Command, bool, er
 	next, more, err := d.strategy.next(asked)
 	if more || err != nil {
 		if d.phase, d.current, d.found = tuning, next.reduction, len(next.slots); d.byClone {
-			d.found = d.eliminations[d.current].clones
+			d.found = d.solvers[d.current].clones
 		}
 		return factornode.Command{Op: opTune, Values: next.slots}, more, err
 	}
@@ -149,7 +150,7 @@ func (d *driver) choose(asked factornode.Requests) (factornode.Command, bool, er
 }
 
 func (d *driver) Code(c *codec.Codec) {
-	codec.Slice(c, &d.eliminations, func(e *elimination, c *codec.Codec) {
+	codec.Slice(c, &d.solvers, func(e *solver, c *codec.Codec) {
 		codec.Numbers(c, &e.fresh)
 		codec.Number(c, &e.first, &e.cells)
 		codec.Number(c, &e.clones)

@@ -11,7 +11,6 @@ import (
 // polisher improves an assignment. It holds one cutset after another as the
 // assignment has it, and finds the best states of all other variables.
 type polisher struct {
-	// neighbourhoods are the reductions that follow the first.
 	neighbourhoods []fixing
 
 	assignment []float64
@@ -34,7 +33,7 @@ func (p *polisher) start(assignment []float64, value float64) {
 func (p *polisher) busy() bool { return p.untried > 0 }
 
 func (p *polisher) next() run {
-	return run{reduction: 1 + p.turn, slots: factornode.Pick(p.assignment, 1, p.neighbourhoods[p.turn].conditioned)}
+	return run{reduction: firstNeighbourhood + p.turn, slots: factornode.Pick(p.assignment, 1, p.neighbourhoods[p.turn].conditioned)}
 }
 
 func (p *polisher) observe(value float64, states []float64) {

@@ -42,7 +42,8 @@ func Split(p Problem) (stage factornode.Stage, fits bool, err error) {
 	if p.Options.Temperature == belief.Max {
 		neighbourhoods := p.chooseNeighbourhoods(r.cost)
 		plan := newConsensus(splits, r.origins, newPolisher(neighbourhoods), p.Options, runs)
-		stage, err = p.stage(plan, min(runs, usualRuns*float64(1+len(neighbourhoods))), append([]*reduction{r}, neighbourhoods...)...)
+		reductions := slices.Concat([]*reduction{r, p.whole()}, neighbourhoods)
+		stage, err = p.stage(plan, min(runs, usualRuns*float64(len(reductions))), reductions...)
 	} else {
 		stage, err = p.stage(newCompensation(splits, p.Options, r.cost.Work), min(runs, usualRuns), r)
 	}

@@ -14,7 +14,7 @@ func init() {
 const (
 	// opGather adds up the messages as they are.
 	opGather int32 = iota
-	// opSweep has the damping, and a slot of the history to record in, or noSlot.
+	// opSweep has the damping, a slot of the history to record in or noSlot, and the reinforcement.
 	// With a slot, the report goes on with that slot's inner products.
 	opSweep
 	// opMix has the slot that will be recorded next, and then a weight for each slot.
@@ -93,7 +93,7 @@ func (c *cell) collect(command factornode.Command) {
 	c.reporting, c.relaxation, c.mending = append(c.reporting[:0], 0), relaxation{}, mending{}
 	switch values := command.Values; command.Op {
 	case opSweep:
-		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0]})
+		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0], Reinforcement: values[2]})
 		if slot := int(values[1]); slot != noSlot {
 			c.reporting = c.history.record(c.reporting, slot, c.region.(Accelerable))
 		}

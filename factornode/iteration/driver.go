@@ -54,6 +54,7 @@ type driver struct {
 	watch       watch
 	accelerator accelerator
 	relaxer     relaxer
+	reinforcer  reinforcer
 }
 
 func newDriver(method Method, options factornode.Options, sweep factornode.Cost, messages int) *driver {
@@ -82,6 +83,7 @@ func newDriver(method Method, options factornode.Options, sweep factornode.Cost,
 		d.accelerator = accelerator{depth: a.depthWithin((options.Budget.Bytes-sweep.Bytes)/2, messages), stride: a.Stride}
 		d.relaxer.allowed = options.Async && !method.Lockstep
 		d.relaxer.start()
+		d.reinforcer = newReinforcer(method, d.limit)
 		d.small = a.depthWithin(max(smallHistory, sweep.Bytes/8), messages) == a.Depth
 	}
 	return d
@@ -117,6 +119,8 @@ func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornod
 		d.end(fmt.Sprintf("spent its budget on %d sweeps", d.limit))
 	case asked.Accounts && d.running.Op != opAssess:
 		d.assess(float64(Totals))
+	case d.reinforces():
+		d.order(opSweep, d.reinforcer.damping, noSlot, d.reinforcer.power())
 	case d.relaxer.active:
 		d.order(opRelax, d.relaxer.order(d.damping)...)
 	default:
@@ -148,7 +152,7 @@ func (d *driver) orderSweep() {
 			slot = a.slot
 		}
 	}
-	d.order(opSweep, d.damping, float64(slot))
+	d.order(opSweep, d.damping, float64(slot), 0)
 }
 
 func (d *driver) converge() {
@@ -206,6 +210,10 @@ func sums(reports [][]float64, from int) []float64 {
 
 func (d *driver) swept(step float64, reports [][]float64) {
 	d.status.Sweeps++
+	if d.reinforcer.active() {
+		d.reinforced()
+		return
+	}
 	d.monitor.add(step)
 	a := &d.accelerator
 	if d.settled(d.monitor.remaining(d.accelerator.active)) {
@@ -285,6 +293,7 @@ func (d *driver) drifted(drift float64) {
 	oscillated := d.watch.oscillated(drift) && d.watch.slow()
 	steady := d.watch.marked && !oscillated
 	d.watch.next(true, oscillated)
+	d.reinforcer.oscillated = d.reinforcer.oscillated || oscillated
 	switch {
 	case steady:
 		d.hasten()
@@ -292,7 +301,7 @@ func (d *driver) drifted(drift float64) {
 	case d.autoDamping && d.damping < mostDamping:
 		d.damping = min((1+d.damping)/2, mostDamping)
 		d.monitor.restart()
-	case d.watch.futile >= patience && d.tolerance > 0 && !d.ending:
+	case d.watch.futile >= patience && d.tolerance > 0 && !d.ending && d.reinforcer.sweeps == 0:
 		d.end(fmt.Sprintf("the messages oscillate at a damping of %g", d.damping))
 	}
 }
@@ -303,7 +312,7 @@ func (d *driver) assessed(figures []float64) {
 			d.checkBest()
 			return
 		}
-		d.best, d.kept = figures[0], true
+		d.best, d.kept, d.reinforcer.improvedAt = figures[0], true, d.status.Sweeps
 		// The cells must keep this assessment before any other round changes them.
 		d.queue = append([]factornode.Command{{Op: opKeep}}, d.queue...)
 		d.checkBest()
@@ -340,4 +349,5 @@ func (d *driver) Code(c *codec.Codec) {
 	d.watch.Code(c)
 	d.accelerator.Code(c)
 	d.relaxer.Code(c)
+	d.reinforcer.Code(c)
 }

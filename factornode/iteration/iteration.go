@@ -83,6 +83,8 @@ type Pass struct {
 	// Eager lets a region show each renewed message to the factors that it takes later in
 	// the same pass. That about halves the sweeps, but the course then depends on the cells.
 	Eager bool
+	// Reinforcement is the power of each variable's last belief that joins its prior, under KeepBest.
+	Reinforcement float64
 }
 
 // Detail says how much of an answer to give.
@@ -115,7 +117,7 @@ type Method struct {
 	// Figures names what Assess returns. The summary has their sums over the cells, where finite.
 	Figures []factornode.Figure
 	// KeepBest makes the answer the state with the largest first figure among
-	// those assessed along the way, instead of the last.
+	// those assessed along the way, instead of the last. Messages that do not settle are then reinforced.
 	KeepBest bool
 	// Damping is where automatic damping starts.
 	Damping float64

@@ -399,3 +399,30 @@ func TestEvidenceNarrowsAKindWithItsOwnMessages(t *testing.T) {
 	jobtest.Must(t, clamp.Observe(g, 2, 1))
 	checkTree(t, g, jobtest.Enumerate(g), 0)
 }
+
+func TestReinforcementMakesAGoodAssignmentOfOscillatingMessages(t *testing.T) {
+	const side = 12
+	random := rand.New(rand.NewPCG(4, 4))
+	g := discrete(t, slices.Repeat([]int{2}, side*side)...)
+	for v := range factornode.Var(side * side) {
+		add(t, g, table.NewDense(randomWeights(random, 2, 0.2)), 1, v)
+		for _, u := range []factornode.Var{v - 1, v - side} {
+			if same := randomWeights(random, 1, 2); u >= 0 && (u == v-side || v%side > 0) {
+				add(t, g, &table.Potts{States: 2, Same: same, Differ: []float64{1 / same[0]}}, 2, u, v)
+			}
+		}
+	}
+	value := func(change func(*factornode.Options)) (float64, solved) {
+		got := mustSolve(t, g, func(o *factornode.Options) { o.Temperature = belief.Max; change(o) })
+		near(t, "the reported value", got.Figures[factornode.MapLogValue], jobtest.LogValue(g, got.states()), 1e-9)
+		return got.Figures[factornode.MapLogValue], got
+	}
+	best, _ := value(func(o *factornode.Options) { o.Method = factornode.Exact })
+	plain, _ := value(func(o *factornode.Options) { o.Sweeps, o.Tolerance = 600, 0 })
+	for _, grain := range []int{0, 100} {
+		found, got := value(func(o *factornode.Options) { o.Sweeps, o.Grain = 600, grain })
+		if got.Converged || !strings.Contains(got.Reason, "reinforced") || best-found > (best-plain)/4 {
+			t.Errorf("found %v and ended with %q; the best is %v, and plain sweeps find %v", found, got.Reason, best, plain)
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/iteration"
+	"github.com/lent-inference/lent/internal/kernel"
 	"github.com/lent-inference/lent/internal/memory"
 )
 
@@ -78,6 +79,9 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	copy(products[r.direct:], r.priors.odds[r.direct:])
 	fill(wide, 1)
 	copy(r.sums, r.priors.logs)
+	if pass.Reinforcement > 0 {
+		r.reinforce(w, pass.Reinforcement, products)
+	}
 	odds := r.beliefs.odds
 	if pass.Eager {
 		odds = resized(&w.eager, len(odds))
@@ -96,6 +100,21 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	r.poolOdds(w, products)
 	r.poolWeights(wide)
 	return r.sums[:r.borderEnd]
+}
+
+// reinforce multiplies the prior of each owned variable by a power of its belief.
+func (r *region) reinforce(w *workspace, power float64, products []float64) {
+	kernel.ScaleAdd(r.sums[r.copiesEnd:], r.beliefs.logs[r.copiesEnd:], power)
+	logs, priors := w.column(len(r.places)), resized(&w.eager, len(r.places))
+	kernel.Log(logs, r.beliefs.odds)
+	kernel.Log(priors, products)
+	kernel.ScaleAdd(priors, logs, power)
+	boundedExp(priors, priors, largestPlainPrior)
+	for v, place := range r.places {
+		if place == plain {
+			products[v] = priors[v]
+		}
+	}
 }
 
 // Settle implements iteration.Region.
