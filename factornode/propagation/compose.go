@@ -98,7 +98,7 @@ func compose(view *factornode.View, share iteration.Share, composer *factornode.
 		p.addGroup(group, ids, known.mild[group])
 	}
 
-	const perCell, perBlock, perVariable, perState = 1500, 400, 32, 32
+	const perCell, perBlock, perVariable, perState, perPooled = 1500, 400, 32, 32, 24
 	bytes := perCell
 	for _, b := range p.bins[:len(p.byKey)] {
 		scopes := factornode.Wired(len(b.sizes), memory.Concat(b.scopes)...)
@@ -110,6 +110,10 @@ func compose(view *factornode.View, share iteration.Share, composer *factornode.
 	}
 	for _, space := range r.Spaces {
 		bytes += perVariable + perState*(int(space.Size)-2)
+	}
+	// A cell that is mostly border has hubs too, whose spare slots need scopes of their own.
+	if bytes += perPooled * share.Border; 2*share.Border > len(share.Variables) {
+		bytes += 8 * len(share.Factors)
 	}
 	clear(p.byKey)
 	clear(p.uses)

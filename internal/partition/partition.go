@@ -74,7 +74,7 @@ func even(n int) int { return n + n%2 }
 // fewestCells is for a graph with only poor cuts, where each cell adds copies. One that is worth a
 // cluster still needs enough of them for the nodes to balance: a multiple of six suits most clusters.
 func fewestCells(factors int) int {
-	const inSmall, small, inCell = 4, 3 << 19, 1 << 20
+	const inSmall, small, inCell = 4, 3 << 19, 2 << 20
 	if factors < small {
 		return inSmall
 	}

@@ -231,6 +231,9 @@ func (c *compiler) setKeys(p *plate, ids []int32, ascend bool) {
 		})
 	}
 	p.keyed, p.count, p.indexOfID = true, len(keys), slices.Repeat([]int32{-1}, len(c.texts.all))
+	if p.keys, p.ids = slices.Grow(p.keys, len(keys)), slices.Grow(p.ids, len(keys)); numeric {
+		p.numbers = slices.Grow(p.numbers, len(keys))
+	}
 	for i, key := range keys {
 		if p.keys, p.ids, p.indexOfID[key.id] = append(p.keys, key.text), append(p.ids, key.id), int32(i); numeric {
 			p.numbers = append(p.numbers, key.number)

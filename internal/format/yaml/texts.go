@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // texts numbers the distinct texts of all tables. Ten million keys go through it,
@@ -44,7 +45,7 @@ func (t *texts) id(text []byte) int32 {
 		if composed := norm.NFC.Bytes(text); !bytes.Equal(composed, text) && norm.NFC.IsNormal(composed) {
 			return t.id(composed)
 		}
-		t.all = append(t.all, string(text))
+		t.all = append(roomy(t.all), string(text))
 		*found, found.idPlusOne = wanted, int32(len(t.all))
 	}
 	return found.idPlusOne - 1
@@ -101,7 +102,10 @@ func (t *texts) find(text []byte) (found *bucket, wanted bucket) {
 }
 
 func (t *texts) grow() {
-	t.buckets, t.seed = make([]bucket, max(64, 4*len(t.buckets))), maphash.MakeSeed()
+	// Small tables grow faster, to be filled again less often.
+	const least, large = 64, 1 << 22
+	size := max(least, 2*len(t.buckets), min(4*len(t.buckets), large))
+	t.buckets, t.seed = memory.Make[bucket](size), maphash.MakeSeed()
 	for id, text := range t.all {
 		found, wanted := t.find([]byte(text))
 		*found, found.idPlusOne = wanted, int32(id+1)

@@ -97,7 +97,8 @@ func read(in *format.Input, options format.Options) (model *format.Model, err er
 	defer syntax.Catch(&err)
 	defer c.blameSize()
 	c.compile(syntax.Parse(in.Path, string(text)))
-	return &c.model, nil
+	// A pointer into the compiler would keep all its tables alive.
+	return new(c.model), nil
 }
 
 func (c *compiler) blameSize() {
