@@ -22,7 +22,6 @@ func (f *fleet) audit(ctx context.Context, client *lent.Client, unacknowledged [
 	if err := f.persist(func() (float64, error) { return 0, f.checkCopies(ctx, client) }); err != nil {
 		return err
 	}
-	removed := map[string]bool{}
 	return f.persist(func() (float64, error) {
 		for _, name := range unacknowledged {
 			// It may not exist.
@@ -33,12 +32,10 @@ func (f *fleet) audit(ctx context.Context, client *lent.Client, unacknowledged [
 			if job.State != state.Done {
 				_, _ = client.Cancel(ctx, job.Job)
 			}
-			err, removed[job.Job] = errors.Join(err, client.Remove(ctx, job.Job)), job.Name != liveName
+			err = errors.Join(err, client.Remove(ctx, job.Job))
 		}
-		for blob := range f.copies(func(*machine) bool { return true }) {
-			if number, _, _ := strings.Cut(blob, "/"); removed["job-"+number] {
-				return 0, fmt.Errorf("the blob %s outlives its job", blob)
-			}
+		if left := f.copies(func(*machine) bool { return true }); err == nil && len(left) > 0 {
+			err = fmt.Errorf("blobs outlive their jobs: %v", left)
 		}
 		return 0, err
 	})

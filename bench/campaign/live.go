@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -31,20 +33,57 @@ type liveJob struct {
 
 func observation(variable int) string { return fmt.Sprint(variable, "=1") }
 
+// mostChanges is fewer than the variables of any model.
+const mostChanges = 200
+
+// evidence returns the clamps once some variables have been observed. Every third variable is 0 from
+// the start, and to change one of those makes a node plan the job again.
+func evidence(observed func(variable int) bool) (observations []string) {
+	for variable := range mostChanges {
+		if observed(variable) {
+			observations = append(observations, observation(variable))
+		} else if variable%3 == 2 && variable < 30 {
+			observations = append(observations, fmt.Sprint(variable, "=0"))
+		}
+	}
+	return observations
+}
+
 func newLiveJob(ctx context.Context, client *lent.Client, m model) (*liveJob, error) {
 	m.options.Stay, m.options.Sweeps, m.options.Tolerance = true, 0, lent.DefaultOptions().Tolerance
-	plan, err := m.plan()
+	plan, err := m.plan(evidence(func(int) bool { return false })...)
 	if err == nil {
 		_, err = client.Submit(ctx, plan, lent.SubmitOptions{Name: liveName})
 	}
 	return &liveJob{client: client, model: m}, err
 }
 
-// work makes one change after another, until ctx ends.
-func (l *liveJob) work(ctx context.Context) {
-	const most = 100
-	for changes := 0; changes < most && transport.Sleep(ctx, 2*time.Second) == nil; changes++ {
-		l.change(ctx)
+// work makes one change after another until ctx ends, and now and then fetches the result or pauses the job.
+func (l *liveJob) work(ctx context.Context, random *rand.Rand) {
+	for turn := 0; turn < mostChanges/2 && transport.Sleep(ctx, time.Second) == nil; turn++ {
+		switch random.IntN(8) {
+		case 0:
+			l.fetch(ctx)
+		case 1:
+			// Either may fail. What follows resumes the job too.
+			_, _ = l.client.Pause(ctx, liveName)
+			_, _ = l.client.Resume(ctx, liveName)
+		default:
+			l.change(ctx)
+		}
+	}
+}
+
+// fetch checks that a result, if there is one to be had, has every change that was acknowledged before.
+func (l *liveJob) fetch(ctx context.Context) {
+	l.mu.Lock()
+	acknowledged := slices.Clone(l.acknowledged)
+	l.mu.Unlock()
+	if got, err := l.client.Result(ctx, liveName); err == nil {
+		err = l.compare(context.WithoutCancel(ctx), got.Result, acknowledged)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.violations = errors.Join(l.violations, err)
 	}
 }
 
@@ -76,6 +115,9 @@ func (l *liveJob) settle(ctx context.Context, f *fleet) error {
 		now, err := l.client.Status(ctx, liveName)
 		switch {
 		case err != nil:
+		case now.State == state.Paused:
+			_, err = l.client.Resume(ctx, liveName)
+			err = errors.Join(err, errors.New("it is paused"))
 		case now.State != state.Live:
 			err = fmt.Errorf("it is not live: %+v", now)
 		case !l.acknowledged[last]:
@@ -87,7 +129,7 @@ func (l *liveJob) settle(ctx context.Context, f *fleet) error {
 		return progressOf(now), err
 	})
 	if err == nil {
-		err = errors.Join(l.violations, l.compare(ctx, got.Result))
+		err = errors.Join(l.violations, l.compare(ctx, got.Result, l.acknowledged))
 	}
 	if err != nil {
 		return fmt.Errorf("the live job: %w", err)
@@ -96,16 +138,14 @@ func (l *liveJob) settle(ctx context.Context, f *fleet) error {
 }
 
 // compare checks that every acknowledged change is in the answer, and that this is a fresh run's within the tolerance.
-func (l *liveJob) compare(ctx context.Context, got *lent.Result) error {
-	var observations []string
-	for variable, acknowledged := range l.acknowledged {
-		if got.Probabilities(strconv.Itoa(variable))["1"] == 1 {
-			observations = append(observations, observation(variable))
-		} else if acknowledged {
+func (l *liveJob) compare(ctx context.Context, got *lent.Result, acknowledged []bool) error {
+	observed := func(variable int) bool { return got.Probabilities(strconv.Itoa(variable))["1"] == 1 }
+	for variable, owed := range acknowledged {
+		if owed && !observed(variable) {
 			return fmt.Errorf("it lost the acknowledged change %s", observation(variable))
 		}
 	}
-	plan, err := l.model.plan(observations...)
+	plan, err := l.model.plan(evidence(observed)...)
 	if err != nil {
 		return err
 	}

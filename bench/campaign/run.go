@@ -57,7 +57,7 @@ func run(s settings, logf func(string, ...any)) (t tally, err error) {
 	for user := range uint64(userCount) {
 		w.calls.Go(func() { w.users.work(busy, rand.New(rand.NewPCG(s.seed, 10+user))) })
 	}
-	w.calls.Go(func() { w.live.work(busy) })
+	w.calls.Go(func() { w.live.work(busy, rand.New(rand.NewPCG(s.seed, 9))) })
 	n := &nemesis{fleet: f, random: rand.New(rand.NewPCG(s.seed, 0)), flaky: f.machines[s.seed%founders]}
 	n.drain = func(address lent.Address) { w.drain(ctx, address) }
 	err = n.rage(busy, w, &t, logf)
