@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -241,4 +242,21 @@ func TestABlobThatRottedUnreadIsMadeAgainWhenItsNodeStarts(t *testing.T) {
 	jobtest.Must(t, os.WriteFile(path, bytes.ToUpper(sound), 0o600))
 	c.start(0)
 	jobtest.Eventually(t, "the repair", func() bool { return bytes.Equal(get(os.ReadFile(path)), sound) })
+}
+
+// The campaign's seed 150 found this.
+func TestANodeOutlivesADiskThatFillsAsItIsAdmitted(t *testing.T) {
+	var writes atomic.Int64
+	c := newCluster(t, 1, func(config *Config) {
+		config.Disk = func(file *os.File) error {
+			if strings.HasPrefix(filepath.Base(file.Name()), ".new-") && writes.Add(1) == 2 {
+				return syscall.ENOSPC
+			}
+			return nil
+		}
+	})
+	jobtest.Eventually(t, "the cluster to be written down", func() bool {
+		return bytes.Contains(get(os.ReadFile(c.nodes[0].folder.at(identityFile))), fmt.Appendf(nil, `"Cluster":%q`, c.nodes[0].self.ID))
+	})
+	c.finish(c.submit(short), short)
 }

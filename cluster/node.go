@@ -213,8 +213,12 @@ func (n *Node) recordCluster(ctx context.Context) {
 			return
 		}
 		n.cluster.Store(&v.Cluster)
-		if err := n.folder.write(identity{Node: n.self.ID, Cluster: v.Cluster}); err != nil {
-			n.stop(err)
+		for pause := time.Duration(0); transport.Sleep(ctx, pause) == nil; pause = min(2*pause+tickEvery, time.Minute) {
+			err := n.folder.write(identity{Node: n.self.ID, Cluster: v.Cluster})
+			if err == nil {
+				return
+			}
+			n.log.Warn("the data folder's cluster could not be written down yet", "error", err)
 		}
 	}
 }
