@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"bytes"
 	"testing"
+
+	"github.com/lent-inference/lent/internal/jobtest"
 )
 
 // FuzzOpen checks that only what Seal makes is opened.
@@ -11,7 +13,12 @@ func FuzzOpen(f *testing.F) {
 	f.Add([]byte("lent blob 1\n"))
 	f.Add([]byte("lent blob 01\n\x00\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, sealed []byte) {
-		if payload, err := blobFormat.Open("label", sealed); err == nil && !bytes.Equal(blobFormat.Seal("label", payload), sealed) {
+		var payload []byte
+		var err error
+		if used := jobtest.Allocated(func() { payload, err = blobFormat.Open("label", sealed) }); used > 1<<20+len(sealed) {
+			t.Fatalf("%d bytes took %d of memory", len(sealed), used)
+		}
+		if err == nil && !bytes.Equal(blobFormat.Seal("label", payload), sealed) {
 			t.Fatalf("%q was opened", sealed)
 		}
 	})

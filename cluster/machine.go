@@ -11,6 +11,7 @@ import (
 
 	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
+	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/transport"
 )
 
@@ -81,9 +82,16 @@ func (m *machine) Apply(entry *raft.Log) any {
 	if m.breaks(err) {
 		return applied{err: m.broken}
 	}
+	job, err := m.apply(command)
+	return applied{job: job, err: err}
+}
+
+// apply takes a panic for a refusal, as every node does alike. The entry would else stop them all, at each start.
+func (m *machine) apply(command state.Command) (job *state.Job, err error) {
+	defer factornode.Recover(&err)
 	next, job, err := m.view().Apply(command)
 	m.set(next)
-	return applied{job: job, err: err}
+	return job, err
 }
 
 func (m *machine) breaks(err error) bool {

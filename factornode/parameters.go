@@ -1,6 +1,7 @@
 package factornode
 
 import (
+	"math"
 	"slices"
 
 	"github.com/lent-inference/lent/factornode/codec"
@@ -118,6 +119,18 @@ func (p *Parameter) Code(c *codec.Codec) {
 	codec.Number(c, &p.Power, &p.Pseudocount, &p.Scatter)
 	formula.CodeOptional(c, &p.Statistics)
 	codec.Number(c, &p.First, &p.Spreads)
+}
+
+// CodeParameters codes the parameters of a driver that also stores their coordinates, and so may lay them out as it reads.
+func CodeParameters(c *codec.Codec, parameters *[]Parameter) {
+	codec.Slice(c, parameters, func(p *Parameter, c *codec.Codec) {
+		p.Code(c)
+		numbers := math.Abs(float64(p.Size)) * max(float64(p.Count), 1)
+		if p.Constraint >= Definite {
+			numbers *= math.Abs(float64(p.Size))
+		}
+		c.Rebuilding(numbers)
+	})
 }
 
 // AddParameter adds a parameter whose items are named, and may be started, by

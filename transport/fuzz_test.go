@@ -2,10 +2,10 @@ package transport
 
 import (
 	"bytes"
-	"runtime"
 	"testing"
 
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/jobtest"
 )
 
 // FuzzFrames feeds both ends of a stream with any frames, each of which follows a byte with its length.
@@ -20,18 +20,19 @@ func FuzzFrames(f *testing.F) {
 		var r receiver
 		s.add("subject", make([]byte, 10))
 		left := len(data)
+		budget := 1<<20 + 100*len(data)
 		for len(data) > 0 {
 			size := min(int(data[0]), len(data)-1)
 			if frame, ok := parseFrame(data[1 : 1+size]); ok && frame.kind == ackFrame {
 				s.acknowledge(frame.header)
 				s.due(nil)
 			} else if ok {
-				r.take(frame, func(message []byte) { left -= len(message) })
+				budget -= jobtest.Allocated(func() { r.take(frame, func(message []byte) { left -= len(message) }) })
 			}
 			data = data[1+size:]
 		}
-		if left < 0 || s.charged < 0 {
-			t.Fatalf("%d more bytes came out than went in, and %d are charged", -left, s.charged)
+		if left < 0 || s.charged < 0 || budget < 0 {
+			t.Fatalf("%d more bytes came out than went in, %d are charged, and %d too many were allocated", -left, s.charged, -budget)
 		}
 	})
 }
@@ -50,11 +51,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add([]byte("\x01\x81\xa5Value\x81\xa4Name\xdb\xff\xff\xff\xff"))
 	f.Add(append([]byte("\x01\x81\xa1x"), bytes.Repeat([]byte{0x91}, 1<<20)...))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, _ = unwrap[answer[request]](data)
-		runtime.ReadMemStats(&after)
-		if grown := after.TotalAlloc - before.TotalAlloc; grown > uint64(4<<20+200*len(data)) {
+		if grown := jobtest.Allocated(func() { _, _ = unwrap[answer[request]](data) }); grown > 4<<20+200*len(data) {
 			t.Fatalf("%d bytes took %d of memory", len(data), grown)
 		}
 	})

@@ -93,7 +93,7 @@ func (c Command) manifest() checkpoint.Manifest {
 	return checkpoint.Manifest{Epoch: c.Epoch, Round: c.Round}
 }
 
-// complete tells whether the command has what its Op reads. An entry that made Apply panic would stop every node, at each start.
+// complete tells whether the command has what its Op reads.
 func (c Command) complete() bool {
 	switch c.Op {
 	case Join, Lose, Leave, Close, Drain, Retire:

@@ -115,8 +115,11 @@ func (j *Job) hear(c Command) {
 	case Save:
 		j.save(c)
 	case Finish:
-		j.commit(c)
-		j.end(Done, nil, c.At)
+		// A job that stays settles instead.
+		if !j.Stay {
+			j.commit(c)
+			j.end(Done, nil, c.At)
+		}
 	case Setback:
 		j.setback(c.Fault, c.At)
 	case Stall:
@@ -145,7 +148,7 @@ func (j *Job) save(c Command) {
 func (j *Job) commit(c Command) {
 	j.Manifest, j.Trouble, j.Setbacks = c.manifest(), "", 0
 	j.Secured, j.Taken = c.At, c.Revision
-	if c.AtRest {
+	if c.AtRest && j.Stay {
 		j.rest()
 	}
 	// The checkpoint of a change may be committed after the change has settled.

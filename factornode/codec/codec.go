@@ -33,10 +33,15 @@ type Codec struct {
 	bytes   []byte
 	reading bool
 	err     error
+	// credit is how many more numbers a reader may work out from what it has read.
+	credit float64
 }
 
 // ErrTruncated reports bytes that end before the value does.
 var ErrTruncated = errors.New("the encoded value is cut short")
+
+// ErrMalformed reports bytes whose counts or indices contradict each other.
+var ErrMalformed = errors.New("the encoded value is malformed")
 
 // Marshal returns the bytes of v.
 func Marshal(v Coder) []byte { return Append(nil, v) }
@@ -49,8 +54,16 @@ func Append(dst []byte, v Coder) []byte {
 }
 
 // Unmarshal fills v from all of data, and keeps no reference to data.
-func Unmarshal(data []byte, v Coder) error {
-	c := Codec{bytes: data, reading: true}
+func Unmarshal(data []byte, v Coder) (err error) {
+	// What a type rebuilds from its fields, it may rebuild without checking each index.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", ErrMalformed, cause)
+		}
+	}()
+	// The densest columns have fewer items than this for each byte.
+	const credit, forEachByte = 1 << 16, 16
+	c := Codec{bytes: data, reading: true, credit: credit + forEachByte*float64(len(data))}
 	v.Code(&c)
 	if c.err == nil && len(c.bytes) > 0 {
 		return fmt.Errorf("%d bytes follow the encoded value", len(c.bytes))
@@ -61,6 +74,15 @@ func Unmarshal(data []byte, v Coder) error {
 // Reading tells whether fields are being filled and nothing has failed, for a
 // type that must rebuild what it does not store.
 func (c *Codec) Reading() bool { return c.reading && c.err == nil }
+
+// Rebuilding is Reading for a type that is about to allocate so many numbers by a count that it has read.
+// It stops the read if the size of the whole value does not justify them.
+func (c *Codec) Rebuilding(numbers float64) bool {
+	if c.credit -= numbers; c.reading && !(numbers >= 0 && c.credit >= 0) {
+		c.Fail(ErrMalformed)
+	}
+	return c.Reading()
+}
 
 // Fail stops a read with err, unless it has failed already.
 func (c *Codec) Fail(err error) {

@@ -135,7 +135,7 @@ func (r *Residuals) Code(c *codec.Codec) {
 	r.code(c)
 	codec.Number(c, &r.output)
 	c.Bool(&r.linear, &r.alike)
-	if formula.CodeOptional(c, &r.values, &r.jacobians, &r.normaliser, &r.slopes); c.Reading() && r.slopes == nil {
+	if formula.CodeOptional(c, &r.values, &r.jacobians, &r.normaliser, &r.slopes); c.Reading() && r.slopes == nil && (r.alike || c.Rebuilding(float64(r.count))) {
 		r.Tune(nil)
 	}
 }

@@ -233,7 +233,7 @@ func (d *driver) standardError() float64 {
 }
 
 func (d *driver) Code(c *codec.Codec) {
-	codec.Slice(c, &d.parameters, (*factornode.Parameter).Code)
+	factornode.CodeParameters(c, &d.parameters)
 	if d.training.Code(c); c.Reading() {
 		d.space = newSpace(d.parameters)
 		d.chooseOptimiser()

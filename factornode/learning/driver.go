@@ -316,8 +316,7 @@ func (d *driver) Status() factornode.Status {
 }
 
 func (d *driver) Code(c *codec.Codec) {
-	codec.Slice(c, &d.parameters, (*factornode.Parameter).Code)
-	if c.Reading() {
+	if factornode.CodeParameters(c, &d.parameters); c.Reading() {
 		d.prepare()
 	}
 	for _, m := range []*method{&d.expect, &d.answer} {

@@ -3,12 +3,12 @@ package formattest
 
 import (
 	"errors"
-	"runtime/metrics"
 	"strings"
 	"testing"
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format"
+	"github.com/lent-inference/lent/internal/jobtest"
 )
 
 // Read reads text as a file of that name, and fails the test on an error.
@@ -44,12 +44,7 @@ func Frugal(t testing.TB, text string, read func()) {
 	t.Helper()
 	// That is a few copies of the largest table that a short file may imply.
 	const allowance, forEachByte = 512 << 20, 8 << 10
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(samples)
-	before := samples[0].Value.Uint64()
-	read()
-	metrics.Read(samples)
-	if used := samples[0].Value.Uint64() - before; used > allowance+forEachByte*uint64(len(text)) {
+	if used := jobtest.Allocated(read); used > allowance+forEachByte*len(text) {
 		t.Errorf("%d bytes of text took %d bytes of memory", len(text), used)
 	}
 }
