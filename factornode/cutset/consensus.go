@@ -77,7 +77,7 @@ func (c *consensus) proven() bool {
 func (c *consensus) scouting() bool { return c.runs > 0 && !c.scouted }
 
 func (c *consensus) next(asked factornode.Requests) (run, bool, error) {
-	const shortestStride, mostStalls = 1e-3, 3
+	const shortestStride, mostStalls = 1e-3, 2
 	switch {
 	case c.proven():
 		c.reason = "no assignment can be better by more than the tolerance"
@@ -172,7 +172,7 @@ func (c *consensus) observeSplit(value float64, states []float64) error {
 }
 
 func (c *consensus) dive() {
-	const hardly = 0.95
+	const hardly = 0.8
 	found := !math.IsInf(c.lower, -1)
 	c.steps, c.pinned, c.guided = 0, slices.Clone(c.biases), !c.guided && found
 	if c.stalls++; !found || c.upper-c.lower < hardly*c.gap {
