@@ -65,6 +65,7 @@ func (d *driver) Resume(change *factornode.Change, amended []factornode.CellID) 
 	settled := d.status.Converged && !d.keepBest
 	d.status = factornode.Status{Method: d.status.Method, Notes: d.status.Notes, Residual: unknownError}
 	d.mender, d.ending, d.kept = mender{gain: d.mender.gain}, false, false
+	d.reinforcer = reinforcer{sweeps: d.reinforcer.sweeps, damping: d.reinforcer.damping}
 	if d.relaxer.active = false; !settled {
 		d.sweepAll()
 		return true

@@ -74,7 +74,10 @@ func busiest(degrees []uint16, count int) (variables []int32) {
 
 // planHopeless gives propagation the components that are marked as wide, and plans the others as if they were alone.
 func (p *tablePlanner) planHopeless() (stages []staged, err error) {
-	if p.options.Method == factornode.Exact || p.Graph.Cases() != nil {
+	if p.Graph.Cases() != nil {
+		return nil, p.casesTooWide()
+	}
+	if p.options.Method == factornode.Exact {
 		return nil, p.refusal()
 	}
 	rest, wide := p.split(p.wide)

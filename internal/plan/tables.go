@@ -26,10 +26,7 @@ func planTables(part factornode.Part, options factornode.Options, runner factorn
 	p.findWide()
 	narrow, wide := p.split(p.wide)
 	if !isEmpty(wide) && part.Graph.Cases() != nil {
-		if part.Graph.Learns() {
-			return nil, p.refusal()
-		}
-		return nil, errNoSharedPlan
+		return nil, p.casesTooWide()
 	}
 
 	var stages []staged
@@ -180,6 +177,14 @@ func (p *tablePlanner) eliminate(part factornode.Part) (factornode.Stage, error)
 		p.cliques = order.Cliques(graph, anyOrder, order.Unlimited)
 	}
 	return junction.Plan(part, scopes, sizes, p.cliques, p.options, p.runner)
+}
+
+// casesTooWide has each case planned on its own, unless they are learned from.
+func (p *tablePlanner) casesTooWide() error {
+	if p.Graph.Learns() {
+		return p.refusal()
+	}
+	return errNoSharedPlan
 }
 
 func (p *tablePlanner) refusal() error {
