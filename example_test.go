@@ -63,3 +63,35 @@ func ExampleNewPlan() {
 	// elimination: width 2, 6 cells
 	// P(flat) = 0.022
 }
+
+// Answer many rows of evidence under one plan.
+func ExampleResult_Cases() {
+	model, err := lent.Load("examples/bicycle.bif", lent.LoadOptions{})
+	check(err)
+	check(model.ReadCases("examples/bikes.csv", "bike"))
+	result, err := lent.Run(context.Background(), model, lent.DefaultOptions())
+	check(err)
+	for bike := range result.Cases() {
+		fmt.Printf("%s: P(puncture) = %.3f\n", bike.Name, bike.Probabilities("puncture")["yes"])
+	}
+	// Output:
+	// red: P(puncture) = 0.986
+	// blue: P(puncture) = 0.010
+	// green: P(puncture) = 0.033
+	// tandem: P(puncture) = 0.347
+}
+
+// See what one factor paid. A fair coin that is not observed has as much entropy as energy.
+func ExampleResult_Account() {
+	var g factornode.Graph
+	coin, err := g.AddDiscrete("coin", "heads", "tails")
+	check(err)
+	check(table.Add(&g, "toss", []factornode.Var{coin}, 0.5, 0.5))
+	options := lent.DefaultOptions()
+	options.Accounts = true
+	result, err := lent.Run(context.Background(), lent.NewModel(&g), options)
+	check(err)
+	account, _ := result.Account("toss")
+	fmt.Printf("energy %.4f, entropy %.4f, defects %v\n", account.Energy, account.Entropy, account.Defects)
+	// Output: energy 0.6931, entropy 0.6931, defects map[coin:0]
+}
