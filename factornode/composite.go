@@ -109,8 +109,17 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 // sortByGroup returns the graph's groups that have any of the factors, ascending,
 // and sets ids to the factors group after group. It gives each slot the graph's group.
 func (c *Composer) sortByGroup(factors []FactorID, slots []Slot, ids []FactorID) (sources []int32) {
+	// Factors often take turns between two groups.
+	var last, before struct{ first, count, source int32 }
 	for i, f := range factors {
-		source := int32(c.view.Graph.groupOf(f))
+		if uint32(int32(f)-last.first) >= uint32(last.count) {
+			if last, before = before, last; uint32(int32(f)-last.first) >= uint32(last.count) {
+				last.source = int32(c.view.Graph.groupOf(f))
+				group := &c.view.Graph.groups[last.source]
+				last.first, last.count = int32(group.first), int32(group.Batch.Len())
+			}
+		}
+		source := last.source
 		if c.ends[source] == 0 {
 			sources = append(sources, source)
 		}

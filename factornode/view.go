@@ -159,25 +159,30 @@ func (p Part) Structure() (scopes adjacency.Lists, sizes []int32) {
 	if p.sizes != nil {
 		return p.scopes, p.sizes
 	}
-	index := memory.Make[int32](len(p.Spaces))
+	index, everyVariable := memory.Make[int32](len(p.Spaces)), len(p.Variables) == len(p.Spaces)
 	sizes = memory.Make[int32](len(p.Variables))
 	for i, v := range p.Variables {
-		index[v], sizes[i] = int32(i)+1, int32(p.Size(v))
+		index[v], sizes[i], everyVariable = int32(i)+1, int32(p.Size(v)), everyVariable && int(v) == i
 	}
 	starts, items := memory.Make[int32](len(p.Factors)+1), memory.Make[int32](2 * len(p.Factors))[:0]
-	var group *Group
-	end := FactorID(0)
-	for i, f := range p.Factors {
-		if f >= end {
-			group, _ = p.Graph.Locate(f)
-			end = group.first + FactorID(group.Batch.Len())
-		}
-		for _, v := range group.Scopes.Of(int(f - group.first)) {
-			if index[v] > 0 {
-				items = append(items, index[v]-1)
+	rest := starts[1:]
+	for group, factors := range p.Groups() {
+		ends := rest[:len(factors)]
+		if rest = rest[len(factors):]; everyVariable && len(factors) == group.Batch.Len() && group.Scopes.Starts == nil {
+			for i := range ends {
+				ends[i] = int32(len(items) + (i+1)*group.Scopes.Arity)
 			}
+			items = append(items, adjacency.As[int32](group.Scopes.Vars)...)
+			continue
 		}
-		starts[i+1] = int32(len(items))
+		for i, f := range factors {
+			for _, v := range group.Scopes.Of(int(f - group.first)) {
+				if index[v] > 0 {
+					items = append(items, index[v]-1)
+				}
+			}
+			ends[i] = int32(len(items))
+		}
 	}
 	return adjacency.Lists{Starts: starts, Items: items}, sizes
 }

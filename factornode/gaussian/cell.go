@@ -174,6 +174,7 @@ func (c *cell) down(host factornode.Host, turn factornode.Turn, slice int) error
 		if v.accountant.Roots = c.rooted; c.rooted {
 			algebra = rootInversion{&v}
 		}
+		v.columns, v.ofNumbers = v.accountant.Columns(), v.accountant.Variances(c.Degrees)
 	}
 	if err := c.Down(host, turn, slice, algebra); err != nil {
 		return err

@@ -85,26 +85,28 @@ func (w *walk) eliminate(front anyFront, node int32, shape dense.Shape, first in
 
 func (w *walk) addFactor(slot factornode.Slot) {
 	term := &w.problem.Terms[slot.Group]
-	scope := term.Scope(slot.Index)
-	if term.Scalar {
-		u, v, free := w.scalarRows(scope)
-		switch {
-		case term.Entries != nil:
-			if free {
-				w.front.Add(u, v, term.Entries[slot.Index])
-			}
-			return
-		case free:
-			a := term.Jacobian(slot.Index)
-			if w.front.Add(u, u, a[0]*a[0]); len(a) == 2 {
-				w.front.Add(u, v, a[0]*a[1])
-				w.front.Add(v, v, a[1]*a[1])
-			}
+	if scope := term.Scope(slot.Index); term.Scalar && w.free(scope) {
+		first, last := int(w.placeOf[scope[0]]), int(w.placeOf[scope[len(scope)-1]])
+		if term.Entries != nil {
+			w.front.Add(first, last, term.Entries[slot.Index])
 			return
 		}
-	}
-	if jacobian, places := w.jacobianOf(slot); len(jacobian) > 0 {
-		w.front.AddGram(jacobian, places)
+		switch a := term.Jacobian(slot.Index); len(a) {
+		case 1:
+			w.front.AddDiagonal(first, a[0]*a[0])
+		case 2:
+			w.front.AddPair(first, last, a[0], a[1])
+		default:
+			middle := int(w.placeOf[scope[1]])
+			w.front.AddPair(first, last, a[0], a[2])
+			w.front.AddDiagonal(middle, a[1]*a[1])
+			w.front.Add(first, middle, a[0]*a[1])
+			w.front.Add(middle, last, a[1]*a[2])
+		}
+	} else if term.Entries == nil {
+		if jacobian, places := w.jacobianOf(slot); len(jacobian) > 0 {
+			w.front.AddGram(jacobian, places)
+		}
 	}
 }
 

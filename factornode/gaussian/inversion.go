@@ -1,7 +1,6 @@
 package gaussian
 
 import (
-	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/newton"
 	"github.com/lent-inference/lent/internal/dense"
 )
@@ -12,6 +11,9 @@ type inversion struct {
 	op int32
 	// accountant is nil in a diagnosis.
 	accountant *newton.Accountant
+	// columns and ofNumbers are the accountant's Columns and Variances.
+	columns   [][]float64
+	ofNumbers []float64
 }
 
 // Collect is that of factorisation.
@@ -27,18 +29,14 @@ func (v *inversion) Distribute(node int32) error {
 		v.diagnose(node, shape, first)
 		return nil
 	}
-	factors, pivots := w.Factors(node), w.Cliques.Of(node)[:w.Pivots[node]]
-	for i := len(factors) - 1; i >= 0; i-- {
-		v.accountFor(factors[i])
-	}
+	v.accountForFactors(node)
+	z, pivots := w.front.Inverse(), w.Cliques.Of(node)[:w.Pivots[node]]
 	for i, variable := range pivots {
-		covariance := w.scratch(1)
-		if row := int(w.placeOf[variable]); w.offsets[variable+1] == w.offsets[variable]+1 {
-			covariance[0] = w.front.Covariance(row, row)
-		} else {
-			covariance = v.covariance(rowsOf(w, pivots[i:i+1]))
+		if v.ofNumbers == nil {
+			v.accountant.Variable(variable, v.covariance(rowsOf(w, pivots[i:i+1])), w.Degrees[variable])
+		} else if slot := z.Slot(w.placeOf[variable]); w.offsets[variable] < w.offsets[variable+1] {
+			v.ofNumbers[variable] = z.At(slot, slot)
 		}
-		v.accountant.Variable(variable, covariance, w.Degrees[variable])
 	}
 	return nil
 }
@@ -63,22 +61,29 @@ func (v *inversion) invert(front anyFront, node int32) (shape dense.Shape, first
 	return shape, first
 }
 
-func (v *inversion) accountFor(slot factornode.Slot) {
-	w, term := v.walk, &v.problem.Terms[slot.Group]
-	scope := term.Scope(slot.Index)
-	if term.Scalar {
-		if first, last, free := w.scalarRows(scope); free {
-			covariance := w.scratch(4)
-			if covariance[0] = w.front.Covariance(first, first); first != last {
-				shared := w.front.Covariance(first, last)
-				covariance[1], covariance[2], covariance[3] = shared, shared, w.front.Covariance(last, last)
-			}
-			v.accountant.Factor(slot, covariance[:len(scope)*len(scope)], len(scope))
-			return
+func (v *inversion) accountForFactors(node int32) {
+	w, z, factors := v.walk, v.front.Inverse(), v.Factors(node)
+	for i := len(factors) - 1; i >= 0; i-- {
+		slot := factors[i]
+		scope := w.problem.Terms[slot.Group].Scope(slot.Index)
+		column, n := v.columns[slot.Group], len(scope)
+		if column == nil || !w.free(scope) {
+			places := rowsOf(w, scope)
+			v.accountant.Factor(slot, v.covariance(places), len(places))
+			continue
+		}
+		s, a := column[int(slot.Index)*n*n:][:n*n], z.Slot(w.placeOf[scope[0]])
+		switch s[0] = z.At(a, a); n {
+		case 1:
+		case 2:
+			b := z.Slot(w.placeOf[scope[1]])
+			s[1], s[2], s[3] = z.At(a, b), z.At(a, b), z.At(b, b)
+		default:
+			b, c := z.Slot(w.placeOf[scope[1]]), z.Slot(w.placeOf[scope[2]])
+			s[1], s[2], s[4], s[5], s[8] = z.At(a, b), z.At(a, c), z.At(b, b), z.At(b, c), z.At(c, c)
+			s[3], s[6], s[7] = s[1], s[2], s[5]
 		}
 	}
-	places := rowsOf(w, scope)
-	v.accountant.Factor(slot, v.covariance(places), len(places))
 }
 
 // covariance returns that of some rows of the front in hand, row by row.

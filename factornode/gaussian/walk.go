@@ -96,10 +96,14 @@ func rowsOf[V ~int32](w *walk, variables []V) []int32 {
 	return places
 }
 
-// scalarRows returns the rows of the first and the last channel of a scalar term's factor, if both are free.
-func (w *walk) scalarRows(scope []factornode.Var) (first, last int, free bool) {
-	u, v := scope[0], scope[len(scope)-1]
-	return int(w.placeOf[u]), int(w.placeOf[v]), w.offsets[u] < w.offsets[u+1] && w.offsets[v] < w.offsets[v+1]
+// free tells whether all of some variables have unknowns.
+func (w *walk) free(variables []factornode.Var) bool {
+	for _, v := range variables {
+		if w.offsets[v] == w.offsets[v+1] {
+			return false
+		}
+	}
+	return true
 }
 
 // passRoot tells whether a node is one of the cell's roots, in a pass up.

@@ -23,6 +23,11 @@ type Accountant struct {
 	moments   moments
 	// ofFactors and ofVariables add up entropies until Close.
 	ofFactors, ofVariables entropies
+	// These wait for Close. The columns are in the memory of spare.
+	columns   [][]float64
+	spare     *[]float64
+	variances []float64
+	degrees   []int32
 }
 
 // book is what the accountant keeps for a term.
@@ -147,8 +152,15 @@ func (a *Accountant) load(g, factor int, jacobians bool) {
 	} else {
 		t.evaluate(p.points, nil)
 	}
-	for i := range t.end - t.first {
-		a.books[g].chi2s[i] = squaredNorm(t.residuals[i*t.rows:][:t.rows])
+	chi2s := a.books[g].chi2s[:t.end-t.first]
+	if t.rows == 1 {
+		for i, residual := range t.residuals[:len(chi2s)] {
+			chi2s[i] = residual * residual
+		}
+	} else {
+		for i := range chi2s {
+			chi2s[i] = squaredNorm(t.residuals[i*t.rows:][:t.rows])
+		}
 	}
 	if jacobians && !p.traits.Linear {
 		t.evaluate(p.linearised, t.jacobians)
@@ -209,12 +221,9 @@ func (a *Accountant) Factor(slot factornode.Slot, covariance []float64, n int) {
 		_, jacobian = t.FreeColumns(slot.Index, jacobian)
 	}
 	m, output, gap := &a.moments, a.books[slot.Group].output, 0.0
-	switch {
-	case a.Roots:
+	if a.Roots {
 		gap = m.ofRoot(jacobian, t.rows, covariance, n, t.Scope(slot.Index), a.problem.Offsets)
-	case t.Scalar && n == t.Columns:
-		gap = m.ofScalars(jacobian, covariance)
-	default:
+	} else {
 		gap = m.ofBlocks(jacobian, t.rows, covariance, n, t.Scope(slot.Index), a.problem.Offsets)
 	}
 	if a.Totals.spread += gap; a.books[slot.Group].surrogate != nil {

@@ -11,8 +11,14 @@ func (a *Accountant) attend(g int, factor int32, covariance []float64, n int) {
 	}
 	t := &p.Terms[g]
 	scope := t.Scope(factor)
+	if b.waiting == nil {
+		count := min(t.count, attendedAtOnce)
+		b.waiting, b.posteriors = make([]int32, 0, count), make([]float64, 0, count*(t.signature.Coordinates()+t.Columns*t.Columns))
+	}
 	for _, v := range scope {
-		b.posteriors = append(b.posteriors, p.point(p.points, int(v))...)
+		for _, x := range p.point(p.points, int(v)) {
+			b.posteriors = append(b.posteriors, x) //nolint:staticcheck // A call to copy a number or two takes longer.
+		}
 	}
 	if n == t.Columns {
 		b.posteriors = append(b.posteriors, covariance...)
@@ -50,6 +56,7 @@ func (a *Accountant) flush(b *book) {
 
 // Close ends the accounts, once every factor has been given.
 func (a *Accountant) Close() {
+	a.closeColumns()
 	for g := range a.books {
 		a.flush(&a.books[g])
 	}

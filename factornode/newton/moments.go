@@ -30,19 +30,6 @@ func (m *moments) ofBlocks(jacobian []float64, rows int, covariance []float64, n
 	return gap
 }
 
-// ofScalars is ofBlocks, unrolled for one row on one or two free numbers.
-func (m *moments) ofScalars(a, s []float64) (gap float64) {
-	if len(a) == 1 {
-		gap = a[0] * a[0] * s[0] / 2
-		m.defects = append(m.defects[:0], gap)
-		return gap
-	}
-	x, y := a[0]*s[0]+a[1]*s[1], a[0]*s[1]+a[1]*s[3]
-	gap = atLeast((x*a[0]+y*a[1])/2, 0)
-	m.defects = append(m.defects[:0], atMost(x*x/s[0]/2, gap), atMost(y*y/s[3]/2, gap))
-	return gap
-}
-
 // atLeast is max without its care for signed zeros, which is slow. It turns NaN into the floor.
 func atLeast(x, floor float64) float64 {
 	if x > floor {

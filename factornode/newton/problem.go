@@ -186,7 +186,11 @@ func (p *Problem) Prepare(task Task) {
 	case Retreat:
 		copy(p.points, p.base)
 	case Reset:
-		p.placeStart()
+		for v := range p.composite.Spaces {
+			if !p.composite.Narrowed(factornode.Var(v)) {
+				clear(p.point(p.points, v))
+			}
+		}
 	case Switch, Mark:
 		p.aside = append(p.aside[:0], p.points...)
 	case Venture:

@@ -44,7 +44,7 @@ const (
 	// Venture is Keep for a trial that is worse, and Retreat goes back to the point before it.
 	Venture
 	Retreat
-	// Reset goes back to the given start.
+	// Reset takes a linear problem back to the origin.
 	Reset
 )
 

@@ -22,7 +22,7 @@ type Term struct {
 	// Widths has the columns of each channel in a Jacobian, be its variable free or not, and Columns their sum.
 	Widths  []int
 	Columns int
-	// Scalar tells that each factor is an entry, or one row, on one or two numbers.
+	// Scalar tells that each factor is an entry, or one row, on at most three numbers.
 	Scalar bool
 
 	problem   *Problem
@@ -53,7 +53,7 @@ func (t *Term) open(p *Problem, g int) {
 	t.signature, t.loss = t.kind.Signature(), lossOf(t.kind)
 	rows, columns := t.kind.Rows(), t.signature.Freedoms()
 	t.chunk = min(t.count, 1+chunkNumbers/(1+rows*columns))
-	t.Scalar = rows == 1 && columns == len(t.signature) && (columns == 1 || columns == 2)
+	t.Scalar = rows == 1 && columns == len(t.signature) && columns >= 1 && columns <= mostNumbers
 	t.Widths = make([]int, len(t.signature))
 	t.points = make([]float64, t.chunk*t.signature.Coordinates())
 	t.residuals = make([]float64, t.chunk*rows)

@@ -58,7 +58,19 @@ func (f *Front) Add(i, j int, value float64) {
 }
 
 // AddDiagonal adds a value that is not negative to the diagonal.
-func (f *Front) AddDiagonal(row int, value float64) { f.Add(row, row, value) }
+func (f *Front) AddDiagonal(row int, value float64) {
+	slot := f.slot(row)
+	f.values[rowStart(slot)+side*slot] += value
+}
+
+// AddPair is AddGram for one row with the entries a and b, at the places i and j.
+func (f *Front) AddPair(i, j int, a, b float64) {
+	i, j = f.slot(i), f.slot(j)
+	first, second := rowStart(i), rowStart(j)
+	f.values[first+side*i] += a * a
+	f.values[second+side*j] += b * b
+	f.values[max(first, second)+side*min(i, j)] += a * b
+}
 
 // AddSide adds values to a right-hand side, from the column first on. They are all for pivots, or all for the rest.
 func (f *Front) AddSide(index, first int, values []float64) {

@@ -132,30 +132,41 @@ func addInverse(z, l *tile) {
 // inverseOrder is the number of rows of the square of an inverse.
 func (f *Front) inverseOrder() int { return f.shape.Pivots + f.padding + side*bands(f.shape.Rest) }
 
-// inverseSlot returns where a row of the front is stored in its inverse.
-func (f *Front) inverseSlot(row, order int) int {
-	if row < f.shape.Pivots {
-		return order - 1 - row
-	}
-	return row - f.shape.Pivots
+// Inverse reads single entries of the inverse that Invert worked out, until the front is used again.
+type Inverse struct {
+	values        []float64
+	order, pivots int
 }
 
-// Covariance returns an entry of the inverse that Invert worked out.
+// Inverse returns the reader of the last inverse.
+func (f *Front) Inverse() Inverse { return Inverse{f.values, f.inverseOrder(), f.shape.Pivots} }
+
+// Slot returns what At takes for a row of the front.
+func (z *Inverse) Slot(row int32) int {
+	if int(row) < z.pivots {
+		return z.order - 1 - int(row)
+	}
+	return int(row) - z.pivots
+}
+
+// At returns an entry, given the slots of its row and its column.
+func (z *Inverse) At(i, j int) float64 { return z.values[(i&^3)*z.order+i&3+side*j] }
+
+// Covariance returns one entry of the last inverse.
 func (f *Front) Covariance(i, j int) float64 {
-	order := f.inverseOrder()
-	i, j = f.inverseSlot(i, order), f.inverseSlot(j, order)
-	return f.values[(i&^3)*order+i&3+side*j]
+	z := f.Inverse()
+	return z.At(z.Slot(int32(i)), z.Slot(int32(j)))
 }
 
 // Block fills a square, row by row, with the inverse on the rows at the given places.
 func (f *Front) Block(places []int32, square []float64) {
-	n, order := len(places), f.inverseOrder()
+	n, z := len(places), f.Inverse()
 	f.slots = memory.Resize(f.slots, n)
 	slots, values := f.slots, f.values
 	for i, place := range places {
-		slot := f.inverseSlot(int(place), order)
+		slot := z.Slot(place)
 		slots[i] = side * slot
-		row, target := values[(slot&^3)*order+slot&3:], square[i*n:][:i+1]
+		row, target := values[(slot&^3)*z.order+slot&3:], square[i*n:][:i+1]
 		for j, column := range slots[:i+1] {
 			target[j], square[j*n+i] = row[column], row[column]
 		}
@@ -164,7 +175,7 @@ func (f *Front) Block(places []int32, square []float64) {
 
 // Extract fills a triangle with the inverse on the rows at the given places.
 func (f *Front) Extract(places []int32, triangle []float64) {
-	count, order := bands(len(places)), f.inverseOrder()
+	count, order, z := bands(len(places)), f.inverseOrder(), f.Inverse()
 	triangle = triangle[:bandStart(count)]
 	// The padding reads any row, and is cleared afterwards.
 	f.slots = memory.Resize(f.slots, side*count)
@@ -173,7 +184,7 @@ func (f *Front) Extract(places []int32, triangle []float64) {
 		if place < 0 || int(place) >= f.shape.Pivots+f.shape.Rest {
 			panic("dense: a place is outside its front")
 		}
-		f.slots[i] = f.inverseSlot(int(place), order)
+		f.slots[i] = z.Slot(place)
 	}
 	if f.Parallel == nil || len(triangle) < 2*sharedEntries {
 		f.extractBands(triangle, order, 0, count)

@@ -1,6 +1,8 @@
 package order
 
 import (
+	"slices"
+
 	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/memory"
 )
@@ -8,8 +10,8 @@ import (
 const (
 	// leastBand is the fewest vertices for which the other orderers take a time worth saving.
 	leastBand = 4096
-	// A band has at most widestBand freedoms in a level. Its fronts take about bandPivots each.
-	widestBand, bandPivots = 12, 12
+	// A band has at most widestBand freedoms in a level. Its fronts take about bandPivots each, or chainPivots if each level is one number.
+	widestBand, bandPivots, chainPivots = 12, 12, 8
 	// A band is cut into bandStretches or more that can be eliminated at the same time.
 	bandStretches = 256
 )
@@ -26,15 +28,44 @@ type band struct {
 // bandTree returns the amalgamated tree of a thin graph, in a fraction of the
 // time that any search takes. It returns nil as soon as the graph turns out to be wide.
 func bandTree(g *adjacency.Graph) *CliqueTree {
-	if g.Len() < leastBand {
+	if b := (band{sizes: g.Sizes}); g.Len() >= leastBand && b.search(g) {
+		return b.build()
+	}
+	return nil
+}
+
+// givenBandTree is bandTree for scopes that are thin in the given order of their vertices. It needs no graph.
+func givenBandTree(scopes adjacency.Lists, sizes []int32) *CliqueTree {
+	if len(sizes) < leastBand {
 		return nil
 	}
-	b := band{sizes: g.Sizes, stretch: int32(max(g.Len()/bandStretches, 4*bandPivots))}
-	if !b.search(g) {
-		return nil
+	width, most := int32(1), widestBand/max(slices.Max(sizes), 1)
+	for f := range int32(scopes.Len()) {
+		scope := scopes.Of(f)
+		for i := 1; i < len(scope); i++ {
+			for _, u := range scope[:i] {
+				width = max(width, scope[i]-u, u-scope[i])
+			}
+		}
+		if width > most {
+			return nil
+		}
 	}
-	b.tree = &CliqueTree{Order: memory.Make[int32](g.Len())}
-	b.tree.Cliques = adjacency.Lists{Starts: []int32{0}, Items: memory.Make[int32](g.Len() + g.Len()/4)[:0]}
+	b, n := band{sizes: sizes}, int32(len(sizes))
+	b.levels = adjacency.Lists{Starts: memory.Make[int32](int((n+width-1)/width + 1)), Items: memory.Make[int32](len(sizes))}
+	for level := range b.levels.Starts {
+		b.levels.Starts[level] = min(int32(level)*width, n)
+	}
+	for v := range n {
+		b.levels.Items[v] = v
+	}
+	return b.build()
+}
+
+func (b *band) build() *CliqueTree {
+	n := len(b.sizes)
+	b.stretch, b.tree = int32(max(n/bandStretches, 4*bandPivots)), &CliqueTree{Order: memory.Make[int32](n)}
+	b.tree.Cliques = adjacency.Lists{Starts: []int32{0}, Items: memory.Make[int32](n + n/4)[:0]}
 	b.dissect(0, int32(b.levels.Len()), 0, span{}, span{})
 	return b.tree
 }
@@ -94,7 +125,7 @@ func (b *band) sweep(first, end, at int32, left, right span) (root int32) {
 	shift := at - starts[first]
 	for level := first; level < end; {
 		pivots := span{first: starts[level] + shift}
-		for freedoms := int32(0); level < end && freedoms < bandPivots; level++ {
+		for from, freedoms := level, int32(0); level < end && freedoms < bandPivots && (freedoms < chainPivots || freedoms > level-from); level++ {
 			for _, v := range b.levels.Of(level) {
 				freedoms += b.sizes[v]
 			}

@@ -1,6 +1,7 @@
 package order
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/lent-inference/lent/internal/adjacency"
@@ -23,5 +24,25 @@ func TestOnlyThinGraphsAreBands(t *testing.T) {
 	}
 	if bandTree(latticeOf(100, 100)) != nil {
 		t.Error("a square is a band")
+	}
+}
+
+func TestABandInTheGivenOrderNeedsNoGraph(t *testing.T) {
+	const n = 5003
+	sizes := slices.Repeat([]int32{3}, n)
+	for _, reach := range []int32{1, 4, 5} {
+		var scopes adjacency.Lists
+		for v := range n - reach {
+			scopes.Items = append(scopes.Items, v+reach, v)
+			if v%3 == 0 && reach > 1 {
+				scopes.Items = append(scopes.Items, v+1)
+			}
+			scopes.End()
+		}
+		if tree := givenBandTree(scopes, sizes); (tree == nil) != (reach == 5) {
+			t.Errorf("with a reach of %d, a band: %v", reach, tree != nil)
+		} else if tree != nil {
+			checkFronts(t, adjacency.FromScopes(scopes, sizes), tree)
+		}
 	}
 }

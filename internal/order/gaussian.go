@@ -30,14 +30,26 @@ type orderer struct {
 	tree func(g *adjacency.Graph, mostWork float64) *CliqueTree
 }
 
+// TreeOfScopes is Tree for the graph that joins any two vertices of a scope.
+func (s GaussianSearch) TreeOfScopes(scopes adjacency.Lists, sizes []int32) (tree *CliqueTree, work float64) {
+	if tree = givenBandTree(scopes, sizes); tree != nil {
+		return tree, tree.work(sizes)
+	}
+	return s.Tree(adjacency.FromScopes(scopes, sizes))
+}
+
+func (t *CliqueTree) work(sizes []int32) (work float64) {
+	for _, shape := range t.Shapes(sizes) {
+		work += shape.Work()
+	}
+	return work
+}
+
 // Tree returns the amalgamated tree of g, whose sizes are degrees of freedom, and
 // the work of one factorisation. The tree is nil if every order takes far more than MostWork.
 func (s GaussianSearch) Tree(g *adjacency.Graph) (tree *CliqueTree, work float64) {
 	if tree = bandTree(g); tree != nil {
-		for _, shape := range tree.Shapes(g.Sizes) {
-			work += shape.Work()
-		}
-		return tree, work
+		return tree, tree.work(g.Sizes)
 	}
 	var best fronts
 	if g.Len() < leastReduced || meshLike(g) {

@@ -13,7 +13,6 @@ import (
 	"github.com/lent-inference/lent/factornode/gaussian"
 	"github.com/lent-inference/lent/factornode/gaussianbp"
 	"github.com/lent-inference/lent/factornode/newton"
-	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/order"
 )
 
@@ -48,7 +47,7 @@ func planGaussian(part factornode.Part, options factornode.Options, runner facto
 	scopes, sizes := part.Structure()
 	passes := gaussian.Passes(model, options.Temperature)
 	search := order.GaussianSearch{Passes: passes, MostWork: options.Budget.Work / passes, Seed: options.Seed, Parallel: runner.Parallel}
-	cliques, work := search.Tree(adjacency.FromScopes(scopes, sizes))
+	cliques, work := search.TreeOfScopes(scopes, sizes)
 	need := factornode.Cost{Work: work * passes}
 	if cliques != nil {
 		need.Bytes = gaussian.Bytes(cliques.Shapes(sizes), len(part.Factors))
