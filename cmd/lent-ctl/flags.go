@@ -12,6 +12,7 @@ import (
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/format/result"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // solveFlags is what every command that takes a model is told: how to read it, what to ask, and what to write.
@@ -104,6 +105,7 @@ func (f *solveFlags) loadAndPlan(path string) (*lent.Plan, error) {
 	if err := cmp.Or(f.check(), f.options.Check(), f.output.check()); err != nil {
 		return nil, err
 	}
+	memory.KeepWithin(f.options.Budget.Bytes)
 	model, err := lent.Load(path, f.load)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/codec"
@@ -17,12 +19,12 @@ func init() { strategies.Register(func() strategy { return &enumeration{} }) }
 
 // Condition returns an exact stage, or false if no cutset was found that fits the budget.
 func Condition(p Problem) (stage factornode.Stage, fits bool, err error) {
-	conditioned, runs := p.chooseCutset()
+	conditioned, rest, runs := p.chooseCutset()
 	if conditioned == nil {
 		return stage, false, nil
 	}
 	_, sizes := p.Structure()
-	r := p.without(conditioned, p.Order)
+	r := p.without(conditioned, rest)
 	plan := &enumeration{
 		at: p.Options.Temperature, fixing: r.fixing, sizes: factornode.Pick(sizes, 1, conditioned),
 		named: factornode.Pick(p.Variables, 1, conditioned), runs: int64(runs), logMass: math.Inf(-1),
@@ -50,35 +52,64 @@ func (p *Problem) without(conditioned, variables []int32) *reduction {
 	return r
 }
 
-// chooseCutset fixes, one at a time, the variable that frees the most memory for the runs that it costs.
-func (p *Problem) chooseCutset() (conditioned []int32, runs float64) {
+// chooseCutset fixes variables one at a time, and returns an order of the rest. The best order for what is left is
+// seldom that of the whole graph, and a variable that is fixed helps only the cliques that it is in, so it searches again.
+func (p *Problem) chooseCutset() (conditioned, rest []int32, runs float64) {
 	scopes, sizes := p.Structure()
-	tree := order.Cliques(adjacency.FromScopes(scopes, sizes), p.Order, widest)
-	states, overhead, budget := slices.Clone(sizes), p.overhead(), p.Options.Budget
-	for runs = 1; tree != nil; {
-		cost := junction.Cost(tree.TableSize(states))
+	whole, overhead, budget := adjacency.FromScopes(scopes, sizes), p.overhead(), p.Options.Budget
+	rest = slices.Clone(p.Order)
+	for runs = 1; ; {
+		graph := whole.Induced(rest)
+		tree := order.Cliques(graph, adjacency.Identity(len(rest)), widest)
+		if tree == nil {
+			return nil, nil, 0
+		}
+		if runs > 1 {
+			tree = p.improve(graph, tree, runs)
+		}
+		cost := junction.Cost(tree.TableSize(graph.Sizes))
 		if cost.Add(overhead); cost.Work*runs > budget.Work {
-			break
+			return nil, nil, 0
 		}
-		if cost.Bytes <= budget.Bytes {
-			return conditioned, runs
+		if rest = factornode.Pick(rest, 1, tree.Order); cost.Bytes <= budget.Bytes {
+			return conditioned, rest, runs
 		}
-		gains := make([]float64, len(states))
-		for node := range int32(len(tree.Parent)) {
-			size := tree.NodeSize(node, states)
-			for _, position := range tree.Separator(node) {
-				if v := tree.Order[position]; states[v] > 1 {
-					gains[v] += size.Messages * (1 - 1/float64(states[v])) / math.Log(float64(states[v]))
-				}
-			}
+		best := mostFreeing(tree, graph.Sizes)
+		if best < 0 || overhead.Bytes > budget.Bytes {
+			return nil, nil, 0
 		}
-		best := slices.Index(gains, slices.Max(gains))
-		if gains[best] == 0 {
-			break
-		}
-		conditioned, runs, states[best] = append(conditioned, int32(best)), runs*float64(states[best]), 1
+		conditioned, runs = append(conditioned, rest[best]), runs*float64(sizes[rest[best]])
+		rest = slices.Delete(rest, best, best+1)
 	}
-	return nil, 0
+}
+
+// improve returns a better tree if it finds one. It is one of several searches, so it has a share of the effort that so many runs justify.
+func (p *Problem) improve(graph *adjacency.Graph, tree *order.CliqueTree, runs float64) *order.CliqueTree {
+	const share = 1.0 / 16
+	budget := factornode.Cost{Work: p.Options.Budget.Work / runs, Bytes: p.Options.Budget.Bytes}
+	search := order.TableSearch{
+		Price:  func(size order.TableSize) float64 { return share * runs * junction.Price(size, budget) },
+		Budget: share * p.Options.Budget.Work, Seed: p.Options.Seed, Parallel: p.Runner.Parallel,
+	}
+	found, _ := search.Order(graph)
+	other := order.Cliques(graph, found, widest)
+	if other != nil && search.Price(other.TableSize(graph.Sizes)) < search.Price(tree.TableSize(graph.Sizes)) {
+		return other
+	}
+	return tree
+}
+
+// mostFreeing returns the position of the variable that frees the most memory for the runs that it costs, or -1 if none frees any.
+func mostFreeing(tree *order.CliqueTree, states []int32) int {
+	gains := make([]float64, len(states)+1)
+	for node := range int32(len(tree.Parent)) {
+		messages := tree.NodeSize(node, states).Messages
+		for _, position := range tree.Separator(node) {
+			size := float64(states[tree.Order[position]])
+			gains[position+1] += messages * (1 - 1/size) / math.Log(size)
+		}
+	}
+	return floats.MaxIdx(gains) - 1
 }
 
 // enumeration runs through the joint states of the conditioned variables.

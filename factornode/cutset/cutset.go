@@ -76,10 +76,7 @@ func (r *reduction) measure(p *Problem) {
 		}
 		r.scopes.End()
 	}
-	inTurn := make([]int32, len(r.origins))
-	for clone := range inTurn {
-		inTurn[clone] = int32(clone)
-	}
+	inTurn := adjacency.Identity(len(r.origins))
 	r.cliques = order.Cliques(adjacency.FromScopes(r.scopes, r.sizes), inTurn, order.Unlimited)
 	r.size = r.cliques.TableSize(r.sizes)
 	r.cost = junction.Cost(r.size)

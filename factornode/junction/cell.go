@@ -24,6 +24,8 @@ type cell struct {
 	elimination.Passes
 	temperature belief.Temperature
 	itemised    bool
+	// budget is the bytes of the whole job, of which scratch takes a share.
+	budget float64
 	// lenient makes a mass of zero a result rather than an error.
 	lenient bool
 	// cases is nil for a graph without them.
@@ -76,6 +78,7 @@ func (*cell) Kind() string { return "junction" }
 func (c *cell) Code(coder *codec.Codec) {
 	c.Subtree.Code(coder)
 	codec.Number(coder, &c.temperature)
+	codec.Number(coder, &c.budget)
 	hasCases := c.cases != nil
 	coder.Bool(&c.itemised, &c.lenient, &c.stays, &hasCases)
 	if hasCases && coder.Reading() {

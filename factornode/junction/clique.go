@@ -49,7 +49,7 @@ var cliques = sync.Pool{New: func() any {
 // withClique lends use the cell's algebra.
 func (c *cell) withClique(host factornode.Host, use func(q *clique) error) error {
 	q := cliques.Get().(*clique)
-	q.cell, q.parallel, q.work, q.block, q.tally = c, host.Parallel, tensor.Borrow(), block{}, nil
+	q.cell, q.parallel, q.work, q.block, q.tally = c, host.Parallel, tensor.Borrow(c.budget), block{}, nil
 	q.collected, q.undistributed = 0, c.Nodes()
 	q.audience, _ = host.(factornode.Audience)
 	q.rehearsal = q.audience != nil && q.audience.Rehearsal()

@@ -20,9 +20,25 @@ func Cost(size order.TableSize) factornode.Cost {
 	const workOfEntry, workOfMessageEntry, workOfClique, bytesOfClique = 1.5, 4, 600, 150
 	return factornode.Cost{
 		Work: workOfEntry*size.Entries + workOfMessageEntry*size.Messages + workOfClique*size.Cliques,
-		// On the way down a clique holds a posterior for each of its children.
-		Bytes: 8*(size.Messages+size.LargestInput) + bytesOfClique*size.Cliques,
+		// On the way down a clique holds a posterior for each of its children, and two cliques may go down at once.
+		Bytes: 8*(size.Messages+2*size.LargestInput) + bytesOfClique*size.Cliques,
 	}
+}
+
+// Overrun is the factor by which cliques of that size exceed a budget.
+func Overrun(size order.TableSize, budget factornode.Cost) float64 {
+	cost := Cost(size)
+	return max(cost.Work/budget.Work, cost.Bytes/budget.Bytes)
+}
+
+// Price is the work that is at stake in an order, as order.TableSearch takes it.
+func Price(size order.TableSize, budget factornode.Cost) float64 {
+	work := Cost(size).Work
+	if overrun := Overrun(size, budget); overrun > 1 {
+		// Conditioning makes up for memory with about that many runs, so little is at stake in a small overrun.
+		return min(2*overrun*work, overrun*budget.Work)
+	}
+	return work
 }
 
 // Plan makes the cells that eliminate a part along a clique tree. The scopes and
@@ -56,7 +72,7 @@ func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *
 	for _, subtree := range cut.Subtrees {
 		stage.Cells = append(stage.Cells, &cell{
 			Passes: elimination.Passes{Subtree: subtree}, temperature: options.Temperature, itemised: options.Accounts,
-			stays: options.Stay && part.Graph.Cases() == nil,
+			budget: options.Budget.Bytes, stays: options.Stay && part.Graph.Cases() == nil,
 		})
 	}
 	if part.Graph.Cases() != nil {

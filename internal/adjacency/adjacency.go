@@ -57,6 +57,15 @@ func Group(keyOf []int32, keys int) Lists {
 	return groups.lists()
 }
 
+// Identity returns the indices from 0 up to count.
+func Identity(count int) []int32 {
+	indices := memory.Make[int32](count)
+	for i := range indices {
+		indices[i] = int32(i)
+	}
+	return indices
+}
+
 // buckets fills lists in any order: reserve room for every item, open, and put each.
 type buckets struct{ ends, items []int32 }
 

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
@@ -22,6 +23,7 @@ const (
 // hold no pointers and cost no work, so they need no such room.
 func PaceCollector() {
 	if os.Getenv("GOGC") == "" {
+		paced.Store(true)
 		debug.SetGCPercent(100 * leastHeadroom / leastHeap)
 		// The many small columns of a small job then share huge pages, which halves its page faults.
 		Make[byte](firstHeap)
@@ -30,11 +32,39 @@ func PaceCollector() {
 	}
 }
 
-// repace runs after every collection.
-func repace(*byte) {
+var (
+	paced atomic.Bool
+	// budget is the bytes that the heap should keep within, or 0.
+	budget atomic.Int64
+)
+
+// KeepWithin has a paced collector run, and give memory back, as soon as the heap would pass so many bytes.
+// A heap that holds more than that is still left a little room, or the collector would never rest.
+func KeepWithin(bytes float64) {
+	if paced.Load() && os.Getenv("GOMEMLIMIT") == "" {
+		budget.Store(int64(min(bytes, 1<<60)))
+		limit(measure())
+	}
+}
+
+func measure() (live, scanned uint64) {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
-	live, scanned := heap[0].Value.Uint64(), heap[1].Value.Uint64()
+	return heap[0].Value.Uint64(), heap[1].Value.Uint64()
+}
+
+func limit(live, scanned uint64) {
+	// The runtime counts its own tables and stacks too.
+	const leastRoom = 16 << 20
+	if bytes := budget.Load(); bytes > 0 {
+		debug.SetMemoryLimit(max(bytes, int64(live+live/8+scanned+leastRoom)))
+	}
+}
+
+// repace runs after every collection.
+func repace(*byte) {
+	live, scanned := measure()
+	limit(live, scanned)
 	headroom := max(leastHeadroom, min(2*scanned, live), live/32)
 	debug.SetGCPercent(int(100 * headroom / max(live, leastHeap)))
 	runtime.AddCleanup(new(*byte), repace, nil)

@@ -37,10 +37,7 @@ var entriesOfLog = func() (entries [256 * logUnits]float32) {
 func newAnnealer(g *adjacency.Graph) *annealer {
 	n := int32(g.Len())
 	a := &annealer{bitOf: make([]int32, n)}
-	bySize := make([]int32, n)
-	for v := range n {
-		bySize[v] = v
-	}
+	bySize := adjacency.Identity(int(n))
 	slices.SortStableFunc(bySize, func(u, v int32) int { return cmp.Compare(g.Sizes[u], g.Sizes[v]) })
 	for len(bySize) > 0 {
 		count, logs := 0, 0.0

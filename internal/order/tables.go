@@ -107,10 +107,7 @@ func (s TableSearch) worth(work float64, best candidate) bool {
 // asGiven is the order in which a core's vertices were numbered. People number a lattice
 // row by row and a network through time, which greedy orders seldom find again.
 func asGiven(vertices []int32) []int32 {
-	order := make([]int32, len(vertices))
-	for i := range order {
-		order[i] = int32(i)
-	}
+	order := adjacency.Identity(len(vertices))
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(vertices[a], vertices[b]) })
 	return order
 }
@@ -134,7 +131,8 @@ func (s TableSearch) orderCore(g *adjacency.Graph, vertices []int32) candidate {
 	if !s.worth(2*greedyWork, best) {
 		return best
 	}
-	best.offer(s.race(g, greedy(false, 1), func() []int32 { return sweep(g) }, func() []int32 { return fromBothEnds(asGiven(vertices)) }))
+	given := func() []int32 { return asGiven(vertices) }
+	best.offer(s.race(g, greedy(false, 1), func() []int32 { return sweep(g) }, given, func() []int32 { return fromBothEnds(given()) }))
 	if s.worth(50*greedyWork, best) {
 		best.offer(s.race(g, greedy(true, 2), func() []int32 { return Dissection(g, s.Seed, s.Parallel) }))
 	}

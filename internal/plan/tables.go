@@ -70,19 +70,12 @@ func (p *tablePlanner) search() order.TableSearch {
 	return order.TableSearch{Price: p.price, Budget: p.options.Budget.Work, Seed: p.options.Seed, Parallel: p.runner.Parallel}
 }
 
-// overrun is the factor by which cliques of that size exceed the budget.
 func (p *tablePlanner) overrun(size order.TableSize) float64 {
-	cost := junction.Cost(size)
-	return max(cost.Work/p.options.Budget.Work, cost.Bytes/p.options.Budget.Bytes)
+	return junction.Overrun(size, p.options.Budget)
 }
 
 func (p *tablePlanner) price(size order.TableSize) float64 {
-	work := junction.Cost(size).Work
-	if overrun := p.overrun(size); overrun > 1 {
-		// Conditioning makes up for memory with about that many runs, so little is at stake in a small overrun.
-		return min(2*overrun*overrun*overrun*work, overrun*p.options.Budget.Work)
-	}
-	return work
+	return junction.Price(size, p.options.Budget)
 }
 
 func (p *tablePlanner) findWide() {
@@ -138,12 +131,9 @@ func (p *tablePlanner) dropCostliest(kept []int32) (dropped bool) {
 		sizes[p.ofVariable[kept[p.cliques.Order[p.cliques.Cliques.Of(node)[0]]]]].Add(size)
 	}
 	// An approximation keeps a message on each edge, so where elimination keeps no more, nothing would be saved.
-	onEdges, byPrice := make([]float64, p.count), make([]int32, p.count)
+	onEdges, byPrice := make([]float64, p.count), adjacency.Identity(p.count)
 	for _, v := range p.scopes.Items {
 		onEdges[p.ofVariable[v]] += float64(p.sizes[v])
-	}
-	for component := range byPrice {
-		byPrice[component] = int32(component)
 	}
 	slices.SortStableFunc(byPrice, func(a, b int32) int { return cmp.Compare(p.price(sizes[a]), p.price(sizes[b])) })
 	total = order.TableSize{}
@@ -170,10 +160,7 @@ func (p *tablePlanner) eliminate(part factornode.Part) (factornode.Stage, error)
 	}
 	if p.cliques == nil {
 		graph := adjacency.FromScopes(scopes, sizes)
-		anyOrder := make([]int32, len(sizes))
-		for v := range anyOrder {
-			anyOrder[v] = int32(v)
-		}
+		anyOrder := adjacency.Identity(len(sizes))
 		p.cliques = order.Cliques(graph, anyOrder, order.Unlimited)
 	}
 	return junction.Plan(part, scopes, sizes, p.cliques, p.options, p.runner)

@@ -64,9 +64,8 @@ const (
 const (
 	// A pass of at most smallSize entries is one block, with an index table for each operand.
 	smallSize = 64
-	// Tables are grouped within 1/groupShare of a pass's entries, and within mostInGroup.
-	groupShare  = 8
-	mostInGroup = 1 << 23
+	// Tables are grouped within 1/groupShare of a pass's entries.
+	groupShare = 8
 	// A tile has at least leastInTile entries.
 	leastInTile = 1 << 15
 	wantedTiles = 12
@@ -76,11 +75,13 @@ type compiler struct {
 	dims   []int
 	tables int
 	plan   Plan
+	// mostInGroup bounds the entries of a temporary.
+	mostInGroup int
 }
 
-// Compile plans the contraction over axes of the given lengths.
-func Compile(dims []int, inputs, outputs []Axes) *Plan {
-	c := compiler{dims: dims}
+// compile plans the contraction over axes of the given lengths.
+func compile(dims []int, inputs, outputs []Axes, mostInGroup int) *Plan {
+	c := compiler{dims: dims, mostInGroup: mostInGroup}
 	number := func(list []Axes) []table {
 		tables := make([]table, len(list))
 		for i, axes := range list {
@@ -123,7 +124,7 @@ func (c *compiler) compile(as role, scope set, inputs, outputs []table) {
 		c.plan.passes = append(c.plan.passes, c.smallPass(as, scope, inputs, outputs))
 		return
 	}
-	most := min(size/groupShare, mostInGroup)
+	most := min(size/groupShare, c.mostInGroup)
 	inner := c.chooseInner(scope, append(c.group(inputs, 0, most), c.group(outputs, 0, most)...))
 	var in, out []table
 	for _, g := range c.group(inputs, inner, most) {
@@ -216,7 +217,7 @@ func (c *compiler) group(tables []table, inner set, most int) []group {
 func (c *compiler) chooseSplit(outer set, size int, outputs []group) (split set) {
 	for tiles := 1; tiles < wantedTiles; tiles = c.size(split) {
 		var best set
-		bestExtra := min(size/4, mostInGroup) + 1
+		bestExtra := min(size/4, c.mostInGroup) + 1
 		for _, axis := range (outer &^ split).axes() {
 			trial, extra := split|1<<axis, 0
 			for _, g := range outputs {

@@ -67,20 +67,28 @@ type Workspace struct {
 	plans  map[string]*Plan
 	key    []byte
 	tables [][]float64
-	// free is the unused end of arena.
-	arena, free []float64
-	walker      walker
+	// used counts the numbers that are lent, and most the most that ever were. Those past the arena have memory of their own.
+	arena      []float64
+	used, most int
+	walker     walker
+	// mostInGroup bounds the entries of a temporary.
+	mostInGroup int
 }
 
 var workspaces = sync.Pool{New: func() any { return &Workspace{plans: map[string]*Plan{}} }}
 
-// Borrow returns a workspace, which Return gives back.
-func Borrow() *Workspace { return workspaces.Get().(*Workspace) }
+// Borrow returns a workspace, which Return gives back. The few temporaries
+// of its contractions take a small share of a job's bytes.
+func Borrow(bytes float64) *Workspace {
+	const share, most = 1.0 / 64, 1 << 23
+	w := workspaces.Get().(*Workspace)
+	w.mostInGroup = int(min(max(share*bytes/8, largestKept), most))
+	return w
+}
 
 // Return gives the workspace back, with all its scratch.
 func (w *Workspace) Return() {
 	w.Release()
-	clear(w.tables[:cap(w.tables)])
 	workspaces.Put(w)
 }
 
@@ -88,22 +96,38 @@ func (w *Workspace) Return() {
 func (w *Workspace) Scratch(n int) []float64 {
 	// Whole cache lines keep vector loads aligned.
 	room := (n + 7) &^ 7
-	if room > len(w.free) {
-		const least, mostSpare = 4096, 1 << 22
-		w.arena = memory.Make[float64](max(least, room+min(2*len(w.arena), mostSpare)))
-		w.free = w.arena
+	start := w.used
+	if w.used += room; w.used <= len(w.arena) {
+		return w.arena[start : start+n : start+n]
 	}
-	scratch := w.free[:n:n]
-	w.free = w.free[room:]
-	return scratch
+	w.most = max(w.most, w.used)
+	if start > 0 {
+		return memory.Make[float64](n)
+	}
+	w.grow()
+	return w.arena[:n:n]
+}
+
+// grow leaves some room, so that a slowly rising need does not allocate each time.
+func (w *Workspace) grow() {
+	const least = 4096
+	w.arena = nil
+	w.arena = memory.Make[float64](max(least, w.most+min(w.most, w.mostInGroup)))
 }
 
 // Release takes back all scratch.
-func (w *Workspace) Release() { w.free = w.arena }
+func (w *Workspace) Release() {
+	if w.used = 0; w.most > len(w.arena) {
+		w.arena = nil
+	}
+}
 
-// Plan is Compile, but keeps the plans of small shapes, which recur.
+// largestKept is the most entries of a contraction whose plan is kept. No bound on temporaries changes such a plan.
+const largestKept = 1 << 14
+
+// Plan compiles the contraction over axes of the given lengths. It keeps the plans of small shapes, which recur.
 func (w *Workspace) Plan(dims []int, inputs, outputs []Axes) *Plan {
-	const mostKept, largestKept, longestKey = 4096, 1 << 14, 256
+	const mostKept, longestKey = 4096, 256
 	size := 1
 	key := append(w.key[:0], byte(len(dims)))
 	for _, dim := range dims {
@@ -116,14 +140,14 @@ func (w *Workspace) Plan(dims []int, inputs, outputs []Axes) *Plan {
 		key = append(key, MaxAxes+1)
 	}
 	if w.key = key; size > largestKept || len(key) > longestKey {
-		return Compile(dims, inputs, outputs)
+		return compile(dims, inputs, outputs, w.mostInGroup)
 	}
 	plan, kept := w.plans[string(key)]
 	if !kept {
 		if len(w.plans) == mostKept {
 			clear(w.plans)
 		}
-		plan = Compile(dims, inputs, outputs)
+		plan = compile(dims, inputs, outputs, w.mostInGroup)
 		w.plans[string(key)] = plan
 	}
 	return plan
@@ -133,7 +157,7 @@ func (w *Workspace) Plan(dims []int, inputs, outputs []Axes) *Plan {
 // more input, without axes), reduced onto its axes. No output may overlap an
 // input. The result does not depend on how parallel spreads the tiles.
 func (w *Workspace) Run(plan *Plan, ring Ring, scale float64, inputs, outputs [][]float64, parallel Parallel) {
-	arena, free := w.arena, w.free
+	used := w.used
 	tables := append(append(w.tables[:0], inputs...), outputs...)
 	for _, length := range plan.temporaries {
 		tables = append(tables, w.Scratch(length))
@@ -155,9 +179,8 @@ func (w *Workspace) Run(plan *Plan, ring Ring, scale float64, inputs, outputs []
 			p.runTiles(ring, scale, tables, parallel)
 		}
 	}
-	if len(arena) > 0 && &arena[0] == &w.arena[0] {
-		w.free = free
-	}
+	w.used = used
+	clear(tables)
 }
 
 func (p *pass) runTiles(ring Ring, scale float64, tables [][]float64, parallel Parallel) {

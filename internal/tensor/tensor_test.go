@@ -88,7 +88,7 @@ func logsOf(tables [][]float64) (logs [][]float64) {
 }
 
 func TestEveryRingAgreesWithEnumeration(t *testing.T) {
-	w := Borrow()
+	w := Borrow(1 << 33)
 	defer w.Return()
 	tiled := 0
 	for seed := range uint64(300) {
