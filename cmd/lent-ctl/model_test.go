@@ -372,3 +372,24 @@ factors:
 		`"Oslo" and "oslo."`, `Line 5 compares d.result with "Win", which no row has; did you mean "win"?`, "no value for q, which is still learned")
 	ctl(t, "plan", path, "--parameters", file(t, "p.csv", "parameter,component,value\n")).want(t, exitBadInput, "found none")
 }
+
+func TestTheModeOfALassoIsAtItsKink(t *testing.T) {
+	path := model(t, `constants: {y: [0.5, 3]}
+plates: {j: 2}
+variables:
+  w[j]: real
+  spare: real
+factors:
+  sparse: w[j] ~ Laplace(0, 1)
+  seen: y[j] ~ Normal(w[j], 1)
+  prior: spare ~ Normal(w[0], 1)
+`)
+	allNear(t, "the weights", family(solve(t, path, "--task", "map").byName(t, "assignment.csv", 2), "w"), 1e-5, 0, 2)
+}
+
+func TestDataThatSeparateTheOutcomesAreNoOptimum(t *testing.T) {
+	const rest = ": {a: real, b: real}\nplates: {i: 6}\nfactors:\n  y: i > 2 ~ Logit(a + b * i)\n"
+	attempt(t, model(t, "variables"+rest), "--task", "map").want(t, exitNotConverged, "separate the outcomes")
+	attempt(t, model(t, "variables"+rest)).want(t, exitNotConverged, "separate the outcomes")
+	ctl(t, "run", model(t, "parameters"+rest)).want(t, exitDone, "no finite optimum")
+}

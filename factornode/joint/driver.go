@@ -117,7 +117,7 @@ func (d *driver) judge(reports [][]float64, stop bool) error {
 		d.status.Residual = d.shortest
 		d.close(true, "the steps are as small as rounding allows")
 	case aims && d.stale >= patience:
-		d.close(false, "the sites do not settle, as where the data separate the outcomes and a variable has no prior")
+		d.close(false, "the sites do not settle, as where the data separate the outcomes and a variable has no prior, or a weight has a kink or an edge")
 	case stop:
 		d.close(false, "stopped on request")
 	case d.status.Sweeps >= d.limit:

@@ -32,6 +32,7 @@ func (s *sites) start(runner factornode.Runner) {
 	column := func(value float64) []float64 { return slices.Repeat([]float64{value}, s.Len()) }
 	s.precisions, s.shifts, s.normalisers = column(startingPrecision), column(0), column(0)
 	s.means, s.variances, s.moves = column(0), column(1/(1.0/startingVariance+startingPrecision)), column(0)
+	s.origins = column(0)
 	s.renew(runner, 0)
 }
 
@@ -61,6 +62,12 @@ func (s *sites) set(f int, t *factornode.Tilt, row int, damping float64) {
 	cavity, spread := t.Means[row], t.Variances[row]
 	slope := (t.Shifts[row] - t.Precisions[row]*cavity) / (1 + t.Precisions[row]*spread)
 	precision := max(t.Precisions[row], steepestFall*s.precisions[f], slope*slope/mostMisfit, leastPrecision)
+	if way := cavity - s.origins[f]; spread == 0 && way != 0 {
+		// A point feels no kink or bend that the last step went over, but the change of the slope shows it.
+		if before := s.shifts[f] - s.precisions[f]*s.origins[f]; before*slope < 0 {
+			precision = max(precision, (before-slope)/way)
+		}
+	}
 	shift := slope + precision*(cavity+slope*spread)
 
 	precision, shift = damping*s.precisions[f]+(1-damping)*precision, damping*s.shifts[f]+(1-damping)*shift

@@ -17,8 +17,8 @@ type sites struct {
 	link factornode.Projected
 
 	precisions, shifts, normalisers []float64
-	// means and variances are the posterior of each argument, and moves how far its mean went in the last sweep.
-	means, variances, moves []float64
+	// means and variances are the posterior of each argument. In the last sweep its mean came from origins, by moves.
+	means, variances, origins, moves []float64
 	// energies is nil until the last run.
 	energies []float64
 
@@ -47,13 +47,13 @@ func (s *sites) Code(c *codec.Codec) {
 }
 
 func (s *sites) codeState(c *codec.Codec) {
-	codec.Numbers(c, &s.precisions, &s.shifts, &s.normalisers, &s.means, &s.variances, &s.moves, &s.energies)
+	codec.Numbers(c, &s.precisions, &s.shifts, &s.normalisers, &s.means, &s.variances, &s.origins, &s.moves, &s.energies)
 	codec.Number(c, &s.progress.step, &s.progress.along, &s.progress.before)
 }
 
 // cost is what the sites add to a sweep.
 func (s *sites) cost() factornode.Cost {
-	const tiltWork, columns = 150, 8
+	const tiltWork, columns = 150, 9
 	count, width := float64(s.Len()), float64(s.Signature().Freedoms())
 	return factornode.Cost{Work: count * (tiltWork + width*width), Bytes: 8 * count * (columns + width)}
 }
@@ -146,9 +146,10 @@ func (s *sites) note(f int32, mean, variance float64) {
 		move /= math.Sqrt(variance)
 		p.step = max(p.step, math.Abs(variance-s.variances[f])/(variance+s.variances[f]))
 	} else {
-		// At T = 0 only the site has a scale.
-		move *= math.Hypot(math.Sqrt(s.precisions[f]), s.shifts[f]-s.precisions[f]*mean)
+		// At T = 0 only the site has a scale. One that has gone flat must not hide an argument that runs away.
+		const leastScale = 1e-3
+		move *= max(math.Hypot(math.Sqrt(s.precisions[f]), s.shifts[f]-s.precisions[f]*mean), leastScale)
 	}
 	p.add(progress{step: math.Abs(move), along: move * s.moves[f], before: s.moves[f] * s.moves[f]})
-	s.means[f], s.variances[f], s.moves[f] = mean, variance, move
+	s.origins[f], s.means[f], s.variances[f], s.moves[f] = s.means[f], mean, variance, move
 }

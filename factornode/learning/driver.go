@@ -301,6 +301,10 @@ func (d *driver) Status() factornode.Status {
 		status.Notes = append(status.Notes, factornode.Note{Message: "The beliefs over scales, shares and their like are independent of the other variables: " +
 			"their spread tends to be too small, most where few groups inform them."})
 	}
+	if certain := 1e-6; !d.closedForm() && d.best.x != nil && math.Abs(d.best.logEvidence) < certain {
+		status.Notes = append(status.Notes, factornode.Note{Message: "The parameters explain the data with certainty, " +
+			"so they may have no finite optimum and their sizes mean nothing: give them priors."})
+	}
 	status.Progress = float64(status.Sweeps) / float64(d.limit)
 	if d.tolerance > 0 && d.steps > 0 {
 		status.Progress = max(status.Progress, min(1, 1/(1+math.Log10(max(d.residual/d.tolerance, 1))/4)))

@@ -120,9 +120,10 @@ func (b *block) guess(g *factornode.Graph, i int, it item, shake bool, random *r
 			next[j] += 0.3 * random.NormFloat64() / weights[j]
 		}
 	case b.Constraint == factornode.Simplex || b.Constraint == factornode.Probability:
+		// A share that the guess leaves out must be able to come back.
+		least := floats.Max(next) - 10
 		for j := range next {
-			// A share that the guess leaves out must be able to come back.
-			if next[j] = max(next[j], floats.Max(next)-10); shake {
+			if next[j] = max(next[j], least); shake {
 				next[j] += 0.1 * random.NormFloat64()
 			}
 		}

@@ -1,7 +1,7 @@
 package newton
 
-// attendedAtOnce is how many posteriors a kind is given in one call.
-const attendedAtOnce = 256
+// A kind is given attendedAtOnce posteriors in one call, or as many as have numbersAtOnce numbers and so stay in cache.
+const attendedAtOnce, numbersAtOnce = 256, 4096
 
 // attend queues the posterior of a factor for its kind, if that is attentive. At T = 0 the covariance is nil.
 func (a *Accountant) attend(g int, factor int32, covariance []float64, n int) {
@@ -25,7 +25,7 @@ func (a *Accountant) attend(g int, factor int32, covariance []float64, n int) {
 	} else {
 		b.posteriors = t.widen(b.posteriors, factor, covariance)
 	}
-	if b.waiting = append(b.waiting, factor); len(b.waiting) == attendedAtOnce {
+	if b.waiting = append(b.waiting, factor); len(b.waiting) == attendedAtOnce || len(b.posteriors) >= numbersAtOnce {
 		a.flush(b)
 	}
 }

@@ -29,8 +29,10 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	method := iteration.Method{
 		Name:    "loopy belief propagation",
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},
-		Width:   func(size int32) int { return int(size) - 1 },
-		Work:    work,
+		Notes: []factornode.Note{{Message: "The tolerance bounds the distance to the fixed point of propagation. On a graph with loops that is not " +
+			"the exact answer, and where the tables are strong it may be far from it."}},
+		Width: func(size int32) int { return int(size) - 1 },
+		Work:  work,
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
 			if part.Graph.Learns() {
 				return composeRevisable(part.View, share, composer, known, options.Temperature)

@@ -137,7 +137,11 @@ func (s *source) next(buffer []byte) []byte {
 
 func (s *source) fill(buffer []byte) []byte {
 	start := len(buffer)
-	buffer = slices.Grow(buffer, chunkBytes)[:start+chunkBytes]
+	if cap(buffer)-start < chunkBytes {
+		// A long line doubles its buffer, so that it is copied only twice.
+		buffer = slices.Grow(buffer, max(min(start, MaxLine-start), 0)+chunkBytes)
+	}
+	buffer = buffer[:start+chunkBytes]
 	// io.ReadFull would make a gzip stream that is cut short look like a file that has ended.
 	for start < len(buffer) && !s.ended {
 		n, err := s.text.Read(buffer[start:])

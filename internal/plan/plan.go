@@ -121,15 +121,18 @@ func (p *Plan) join(stages []staged) factornode.Program {
 // checkStates refuses a graph whose beliefs alone are far too large, which a short file can claim.
 func checkStates(g *factornode.Graph, budget factornode.Cost) error {
 	// Any method keeps a belief, a message and an answer for each state. A smaller budget than least is for methods to judge.
-	const bytesPerState, least = 3 * 8, 1 << 30
+	// A component of a continuous variable has a mean, a variance and its place in a solver.
+	const bytesPerState, bytesPerComponent, least = 3 * 8, 8 * 8, 1 << 30
 	bytes := 0.0
 	for _, space := range g.Spaces() {
 		if space.IsDiscrete() {
 			bytes += bytesPerState * float64(space.Size)
+		} else {
+			bytes += bytesPerComponent * float64(space.Size)
 		}
 	}
 	if bytes > max(budget.Bytes, least) {
-		return factornode.Errorf(factornode.NoAnswer, "the states of the variables alone need %s, and the budget is %s (--memory)",
+		return factornode.Errorf(factornode.NoAnswer, "the beliefs of the variables alone need %s, and the budget is %s (--memory)",
 			humanize.IBytes(uint64(bytes)), humanize.IBytes(uint64(budget.Bytes)))
 	}
 	return nil

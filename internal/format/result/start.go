@@ -41,7 +41,7 @@ func Start(model *format.Model, dir string) error {
 	}
 	note := fmt.Sprintf("The result in %s gave the start of %s.", dir, format.Count(started, "variable"))
 	if started == 0 {
-		note += " Only continuous variables and parameters have a start, and they go by name."
+		note += " Only continuous variables and parameters have a start, and they go by name. To go on from the messages of tables, use a live job."
 	}
 	model.Notes = append(model.Notes, note)
 	return nil

@@ -14,7 +14,8 @@ func (s *statement) siteKind(p *piece) factornode.Batch {
 		var found bool
 		if projection.Argument, found = s.projection(p.log); !found {
 			s.refuse("it is neither Gaussian in its continuous variables nor a function of one linear combination of them; " +
-				"use Normal or MvNormal with a scale that no variable changes, or move some of those variables to parameters")
+				"use Normal or MvNormal with a scale that no variable changes, move some of those variables to parameters, " +
+				"or add a section training, which fits independent Gaussian beliefs by gradients")
 		}
 		projection.At = s.Input(continuous)
 		projection.Log = s.Substitute(map[node]node{projection.Argument: projection.At})(p.log)

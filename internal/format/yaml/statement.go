@@ -176,7 +176,11 @@ func (s *statement) bindLeft() {
 			expected.rows = max(s.outcome.rows, 2)
 		}
 		if s.outcome.rows != expected.rows || s.outcome.columns != expected.columns {
-			s.left.Expect(expected.shape()+" for "+l.name, s.left.Quoted()+", which is "+s.outcome.shape(), "")
+			hint := ""
+			if expected.isScalar() && s.outcome.columns == 0 {
+				hint = "index it by a plate of that size, and each component gets a factor"
+			}
+			s.left.Expect(expected.shape()+" for "+l.name, s.left.Quoted()+", which is "+s.outcome.shape(), hint)
 		}
 		s.check(s.left, s.outcome, l.support)
 	}
