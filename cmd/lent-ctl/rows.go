@@ -90,8 +90,9 @@ func describe(belief result.Belief) string {
 	for _, state := range belief.States {
 		parts = append(parts, state+": "+rounded(belief.Probabilities[state]))
 	}
-	for _, estimate := range belief.Estimate {
-		parts = append(parts, rounded(estimate))
+	// A belief that was trained saves its mean as an estimate too.
+	for i := 0; belief.Mean == nil && i < len(belief.Estimate); i++ {
+		parts = append(parts, rounded(belief.Estimate[i]))
 	}
 	for i, mean := range belief.Mean {
 		part := rounded(mean)

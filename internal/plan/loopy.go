@@ -17,6 +17,9 @@ func (p *tablePlanner) planLoopy() (stages []staged, err error) {
 		}
 	}
 	narrow, wide := p.split(p.wide)
+	if !isEmpty(wide) && p.Graph.Cases() != nil {
+		return nil, p.casesTooWide()
+	}
 	if !isEmpty(narrow) || isEmpty(wide) {
 		stage, err := p.eliminate(narrow)
 		if stages = append(stages, staged{stage, narrow}); err != nil || isEmpty(wide) {
