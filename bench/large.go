@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/lent-inference/lent"
 	"github.com/lent-inference/lent/cluster"
@@ -27,26 +28,42 @@ type largeJob struct {
 	kill bool
 }
 
+// stint is a job's sweeps from its first to about half way, when all nodes still live.
+type stint struct {
+	first, half   lent.JobStatus
+	before, after effort
+	// starting is the time from the start of submit to the first sweep.
+	starting  time.Duration
+	submitted finished
+}
+
+func (n *nodes) runHalfWay(args []string) (s stint, err error) {
+	began := time.Now()
+	if s.submitted, err = n.submit(append(slices.Clip(args), "--name", "timed")...); err != nil {
+		return s, err
+	}
+	var failures [4]error
+	s.first, failures[0] = n.await(func(now lent.JobStatus) bool { return now.Sweeps > 0 || now.State.Final() })
+	s.starting = time.Since(began)
+	s.before, failures[1] = n.effort()
+	s.half, failures[2] = n.await(func(now lent.JobStatus) bool {
+		return now.Progress >= 0.5 && now.Sweeps > s.first.Sweeps+1 || now.State.Final()
+	})
+	s.after, failures[3] = n.effort()
+	if s.half.State.Final() {
+		return s, fmt.Errorf("the job was %s before it could be timed: %s", s.half.State, s.half.Error)
+	}
+	return s, errors.Join(failures[:]...)
+}
+
 // follow runs a job from its file to its result folder. Its value is the time of a message while all nodes live.
 func (n *nodes) follow(job largeJob) (m measurement, err error) {
-	memory, began := n.watchMemory(), time.Now()
-	submitted, err := n.submit(append(slices.Clip(job.args), "--name", "timed")...)
-	if err != nil {
-		return m, err
+	memory := n.watchMemory()
+	s, err := n.runHalfWay(job.args)
+	if job.kill && err == nil {
+		_, err = n.Checkpoint(n.ctx, "timed")
 	}
-	first, firstErr := n.await(func(s lent.JobStatus) bool { return s.Sweeps > 0 || s.State.Final() })
-	starting := time.Since(began)
-	before, beforeErr := n.effort()
-	half, halfErr := n.await(func(s lent.JobStatus) bool { return s.Progress >= 0.5 && s.Sweeps > first.Sweeps || s.State.Final() })
-	after, afterErr := n.effort()
-	if err := errors.Join(firstErr, beforeErr, halfErr, afterErr); err != nil {
-		return m, err
-	}
-	if half.State.Final() {
-		return m, fmt.Errorf("the job was %s before it could be timed: %s", half.State, half.Error)
-	}
-	_, err = n.Checkpoint(n.ctx, "timed")
-	together, largest := memory.peaks()
+	early := memory.peaks()
 	if job.kill && err == nil {
 		err = n.processes[1].Process.Kill()
 	}
@@ -57,15 +74,15 @@ func (n *nodes) follow(job largeJob) (m measurement, err error) {
 	if err != nil {
 		return m, err
 	}
-	peak, _ := memory.peaks()
-	sweeps, factors := float64(half.Sweeps-first.Sweeps), float64(summary.Factors)
-	return measurement{value: (half.Seconds - first.Seconds) / sweeps / float64(job.messages), remark: strings.Join([]string{
-		fmt.Sprintf("%d sweeps of %d cells in %d epochs", summary.Sweeps, summary.Cells, len(summary.Epochs)),
-		fmt.Sprintf("first sweep after %s (submit %s, of which planning %s)", seconds(starting.Seconds()), seconds(submitted.seconds), seconds(summary.Seconds.Plan)),
-		fmt.Sprintf("nodes together %.1f bytes a factor, the largest %.0f%% of them", peak/factors, 100*largest/together),
-		fmt.Sprintf("busiest node %.0f%% above the mean", 100*after.busiestSince(before)),
-		humanize.Bytes(uint64((after.sent-before.sent)/sweeps)) + " sent in a sweep",
-		fmt.Sprintf("client %.1f bytes a factor to submit, and %.1f to write the result in %s", submitted.bytes/factors, fetched.bytes/factors, seconds(fetched.seconds)),
+	whole, sweeps, factors := memory.peaks(), float64(s.half.Sweeps-s.first.Sweeps), float64(summary.Factors)
+	return measurement{value: (s.half.Seconds - s.first.Seconds) / sweeps / float64(job.messages), remark: strings.Join([]string{
+		fmt.Sprintf("%d sweeps of %d cells in %s and %d epochs", summary.Sweeps, summary.Cells, seconds(summary.Seconds.Solve), len(summary.Epochs)),
+		fmt.Sprintf("first sweep after %s (submit %s, of which planning %s)", seconds(s.starting.Seconds()), seconds(s.submitted.seconds), seconds(summary.Seconds.Plan)),
+		fmt.Sprintf("nodes together %.1f bytes a factor (their own peaks add up to %.1f), and until half way %.1f, the largest %.0f%% of that",
+			whole.together/factors, floats.Sum(whole.each)/factors, early.together/factors, 100*slices.Max(early.each)/early.together),
+		fmt.Sprintf("busiest node %.0f%% above the mean", 100*s.after.busiestSince(s.before)),
+		humanize.Bytes(uint64((s.after.sent-s.before.sent)/sweeps)) + " sent in a sweep",
+		fmt.Sprintf("client %.1f bytes a factor to submit, and %.1f to write the result in %s", s.submitted.bytes/factors, fetched.bytes/factors, seconds(fetched.seconds)),
 		fmt.Sprint("log evidence ", *summary.LogEvidence),
 	}, "; ")}, nil
 }
@@ -119,10 +136,18 @@ func largeRows(b *bench) (rows []row, err error) {
 			return []contender{b.onNodes(3, func(n *nodes) (measurement, error) { return n.follow(job) })}, err
 		}})
 	}
+	lattice := func(side int) []string {
+		return []string{filepath.Join(b.shared, "models", "lattice.yaml"), "--set", fmt.Sprint("side=", side)}
+	}
+	rows = append(rows, row{name: "lattice.yaml, side 1000, 500 sweeps", unit: seconds, prepare: func() ([]contender, error) {
+		const side, sweeps = 1000, 500
+		return b.besideRun(3, 1, append(lattice(side), "--tolerance", "0", "--sweeps", fmt.Sprint(sweeps)), func(r ran) measurement {
+			return measurement{value: r.Seconds.Solve / (4 * side * (side - 1) * sweeps)}
+		}), nil
+	}})
 	for _, side := range []int{3000, 6000} {
 		add(fmt.Sprintf("lattice.yaml, side %d, a node killed half way", side), func() (largeJob, error) {
-			args := []string{filepath.Join(b.shared, "models", "lattice.yaml"), "--set", fmt.Sprint("side=", side)}
-			return largeJob{args: args, messages: 4 * side * (side - 1), kill: true}, nil
+			return largeJob{args: lattice(side), messages: 4 * side * (side - 1), kill: true}, nil
 		})
 	}
 	for _, millions := range []int{6, 30} {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,35 +27,40 @@ func usageOf(process *os.Process) (cpu time.Duration, resident float64) {
 	return time.Duration(number(user)+number(system)) * tick, float64(number(pages) * int64(os.Getpagesize()))
 }
 
-// residence follows the resident memory of a cluster's nodes.
+// peaks is the most resident memory of a cluster's nodes so far: of their sum, and of each.
+type peaks struct {
+	together float64
+	each     []float64
+}
+
+// residence follows the peaks.
 type residence struct {
 	sync.Mutex
-	// together is the peak of their sum, and largest that of any one node.
-	together, largest float64
+	seen peaks
 }
 
 // watchMemory samples until the cluster's time is over.
 func (n *nodes) watchMemory() *residence {
-	r := &residence{}
+	r := &residence{seen: peaks{each: make([]float64, len(n.processes))}}
 	go func() {
 		for transport.Sleep(n.ctx, 20*time.Millisecond) == nil {
-			sum, largest := 0.0, 0.0
-			for _, cmd := range n.processes {
-				_, resident := usageOf(cmd.Process)
-				sum, largest = sum+resident, max(largest, resident)
-			}
 			r.Lock()
-			r.together, r.largest = max(r.together, sum), max(r.largest, largest)
+			sum := 0.0
+			for i, cmd := range n.processes {
+				_, resident := usageOf(cmd.Process)
+				sum, r.seen.each[i] = sum+resident, max(r.seen.each[i], resident)
+			}
+			r.seen.together = max(r.seen.together, sum)
 			r.Unlock()
 		}
 	}()
 	return r
 }
 
-func (r *residence) peaks() (together, largest float64) {
+func (r *residence) peaks() peaks {
 	r.Lock()
 	defer r.Unlock()
-	return r.together, r.largest
+	return peaks{together: r.seen.together, each: slices.Clone(r.seen.each)}
 }
 
 // effort is what each node has spent on its processors so far, and what all have sent.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -64,11 +65,12 @@ func (s *Submission) position() []byte {
 }
 
 func (s *Submission) digest(ctx context.Context) (string, error) {
-	sums := make([][2][sha256.Size]byte, len(s.Spec.Packs))
+	sums := make([][][sha256.Size]byte, len(s.Spec.Packs))
 	err := eachPack(ctx, s.Spec.Packs, 0, len(sums), func(_ context.Context, pack, first, end int) error {
-		cells := s.Program.Cells[first:end]
-		sums[pack][0], sums[pack][1] = sha256.Sum256(codec.Marshal(models(cells))), sha256.Sum256(codec.Marshal(states(cells)))
-		return nil
+		return codePack(s.Program.Cells[first:end], func(_ checkpoint.Kind, payload []byte) error {
+			sums[pack] = append(sums[pack], sha256.Sum256(payload))
+			return nil
+		})
 	})
 	whole := sha256.Sum256(fmt.Append(nil, sums, sha256.Sum256(s.About), sha256.Sum256(s.Source), sha256.Sum256(s.position())))
 	return hex.EncodeToString(whole[:]), err
@@ -82,7 +84,7 @@ func (c *Client) upload(ctx context.Context, s *Submission, reserved jobAnswer) 
 	})
 }
 
-// write gives each of the submission's blobs to put.
+// write gives each of the submission's blobs to put, which must not keep the payload.
 func (s *Submission) write(ctx context.Context, put func(ctx context.Context, kind checkpoint.Kind, pack int, payload []byte) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return put(ctx, checkpoint.About, 0, s.About) })
@@ -94,11 +96,23 @@ func (s *Submission) write(ctx context.Context, put func(ctx context.Context, ki
 		return eachPack(ctx, s.Spec.Packs, 0, len(s.Spec.Packs), func(ctx context.Context, pack, first, end int) error {
 			cells := s.Program.Cells[first:end]
 			defer clear(cells)
-			if err := put(ctx, checkpoint.Model, pack, codec.Marshal(models(cells))); err != nil {
-				return err
-			}
-			return put(ctx, checkpoint.State, pack, codec.Marshal(states(cells)))
+			return codePack(cells, func(kind checkpoint.Kind, payload []byte) error { return put(ctx, kind, pack, payload) })
 		})
 	})
 	return group.Wait()
+}
+
+// payloads spares each pack the growth of a buffer, and the first touch of its memory.
+var payloads = sync.Pool{New: func() any { return new([]byte) }}
+
+// codePack lends use the two blobs of a pack's cells, one after the other.
+func codePack(cells []factornode.Cell, use func(kind checkpoint.Kind, payload []byte) error) error {
+	payload := payloads.Get().(*[]byte)
+	defer payloads.Put(payload)
+	*payload = codec.Append((*payload)[:0], models(cells))
+	if err := use(checkpoint.Model, *payload); err != nil {
+		return err
+	}
+	*payload = codec.Append((*payload)[:0], states(cells))
+	return use(checkpoint.State, *payload)
 }

@@ -147,9 +147,32 @@ func (c *Codec) String(fields ...*string) {
 	}
 }
 
-// Strings codes a list of texts.
+// Strings codes a list of texts. They are read into one piece of memory, since millions of small ones slow the collector.
 func (c *Codec) Strings(list *[]string) {
-	Slice(c, list, func(s *string, c *Codec) { c.String(s) })
+	n := c.length(len(*list), 1)
+	if !c.reading {
+		for i := range *list {
+			c.String(&(*list)[i])
+		}
+		return
+	}
+	ahead := *c
+	for range n {
+		size := ahead.length(0, 1)
+		ahead.bytes = ahead.bytes[size:]
+	}
+	if c.Fail(ahead.err); c.err != nil {
+		return
+	}
+	all := string(c.bytes[:len(c.bytes)-len(ahead.bytes)])
+	if *list = nil; n > 0 {
+		*list = make([]string, n)
+	}
+	for i := range *list {
+		size := c.length(0, 1)
+		start := len(all) - (len(c.bytes) - len(ahead.bytes))
+		(*list)[i], c.bytes = all[start:start+size], c.bytes[size:]
+	}
 }
 
 // Slice codes a list whose items each take at least a byte. A method
@@ -192,6 +215,10 @@ func (c *Codec) lengthInBlocks(n, items, blockSize int) int {
 func (c *Codec) raw(field []byte) {
 	switch {
 	case !c.reading:
+		// A large buffer would else grow by a quarter at a time, and be copied five times over.
+		if large := 64 << 10; cap(c.bytes) > large {
+			c.bytes = memory.Grow(c.bytes, len(field))
+		}
 		c.bytes = append(c.bytes, field...)
 	case c.err != nil:
 	case len(c.bytes) < len(field):

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
 )
@@ -133,6 +135,9 @@ type Method struct {
 	Build func(share Share, composer *factornode.Composer) (region Region, bytes float64)
 }
 
+// alwaysAllowed is the bytes that iteration may take under any budget, since it is the last resort of one that is small.
+const alwaysAllowed = 128 << 20
+
 // Plan cuts a part into cells for a method. Each variable must be in a factor.
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner, method Method) (factornode.Stage, error) {
 	var numbers atomic.Int64
@@ -155,6 +160,11 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 		const usualSweeps = 100
 		sweep.Add(stage.Costs[i])
 		stage.Costs[i].Work *= usualSweeps
+	}
+	if sweep.Bytes > max(options.Budget.Bytes, alwaysAllowed) {
+		return factornode.Stage{}, factornode.Errorf(factornode.NoAnswer,
+			"too large for the budget: even %s needs %s (%.0f bytes), and the budget is %s. Raise --memory; with submit, it is shared among the nodes",
+			method.Name, humanize.IBytes(uint64(sweep.Bytes)), sweep.Bytes, humanize.IBytes(uint64(max(options.Budget.Bytes, 0))))
 	}
 	driver := newDriver(method, options, sweep, int(numbers.Load()))
 	if stage.Driver = driver; options.Stay {

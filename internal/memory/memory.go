@@ -35,7 +35,7 @@ func Grow[T any](column []T, n int) []T {
 	if len(column)+n <= cap(column) {
 		return column
 	}
-	return append(Make[T](max(len(column)+n, len(column)*3/2))[:0], column...)
+	return append(Make[T](max(len(column)+n, 2*len(column)))[:0], column...)
 }
 
 // Concat is slices.Concat into memory from Make.

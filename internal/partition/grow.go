@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/lent-inference/lent/internal/adjacency"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // grow returns the variables as compact regions, one after another, each with
@@ -113,4 +114,21 @@ func (l *line) around(set adjacency.Bits, factors, dst []int32) []int32 {
 		}
 	}
 	return dst
+}
+
+// inTurns returns the variables as count regions that are all alike, by giving each a short run of them in turn.
+func (h *homes) inTurns(count int) []int32 {
+	const longest, leastTurns = 1024, 64
+	run := max(1, min(longest, len(h.Sizes)/(count*leastTurns)))
+	order := memory.Make[int32](h.variables)[:0]
+	for region := range count {
+		for first := region * run; first < len(h.Sizes); first += count * run {
+			for v := first; v < min(first+run, len(h.Sizes)); v++ {
+				if h.Sizes[v] > 0 {
+					order = append(order, int32(v))
+				}
+			}
+		}
+	}
+	return order
 }

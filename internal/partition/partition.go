@@ -66,6 +66,13 @@ func Cut(g Graph, grain int) *Cells {
 			count = fewest
 		}
 	}
+	if shapeless && count > fewestCells(0) {
+		// Hubs are often numbered together, and the cell that owned them all would have the most to lend.
+		const mostCopying = 1.2
+		if mixed := homes.lineUp(homes.inTurns(count), false).cutInto(count); mixed.copying() <= mostCopying*best.copying() {
+			best = mixed
+		}
+	}
 	return best.deal()
 }
 

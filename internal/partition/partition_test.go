@@ -159,8 +159,16 @@ func TestALargeGraphWithoutNeighbourhoodsHasCellsForThreeNodes(t *testing.T) {
 		pairs[i][1] = int(float64(pairs[i][0]) * math.Pow(random.Float64(), 2))
 	}
 	g := graphOf(variables, pairs, 0)
-	if work := Cut(g, 0).Work; len(work)%3 != 0 || slices.Max(work) > 1.05*slices.Min(work) {
-		t.Errorf("the cells have the work %v", work)
+	cells := Cut(g, 0)
+	lent := make([]float64, len(cells.Work))
+	for _, ranks := range cells.Copies {
+		for _, rank := range ranks {
+			after, _ := slices.BinarySearch(cells.Owned, rank+1)
+			lent[after-1]++
+		}
+	}
+	if work := cells.Work; len(work)%3 != 0 || slices.Max(work) > 1.05*slices.Min(work) || slices.Max(lent) > 1.1*slices.Min(lent) {
+		t.Errorf("the cells have the work %v, and lend %v", work, lent)
 	}
 }
 

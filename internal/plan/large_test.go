@@ -126,3 +126,12 @@ func TestALargeNarrowLatticeIsStillExact(t *testing.T) {
 		}
 	}
 }
+
+func TestIterationBeyondTheBudgetIsRefusedWithItsBytes(t *testing.T) {
+	g, options := lattice(t, "1200", "1200", ""), factornode.DefaultOptions()
+	options.Budget.Bytes = planned(t, g, options).Cost.Bytes * 0.99
+	_, err := plan.Make(g, options, factornode.Serial{})
+	if fault, ok := errors.AsType[*factornode.Error](err); !ok || fault.Class != factornode.NoAnswer || !strings.Contains(err.Error(), "bytes), and the budget is") {
+		t.Errorf("got %v", err)
+	}
+}

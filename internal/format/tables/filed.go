@@ -13,7 +13,7 @@ import (
 )
 
 // MostHeld is the most weights of one batch that a reader keeps in memory. Tests lower it.
-var MostHeld = 12 << 20
+var MostHeld = 16 << 20
 
 // Filer puts the weights of a large batch in a temporary file as they are read. They must be finite and not negative.
 type Filer struct {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ type texts struct {
 	// buckets is an open-addressed table, at most half full.
 	buckets []bucket
 	seed    maphash.Seed
+	// kept has the latest texts. Millions of small strings would slow the collector.
+	kept strings.Builder
 }
 
 // bucket holds a short text itself, and of a longer one its start.
@@ -45,10 +48,22 @@ func (t *texts) id(text []byte) int32 {
 		if composed := norm.NFC.Bytes(text); !bytes.Equal(composed, text) && norm.NFC.IsNormal(composed) {
 			return t.id(composed)
 		}
-		t.all = append(roomy(t.all), string(text))
+		t.all = append(roomy(t.all), t.keep(text))
 		*found, found.idPlusOne = wanted, int32(len(t.all))
 	}
 	return found.idPlusOne - 1
+}
+
+// keep returns a text as a part of a longer string.
+func (t *texts) keep(text []byte) string {
+	const least, most = 256, 1 << 20
+	if t.kept.Len()+len(text) > t.kept.Cap() {
+		size := min(max(least, 2*t.kept.Cap()), most)
+		t.kept.Reset()
+		t.kept.Grow(max(size, len(text)))
+	}
+	t.kept.Write(text)
+	return t.kept.String()[t.kept.Len()-len(text):]
 }
 
 // queue holds cells until there are enough to wait for their buckets together.
@@ -75,7 +90,7 @@ func (q *queue) flush(t *texts) {
 		var places [queued]uint64
 		start := 0
 		for i, end := range q.ends {
-			places[i], start = maphash.Bytes(t.seed, q.text[start:end])&uint64(len(t.buckets)-1), end
+			places[i], start = t.place(q.text[start:end]), end
 		}
 		for _, place := range &places {
 			q.fetched += t.buckets[place].length
@@ -89,11 +104,17 @@ func (q *queue) flush(t *texts) {
 	q.text, q.ends, q.columns = q.text[:0], q.ends[:0], q.columns[:0]
 }
 
+// place returns the first bucket to try. The high bits of a hash pick it, so texts keep their order as the table grows.
+func (t *texts) place(text []byte) uint64 {
+	place, _ := bits.Mul64(maphash.Bytes(t.seed, text), uint64(len(t.buckets)))
+	return place
+}
+
 // find returns the bucket that has a text or is free for it, and what it would hold but for the id.
 func (t *texts) find(text []byte) (found *bucket, wanted bucket) {
 	wanted.length = uint8(min(len(text), math.MaxUint8))
 	short, mask := copy(wanted.start[:], text) == len(text), uint64(len(t.buckets)-1)
-	for at := maphash.Bytes(t.seed, text); ; at++ {
+	for at := t.place(text); ; at++ {
 		found = &t.buckets[at&mask]
 		if found.idPlusOne == 0 || found.start == wanted.start && found.length == wanted.length && (short || t.all[found.idPlusOne-1] == string(text)) {
 			return found, wanted
@@ -105,10 +126,19 @@ func (t *texts) grow() {
 	// Small tables grow faster, to be filled again less often.
 	const least, large = 64, 1 << 22
 	size := max(least, 2*len(t.buckets), min(4*len(t.buckets), large))
-	t.buckets, t.seed = memory.Make[bucket](size), maphash.MakeSeed()
-	for id, text := range t.all {
-		found, wanted := t.find([]byte(text))
-		*found, found.idPlusOne = wanted, int32(id+1)
+	old := t.buckets
+	if t.buckets = memory.Make[bucket](size); old == nil {
+		t.seed = maphash.MakeSeed()
+	}
+	for i := range old {
+		if held := &old[i]; held.idPlusOne != 0 {
+			text := held.start[:min(int(held.length), len(held.start))]
+			if int(held.length) > len(held.start) {
+				text = []byte(t.all[held.idPlusOne-1])
+			}
+			free, _ := t.find(text)
+			*free = *held
+		}
 	}
 }
 
