@@ -100,7 +100,7 @@ func (r *reading) run(id factornode.CellID, cell factornode.Cell) codec.Coder {
 	return &rows
 }
 
-// listening asks for the message on an edge. The cell that has it answers with a factornode.Output.
+// listening asks for the message on an edge. The cell that has it answers with a factornode.EdgeMessage.
 type listening struct {
 	factor   factornode.FactorID
 	variable factornode.Var

@@ -28,10 +28,13 @@ const (
 
 // Sample is what was on an edge at one moment.
 type Sample struct {
-	// Belief is the factor's message to the variable, normalised, if Message is set, and else the variable's belief.
-	// Its Revision counts the changes that had settled.
+	// Belief is the variable's, unless Message is set. It then has the weights that the factor
+	// sends a discrete variable, which add up to 1. Its Revision counts the changes that had settled.
 	result.Belief
 	Message bool `json:"message"`
+	// Shift and Precision, row by row, are those of a message to a continuous variable.
+	Shift     []float64 `json:"shift,omitempty"`
+	Precision []float64 `json:"precision,omitempty"`
 	// Sweep counts those since the job began, or since its last change.
 	Sweep int64 `json:"sweep"`
 }
@@ -139,10 +142,10 @@ type tapped struct {
 var errNoSample = errors.New("the edge has no message")
 
 func (t *tapped) sample(ctx context.Context) (sample Sample, err error) {
-	var messages []found[factornode.Output]
+	var messages []found[factornode.EdgeMessage]
 	if t.holders != nil || time.Now().After(t.seek) {
 		began := time.Now()
-		if messages, err = send[factornode.Output](ctx, t.conducting, t.holders, &t.edge); err != nil {
+		if messages, err = send[factornode.EdgeMessage](ctx, t.conducting, t.holders, &t.edge); err != nil {
 			return sample, err
 		}
 		t.seek = time.Now().Add(100 * time.Since(began))
@@ -151,9 +154,17 @@ func (t *tapped) sample(ctx context.Context) (sample Sample, err error) {
 	switch {
 	case len(messages) > 0:
 		t.holders, sample.Message = []factornode.CellID{messages[0].cell}, true
+		message := messages[0].answer
+		sample.Shift, sample.Precision = message.Shift, message.Precision
 		sample.Belief = result.BeliefOf(g, v, func(topic factornode.Topic, _ factornode.Var) []float64 {
-			return messages[0].answer.Section(topic).Values
+			if topic == factornode.Probabilities {
+				return message.Weights
+			}
+			return nil
 		})
+		if factornode.CheckFinite(message.Weights, message.Shift, message.Precision) != nil {
+			return sample, errNoSample
+		}
 		if t.keeper != nil {
 			sample.Revision = t.keeper.settled.Load()
 		}

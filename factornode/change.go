@@ -103,12 +103,29 @@ func among[K cmp.Ordered, T any](keys []K, items []T, keyOf func(T) K) iter.Seq2
 	}
 }
 
-// Find returns the slot of one of the graph's factors, if the composite has it.
-func (c *Composite) Find(f FactorID) (Slot, bool) {
-	for slot := range (&Change{Settings: []Setting{{Factor: f}}}).SettingsIn(c) {
-		return slot, true
+// Adjusts returns what Adjust would make of the change.
+func (change *Change) Adjusts(c *Composite) (amendment Amendment) {
+	for slot, setting := range change.SettingsIn(c) {
+		_, adjustable := c.Groups[slot.Group].Batch.(Adjustable)
+		amendment.Settings++
+		amendment.Refused = amendment.Refused || !adjustable || setting.Left.Values != nil
 	}
-	return Slot{}, false
+	for range change.PinsIn(c) {
+		amendment.Pins++
+	}
+	return amendment
+}
+
+// Adjust gives the change to a composite of continuous variables that does not refuse it.
+func (change *Change) Adjust(c *Composite) {
+	for slot, setting := range change.SettingsIn(c) {
+		if err := c.Groups[slot.Group].Batch.(Adjustable).Adjust(int(slot.Index), setting.Batch.(Adjustable).Settings(0)); err != nil {
+			panic(Errorf(BadInput, "{factors}: %v", err).WithFactors(setting.Factor))
+		}
+	}
+	for v, pin := range change.PinsIn(c) {
+		c.Pin(Var(v), pin.Point)
+	}
 }
 
 // Amendment is what a cell made of a change.
@@ -118,6 +135,9 @@ type Amendment struct {
 	// Refused tells that the cell cannot hold them. It need not be as it was: the job is planned again.
 	Refused bool
 }
+
+// Taken tells whether the change concerns the cell, and the cell holds it.
+func (a Amendment) Taken() bool { return a.Settings+a.Pins > 0 && !a.Refused }
 
 // Code implements codec.Coder.
 func (a *Amendment) Code(c *codec.Codec) {
@@ -152,12 +172,4 @@ type Resumable interface {
 func Resume(driver Driver, change *Change, amended []CellID) bool {
 	resumable, ok := driver.(Resumable)
 	return ok && resumable.Resume(change, amended)
-}
-
-// Tappable is a cell that keeps a message on each edge of its factors.
-type Tappable interface {
-	Cell
-	// Tap returns the last message from a factor to a variable, as rows of that variable, or false if
-	// the cell has no such edge. It may be called between any two turns, and changes nothing.
-	Tap(f FactorID, v Var) (Output, bool)
 }

@@ -190,17 +190,19 @@ func TestAClientIsAnsweredAcrossARouteAndFollowsAFailure(t *testing.T) {
 	}
 }
 
-func TestAClientCannotPublishOrListenOnAnEdge(t *testing.T) {
+func TestAClientCannotPublishOnAnEdgeAndHearsOnlyThoseThatAreTapped(t *testing.T) {
 	m := newMesh(t, 1, nil)
 	serveEcho(m.services[0])
 	edge := must(m.servers[0].nats.SubscribeSync("lent.job.>"))
 	conn := must(Dial(m.addresses, m.client))
 	defer conn.Close()
-	refusals := make(chan error, 2)
+	refusals := make(chan error, 3)
 	conn.nats.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { refusals <- err })
 	conn.publish("lent.job.1.1.0.edge.0.1", []byte("x"))
+	conn.publish(EdgePrefix+"1.0.0", []byte("x"))
 	must(conn.nats.SubscribeSync("lent.job.>"))
-	for range 2 {
+	must(conn.nats.SubscribeSync(EdgePrefix + "1.0.0"))
+	for range 3 {
 		if err := receive(t, refusals); !errors.Is(err, nats.ErrPermissionViolation) {
 			t.Fatal(err)
 		}

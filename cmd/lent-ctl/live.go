@@ -118,12 +118,14 @@ func tapCommand() *cobra.Command {
 			if asJSON {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(sample)
 			}
-			what := "belief of"
+			what, text := "belief of", describe(sample.Belief)
 			if sample.Message {
 				what = "message to"
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "revision %d  sweep %d  %s %s\n",
-				sample.Revision, sample.Sweep, what, printable(sample.Variable+"  "+describe(sample.Belief)))
+			if sample.Precision != nil {
+				text = fmt.Sprintf("shift %.6g   precision %.6g", sample.Shift, sample.Precision)
+			}
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "revision %d  sweep %d  %s %s\n", sample.Revision, sample.Sweep, what, printable(sample.Variable+"  "+text))
 			return err
 		})
 	})

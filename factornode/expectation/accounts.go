@@ -77,6 +77,9 @@ func (r *region) describe(output *factornode.Output) error {
 func (r *region) entropies() []float64 {
 	entropies := make([]float64, len(r.Spaces))
 	for v := 0; r.at == belief.Sum && v < r.free; v++ {
+		if r.Narrowed(factornode.Var(v)) {
+			continue
+		}
 		mean, covariance := r.belief(r.moments, v)
 		logDeterminant := math.Log(covariance[0])
 		if size := len(mean); size > 1 {

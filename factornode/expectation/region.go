@@ -30,6 +30,8 @@ type region struct {
 	copies, border, free int
 	// onMeans tells that the means stand for the messages in acceleration.
 	onMeans bool
+	// amended tells that a live job has changed the composite, which is then part of the state.
+	amended bool
 
 	// messages has a precision and a shift for each channel of each row of each term.
 	messages []float64
@@ -154,6 +156,7 @@ func (r *region) Settle() float64 {
 	for v := 0; r.starts != nil && v < r.free; v++ {
 		toMoments(r.belief(r.sums, v))
 	}
+	r.holdPins(r.sums)
 	step := r.distance(r.moments, r.sums)
 	copy(r.moments, r.sums[:r.start(r.free)])
 	return step
@@ -227,4 +230,9 @@ func (r *region) Code(c *codec.Codec) {
 }
 
 // CodeState implements iteration.Region.
-func (r *region) CodeState(c *codec.Codec) { codec.Numbers(c, &r.messages, &r.moments, &r.mark) }
+func (r *region) CodeState(c *codec.Codec) {
+	if c.Bool(&r.amended); r.amended {
+		r.Composite.Code(c)
+	}
+	codec.Numbers(c, &r.messages, &r.moments, &r.mark)
+}

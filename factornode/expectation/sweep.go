@@ -223,12 +223,16 @@ func (r *region) addUp(w *workspace, messages sites) {
 	weights := w.weights
 	for i, v := range w.vars {
 		shift, precision := r.belief(r.sums, int(v))
-		own, edge := weights[:len(shift)], w.edge(i/w.arity, i%w.arity)
-		for i, weight := range own {
-			shift[i] += weight * messages.shifts[edge]
-			floats.AddScaled(precision[i*len(own):][:len(own)], weight*messages.precisions[edge], own)
-		}
-		weights = weights[len(own):]
+		addSite(shift, precision, weights[:len(shift)], messages, w.edge(i/w.arity, i%w.arity))
+		weights = weights[len(shift):]
+	}
+}
+
+// addSite adds the message on an edge to the natural parameters of its variable, which the edge sees through weights.
+func addSite(shift, precision, weights []float64, messages sites, edge int) {
+	for i, weight := range weights {
+		shift[i] += weight * messages.shifts[edge]
+		floats.AddScaled(precision[i*len(weights):][:len(weights)], weight*messages.precisions[edge], weights)
 	}
 }
 

@@ -28,18 +28,8 @@ func (c *cell) Amend(change *factornode.Change) (amendment factornode.Amendment)
 	if !c.stays {
 		return factornode.Amendment{Refused: true}
 	}
-	for slot, setting := range change.SettingsIn(&c.Composite) {
-		kind, adjustable := c.Groups[slot.Group].Batch.(factornode.Adjustable)
-		if !adjustable || kind.Adjust(int(slot.Index), setting.Batch.(factornode.Adjustable).Settings(0)) != nil {
-			return factornode.Amendment{Refused: true}
-		}
-		amendment.Settings++
-	}
-	for v, pin := range change.PinsIn(&c.Composite) {
-		c.Pin(factornode.Var(v), pin.Point)
-		amendment.Pins++
-	}
-	if amendment != (factornode.Amendment{}) {
+	if amendment = change.Adjusts(&c.Composite); amendment.Taken() {
+		change.Adjust(&c.Composite)
 		c.problem.Restart()
 		c.warmth.amended, c.warmth.Current = true, false
 	}

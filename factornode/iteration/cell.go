@@ -98,6 +98,9 @@ func (c *cell) collect(command factornode.Command) {
 			c.reporting = c.history.record(c.reporting, slot, c.region.(Accelerable))
 		}
 		return
+	case opGather:
+		// No acceleration is under way, and the next must not find the strides of one from before a change.
+		c.history = history{}
 	case opMix:
 		c.history.mix(c.region.(Accelerable), values[1:], int(values[0]))
 	}

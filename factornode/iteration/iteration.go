@@ -125,6 +125,8 @@ type Method struct {
 	Damping float64
 	// Lockstep rules the asynchronous schedule out: all copies of a variable must see the same sums.
 	Lockstep bool
+	// Mends tells that the regions are Mendable.
+	Mends bool
 	// Acceleration is for Accelerable regions.
 	Acceleration Acceleration
 	// Width counts the natural parameters of a variable with that many states or degrees of freedom.
@@ -168,7 +170,7 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	}
 	driver := newDriver(method, options, sweep, int(numbers.Load()))
 	if stage.Driver = driver; options.Stay {
-		driver.parts = make([][]float64, len(stage.Costs))
+		driver.parts, driver.mends = make([][]float64, len(stage.Costs)), method.Mends
 	}
 	stage.Why = fmt.Sprintf("%s runs on the graph as given", method.Name)
 	return stage, nil

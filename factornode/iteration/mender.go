@@ -62,7 +62,7 @@ func (d *driver) Resume(change *factornode.Change, amended []factornode.CellID) 
 	if !d.mender.active() {
 		d.mender.gain = d.monitor.shownGain(d.accelerator.active)
 	}
-	settled := d.status.Converged && !d.keepBest
+	settled := d.mends && d.status.Converged && !d.keepBest
 	d.status = factornode.Status{Method: d.status.Method, Notes: d.status.Notes, Residual: unknownError}
 	d.mender, d.ending, d.kept = mender{gain: d.mender.gain}, false, false
 	d.reinforcer = reinforcer{sweeps: d.reinforcer.sweeps, damping: d.reinforcer.damping}

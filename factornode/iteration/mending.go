@@ -10,14 +10,19 @@ import (
 	"github.com/lent-inference/lent/internal/kernel"
 )
 
-// Mendable is a Region that takes the changes of a live job, and can renew just the messages that they disturb.
-// It keeps, for each variable, how far its incoming messages have moved since its factors were last renewed.
-type Mendable interface {
+// Amendable is a Region that takes the changes of a live job.
+type Amendable interface {
 	Region
-	// Concerns counts the change's settings for its factors, and the pins for its variables.
+	// Concerns says what it would make of a change.
 	Concerns(change *factornode.Change) factornode.Amendment
-	// Amend takes them, and disturbs the variables around them. A pass that renews nothing follows.
+	// Amend takes a change that concerns it, and keeps its messages. A pass that renews nothing follows.
 	Amend(change *factornode.Change)
+}
+
+// Mendable is an Amendable that can renew just the messages that a change disturbs. It keeps,
+// for each variable, how far its incoming messages have moved since its factors were last renewed.
+type Mendable interface {
+	Amendable
 	// Border returns the beliefs of the border, in the layout of Collect's sums.
 	Border() []float64
 	// Disturb takes how far other cells have moved each number of the border.
@@ -34,7 +39,7 @@ type Effort struct{ Sweeps, Work float64 }
 // Tappable is a Region whose cell is a factornode.Tappable.
 type Tappable interface {
 	Region
-	Tap(f factornode.FactorID, v factornode.Var) (factornode.Output, bool)
+	Tap(f factornode.FactorID, v factornode.Var) (factornode.EdgeMessage, bool)
 }
 
 // The values of opMend. After them comes, for each cell of the round, the index of its mail, and
@@ -102,26 +107,28 @@ func (l peerLink) compare(peer factornode.CellID) int { return cmp.Compare(l.pee
 
 // Amend implements factornode.Amendable.
 func (c *cell) Amend(change *factornode.Change) factornode.Amendment {
-	region, mendable := c.region.(Mendable)
-	if !mendable {
+	region, amendable := c.region.(Amendable)
+	if !amendable {
 		return factornode.Amendment{Refused: true}
 	}
 	amendment := region.Concerns(change)
-	if amendment != (factornode.Amendment{}) && !amendment.Refused {
-		c.history = history{}
-		c.mending.begin(region)
-		region.Amend(change)
+	if !amendment.Taken() {
+		return amendment
+	}
+	if mendable, ok := region.(Mendable); ok {
+		c.mending.begin(mendable)
 		c.mending.stale = true
 	}
+	region.Amend(change)
 	return amendment
 }
 
 // Tap implements factornode.Tappable.
-func (c *cell) Tap(f factornode.FactorID, v factornode.Var) (factornode.Output, bool) {
+func (c *cell) Tap(f factornode.FactorID, v factornode.Var) (factornode.EdgeMessage, bool) {
 	if region, tappable := c.region.(Tappable); tappable {
 		return region.Tap(f, v)
 	}
-	return factornode.Output{}, false
+	return factornode.EdgeMessage{}, false
 }
 
 func (m *mending) begin(region Mendable) {

@@ -10,7 +10,7 @@ import (
 	"github.com/lent-inference/lent/internal/kernel"
 )
 
-// Concerns implements iteration.Mendable.
+// Concerns implements iteration.Amendable.
 func (r *region) Concerns(change *factornode.Change) (amendment factornode.Amendment) {
 	for _, setting := range change.SettingsIn(&r.Composite) {
 		amendment.Settings++
@@ -19,7 +19,7 @@ func (r *region) Concerns(change *factornode.Change) (amendment factornode.Amend
 	return amendment
 }
 
-// Amend implements iteration.Mendable. A factor leaves its block for one of its own, which works
+// Amend implements iteration.Amendable. A factor leaves its block for one of its own, which works
 // in logs and so takes any table. It starts from uniform messages, and all others keep theirs.
 func (r *region) Amend(change *factornode.Change) {
 	w := borrow()
@@ -123,28 +123,22 @@ func (b *block) scatterMessages(columns, all []float64, rows []int32) {
 }
 
 // Tap implements iteration.Tappable.
-func (r *region) Tap(f factornode.FactorID, v factornode.Var) (output factornode.Output, found bool) {
-	slot, found := r.Find(f)
+func (r *region) Tap(f factornode.FactorID, v factornode.Var) (message factornode.EdgeMessage, found bool) {
+	slot, channel, found := r.FindEdge(f, v)
 	if !found || r.beliefs.odds == nil {
-		return output, false
+		return message, false
 	}
 	w := borrow()
 	defer w.giveBack()
 	r.prepare(w)
 	b := &r.blocks[slot.Group]
-	scope := b.Scopes.Of(int(slot.Index))
-	channel := slices.IndexFunc(scope, func(local factornode.Var) bool { return r.Variables[local] == v })
-	if channel < 0 {
-		return output, false
-	}
 	weights := r.messageLogs(w, b, slot.Index, channel)
 	kernel.Shift(weights, weights, -slices.Max(weights))
 	for state, log := range weights {
 		weights[state] = math.Exp(log)
 	}
 	normalise(weights, belief.Sum)
-	output.Section(factornode.Probabilities).Add(int32(v), r.Widen(nil, scope[channel], weights)...)
-	return output, true
+	return factornode.EdgeMessage{Weights: r.Widen(nil, b.Scopes.Of(int(slot.Index))[channel], weights)}, true
 }
 
 // messageLogs returns the log weights of one message. A factor over one variable keeps none, and is asked.

@@ -33,6 +33,7 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 			"the exact answer, and where the tables are strong it may be far from it."}},
 		Width: func(size int32) int { return int(size) - 1 },
 		Work:  work,
+		Mends: true,
 		Build: func(share iteration.Share, composer *factornode.Composer) (iteration.Region, float64) {
 			if part.Graph.Learns() {
 				return composeRevisable(part.View, share, composer, known, options.Temperature)

@@ -88,6 +88,18 @@ func (j *Job) Outputs() (outputs []factornode.Output) {
 	return outputs
 }
 
+// Tap returns the message on an edge, if some cell keeps one.
+func (j *Job) Tap(f factornode.FactorID, v factornode.Var) (factornode.EdgeMessage, bool) {
+	for _, cell := range j.cells {
+		if tappable, ok := cell.(factornode.Tappable); ok {
+			if message, found := tappable.Tap(f, v); found {
+				return message, true
+			}
+		}
+	}
+	return factornode.EdgeMessage{}, false
+}
+
 // Amend gives a job that has ended a change, and tells whether it holds that. If so, Run goes on.
 func (j *Job) Amend(change *factornode.Change) bool {
 	clear(j.Turns)

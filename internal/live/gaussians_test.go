@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/internal/format"
@@ -83,7 +85,7 @@ func (f *file) change(t *testing.T, r *rig, random *rand.Rand) live.Request {
 func checkMoments(t *testing.T, what string, r *rig, fresh plantest.Solved, tolerance float64) {
 	t.Helper()
 	if !r.status.Converged || r.status.Exact != fresh.Status.Exact || len(r.status.Figures) != len(fresh.Status.Figures) {
-		t.Fatalf("%s: got %+v, want %+v", what, r.status, fresh.Status)
+		t.Fatalf("%s: got %s and %v, want %s and %v", what, r.status.Reason, r.status.Figures, fresh.Status.Reason, fresh.Status.Figures)
 	}
 	for v, got := range r.all() {
 		want := result.BeliefOf(fresh.Graph, factornode.Var(v), fresh.Variable)
@@ -167,5 +169,59 @@ factors:
 	jobtest.Near(t, "the start", 0.05, r.model.Graph().Start(drift), r.beliefs("drift")[0].Estimate...)
 	if err := r.change(live.Request{Observations: []string{"drift=1"}}); err == nil || !strings.Contains(err.Error(), "cannot be observed") {
 		t.Errorf("observing a parameter gave %v", err)
+	}
+}
+
+const games = `
+plates: {team: 12}
+variables:
+  skill[team]: real
+factors:
+  prior: skill[team] ~ Normal(0.1 * team, 1)
+  beats: true ~ Probit(skill[team] - skill[team-1])
+  loses: true ~ Probit(skill[team-3] - skill[team])
+`
+
+func TestChangesUnderExpectationPropagationAgreeWithFreshRuns(t *testing.T) {
+	asked := func(o *factornode.Options) { o.Method, o.Tolerance = factornode.Loopy, 1e-9 }
+	for seed, grain := range []int{0, 1, 5} {
+		random, f := rand.New(rand.NewPCG(uint64(seed), 8)), newFile(t, "games.yaml", games)
+		r, err := newRig(t, f.graph(t), true, asked, plantest.Grain(grain))
+		jobtest.Must(t, err)
+		for step := range 10 {
+			request := f.change(t, r, random)
+			jobtest.Must(t, r.change(request))
+			checkMoments(t, fmt.Sprintf("seed %d, change %d (%v)", seed, step, request), r, plantest.Solve(t, f.graph(t), asked), 1e-7)
+		}
+		if r.planned > 0 || r.status.Method != "expectation propagation" {
+			t.Errorf("%s planned %d changes again", r.status.Method, r.planned)
+		}
+	}
+}
+
+func TestTheMessagesIntoAVariableMultiplyToItsBelief(t *testing.T) {
+	for _, g := range []*factornode.Graph{
+		newFile(t, "games.yaml", games).graph(t), newFile(t, "walk.yaml", randomWalk).graph(t),
+		lattice(rand.New(rand.NewPCG(1, 9)), 4, 4, 2, true).graph(t), lattice(rand.New(rand.NewPCG(1, 9)), 4, 4, 3, true).graph(t),
+	} {
+		r, err := newRig(t, g, true, loopy, plantest.Grain(5))
+		jobtest.Must(t, err)
+		const v = 5
+		shift, precision, weights := 0.0, 0.0, slices.Repeat([]float64{1}, int(g.Spaces()[v].Size))
+		for f := range factornode.FactorID(g.Factors()) {
+			message, found := r.job.Tap(f, v)
+			if found != slices.Contains(g.Scope(f), v) {
+				t.Fatalf("%s: a message from %s was found: %v", r.status.Method, g.FactorName(f), found)
+			}
+			shift, precision = shift+floats.Sum(message.Shift), precision+floats.Sum(message.Precision)
+			if message.Weights != nil {
+				floats.Mul(weights, message.Weights)
+			}
+		}
+		if want := r.beliefs(g.VariableName(v))[0]; want.Mean != nil {
+			jobtest.Near(t, r.status.Method, 1e-9, []float64{shift / precision, 1 / precision}, want.Mean[0], want.Covariance[0])
+		} else {
+			jobtest.Near(t, r.status.Method, 1e-9, floats.ScaleTo(weights, 1/floats.Sum(weights), weights), probabilities(want)...)
+		}
 	}
 }
