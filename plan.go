@@ -7,7 +7,6 @@ import (
 
 	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/factornode"
-	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/internal/format"
 	"github.com/lent-inference/lent/internal/format/result"
 	"github.com/lent-inference/lent/internal/live"
@@ -46,17 +45,27 @@ func NewPlan(model *Model, options Options) (*Plan, error) {
 	began := time.Now()
 	pool := actors.NewPool(options.Threads)
 	defer pool.Close()
-	made, err := plan.Make(model.Graph(), options.Options, pool)
+	p, err := planWith(model, options, pool)
 	if err != nil {
 		return nil, err
 	}
-	header := result.NewHeader(model.model, made, options.Temperature)
-	header.Seconds = result.Seconds{Load: model.loading.Seconds(), Plan: time.Since(began).Seconds()}
-	p := &Plan{options: options, program: made.Program, header: header}
-	if options.Stay {
-		p.source = codec.Marshal(&live.Source{Model: model.model, Options: options.Options})
-	}
+	p.header.Seconds = result.Seconds{Load: model.loading.Seconds(), Plan: time.Since(began).Seconds()}
 	return p, nil
+}
+
+func planWith(model *Model, options Options, runner factornode.Runner) (*Plan, error) {
+	if options.Stay {
+		made, header, source, err := live.Plan(live.Source{Model: model.model, Options: options.Options}, runner)
+		if err != nil {
+			return nil, err
+		}
+		return &Plan{options: options, program: made.Program, header: header, source: source}, nil
+	}
+	made, err := plan.Make(model.Graph(), options.Options, runner)
+	if err != nil {
+		return nil, err
+	}
+	return &Plan{options: options, program: made.Program, header: result.NewHeader(model.model, made, options.Temperature)}, nil
 }
 
 // Stages describes each method that was chosen, in the order in which they run.

@@ -55,6 +55,10 @@ func Plan(part factornode.Part, scopes adjacency.Lists, sizes []int32, cliques *
 	cut, err := tree.Cut(func(node int32) factornode.Cost {
 		const workOfFactor = 200
 		cost := Cost(tree.NodeSize(node, sizes))
+		if options.Stay {
+			// The messages of the pass up are kept for the next change.
+			cost.Bytes *= 2
+		}
 		cost.Work += workOfFactor * float64(len(tree.Factors.Of(node)))
 		return cost
 	}, runner)

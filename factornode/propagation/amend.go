@@ -19,23 +19,27 @@ func (r *region) Concerns(change *factornode.Change) (amendment factornode.Amend
 	return amendment
 }
 
-// Amend implements iteration.Amendable. A factor leaves its block for one of its own, which works
+// Amend implements iteration.Amendable. A factor leaves its block for a new one, which works
 // in logs and so takes any table. It starts from uniform messages, and all others keep theirs.
 func (r *region) Amend(change *factornode.Change) {
 	w := borrow()
 	defer w.giveBack()
 	r.prepare(w)
 	r.keepDisturbances()
-	var added []factornode.Group
+	var arrivals []*bin
 	leaving := make([][]int32, len(r.blocks))
 	for slot, setting := range change.SettingsIn(&r.Composite) {
 		b, logs := &r.blocks[slot.Group], slices.Clone(setting.Left.Values)
 		if !setting.Left.Logs {
 			kernel.Log(logs, logs)
 		}
-		scope := slices.Clone(b.Scopes.Of(int(slot.Index)))
-		alone := table.NewStack(b.sizes, 1, factornode.Table{Values: logs, Logs: true})
-		added = append(added, factornode.NewGroup(alone, factornode.Wired(len(scope), scope...), []factornode.FactorID{setting.Factor}))
+		scope := b.Scopes.Of(int(slot.Index))
+		at := slices.IndexFunc(arrivals, func(other *bin) bool { return slices.Equal(other.sizes, b.sizes) })
+		if at < 0 {
+			at, arrivals = len(arrivals), append(arrivals, &bin{sizes: b.sizes})
+		}
+		to := arrivals[at]
+		to.ids, to.scopes, to.values = append(to.ids, setting.Factor), append(to.scopes, scope...), append(to.values, logs...)
 		leaving[slot.Group] = append(leaving[slot.Group], slot.Index)
 		for _, v := range scope {
 			r.disturbances[v] = widestMessage
@@ -52,7 +56,11 @@ func (r *region) Amend(change *factornode.Change) {
 			groups, forms = append(groups, group), append(forms, b.form)
 		}
 	}
-	r.Groups, r.forms, r.amended = append(groups, added...), append(forms, slices.Repeat([]form{extremeForm}, len(added))...), true
+	for _, b := range arrivals {
+		tables := table.NewStack(b.sizes, len(b.ids), factornode.Table{Values: b.values, Logs: true})
+		groups, forms = append(groups, factornode.NewGroup(tables, factornode.Wired(len(b.sizes), b.scopes...), b.ids)), append(forms, extremeForm)
+	}
+	r.Groups, r.forms, r.amended = groups, forms, true
 	r.layout, r.beliefs, r.mark, r.users = layout{}, beliefs{}, beliefs{}, nil
 	r.prepare(w)
 	copy(r.messages, messages)

@@ -15,6 +15,9 @@ import (
 	"github.com/lent-inference/lent/factornode/iteration"
 )
 
+// Method is the name of this method in a summary, at T = 1.
+const Method = "loopy belief propagation"
+
 // Takes tells whether a kind can take part in propagation.
 func Takes(kind factornode.Batch) bool {
 	_, tabular := kind.(factornode.Tabular)
@@ -27,7 +30,7 @@ func Takes(kind factornode.Batch) bool {
 func Plan(part factornode.Part, options factornode.Options, runner factornode.Runner) (factornode.Stage, error) {
 	known := surveyOf(part.View)
 	method := iteration.Method{
-		Name:    "loopy belief propagation",
+		Name:    Method,
 		Figures: []factornode.Figure{factornode.LogEvidence, factornode.FreeEnergy},
 		Notes: []factornode.Note{{Message: "The tolerance bounds the distance to the fixed point of propagation. On a graph with loops that is not " +
 			"the exact answer, and where the tables are strong it may be far from it."}},

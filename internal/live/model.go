@@ -19,6 +19,8 @@ import (
 type Source struct {
 	Model   *format.Model
 	Options factornode.Options
+	// edits has those that the cells were given before they were stored.
+	edits Edits
 }
 
 // Code implements codec.Coder.
@@ -30,6 +32,7 @@ func (s *Source) Code(c *codec.Codec) {
 		return
 	}
 	s.Model.Code(c)
+	s.edits.Code(c)
 	// By name, so that a later version can add an option. They have been checked, so they are finite.
 	options, _ := json.Marshal(s.Options)
 	if codec.Numbers(c, &options); c.Reading() {
@@ -63,20 +66,24 @@ func Open(source, edits []byte, runner factornode.Runner) (m *Model, err error) 
 		m.source.Code(c)
 		m.wanted.Code(c)
 	}))
-	if err == nil && edits != nil {
+	if m.edits = m.source.edits; err == nil && edits != nil {
 		err = codec.Unmarshal(edits, &m.edits)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the job's model: %w", err)
 	}
+	return m, m.index()
+}
+
+func (m *Model) index() (err error) {
 	g := m.Graph()
-	if m.planned, err = plan.Absorb(g, runner); err != nil {
-		return nil, err
+	if m.planned, err = plan.Absorb(g, m.runner); err != nil {
+		return err
 	}
 	m.clamped, m.hosts = clampsOf(g), hostsOf(g)
 	m.names, m.findFactor = evidence.NewSet(g), g.FactorFinder()
 	m.rows.known = factornode.NewAnswer(g)
-	return m, m.rows.known.Add(m.planned.Known(m.source.Options.Temperature))
+	return m.rows.known.Add(m.planned.Known(m.source.Options.Temperature))
 }
 
 // Graph returns the graph as it was planned, by which cells number variables and factors. Any goroutine may read it.
@@ -114,45 +121,4 @@ func hostsOf(g *factornode.Graph) []factornode.FactorID {
 		}
 	}
 	return hosts
-}
-
-// Planned is a new plan of a live job, with what is stored beside its cells.
-type Planned struct {
-	Program       factornode.Program
-	About, Source []byte
-}
-
-// Starts tells whether a new plan has a use for the last answer.
-func (m *Model) Starts() bool {
-	for _, space := range m.Graph().Spaces() {
-		if !space.IsDiscrete() {
-			return true
-		}
-	}
-	return false
-}
-
-// Plan plans the model as its edits leave it. Searches and learning start from the last answer, of which outputs are the cells' part.
-func (m *Model) Plan(outputs []factornode.Output) (planned Planned, err error) {
-	defer factornode.Recover(&err)
-	model := *m.source.Model
-	if model.Graph, err = m.edits.applyTo(m.Graph()); err != nil {
-		return planned, err
-	}
-	last := factornode.NewAnswer(m.Graph())
-	for _, output := range append([]factornode.Output{m.planned.Known(m.source.Options.Temperature)}, outputs...) {
-		if err := last.Add(output); err != nil {
-			return planned, err
-		}
-	}
-	if m.Starts() {
-		result.StartAt(model.Graph, last)
-	}
-	made, err := plan.Make(model.Graph, m.source.Options, m.runner)
-	if err != nil {
-		return planned, err
-	}
-	about := result.About{Header: result.NewHeader(&model, made, m.source.Options.Temperature), Wanted: m.wanted}
-	source := codec.Marshal(&Source{Model: &model, Options: m.source.Options})
-	return Planned{Program: made.Program, About: codec.Marshal(&about), Source: codec.Append(source, &m.wanted)}, nil
 }

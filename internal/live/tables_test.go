@@ -268,3 +268,24 @@ func TestEliminationGoesUpAgainOnlyFromAChange(t *testing.T) {
 		}
 	}
 }
+
+func TestSparseEvidenceOfALargeGraphIsLiftedInPlace(t *testing.T) {
+	live.LoosenAll(t)
+	for _, fields := range []bool{true, false} {
+		random := rand.New(rand.NewPCG(1, 10))
+		m := lattice(random, 12, 12, 2, fields)
+		m.clamps = map[int]int{3: 1, 4: 0, 50: 1, 70: 0, 100: 1}
+		r, err := newRig(t, m.graph(t), true, loopy, plantest.Grain(60))
+		jobtest.Must(t, err)
+		for step := range 8 {
+			checkFresh(t, fmt.Sprint("after change ", step), r, plantest.Solve(t, m.graph(t), loopy, func(o *factornode.Options) { o.Tolerance = 1e-10 }), 1e-6)
+			var request live.Request
+			request, m = m.changed(random, 0)
+			jobtest.Must(t, r.change(request))
+		}
+		delete(m.clamps, 3)
+		if jobtest.Must(t, r.change(live.Request{Observations: []string{"3="}})); r.planned > 0 {
+			t.Errorf("%d changes were planned again", r.planned)
+		}
+	}
+}
