@@ -138,6 +138,9 @@ func render(s State) (lines []string) {
 			add(true, "%s[%d:%d]", share.Node, share.First, share.End)
 		}
 		add(job.Manifest.Round > 0, "manifest=%v sweeps=%d defect=%v", job.Manifest, job.Progress.Sweeps, job.Balance.Defect)
+		if job.Rest != nil {
+			add(true, "plan=%v rest=%v revision=%d/%d log=%d refused=%d", job.Plan, job.Rest.Manifest, job.Settled, job.Revision, len(job.Changes), len(job.Refusals))
+		}
 		add(job.Asked > 0, "served=%d/%d", job.Served, job.Asked)
 		add(job.Moving != Stay, "moving=%d", job.Moving)
 		add(job.Pausing, "pausing")
