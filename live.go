@@ -48,10 +48,9 @@ func (c *Client) Query(ctx context.Context, job string, variables ...string) ([]
 	}
 	names := evidence.NewSet(solved.Answer.Graph)
 	for _, name := range variables {
-		v, fault := names.Variable(name)
-		if fault != nil {
-			fault.File = "the job"
-			return nil, fault
+		v, err := live.FindVariable(solved.Answer.Graph, names, name)
+		if err != nil {
+			return nil, err
 		}
 		beliefs = append(beliefs, result.BeliefOf(solved.Answer.Graph, v, solved.Answer.Variable))
 		beliefs[len(beliefs)-1].Revision = solved.Revision

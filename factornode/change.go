@@ -146,7 +146,8 @@ func (a *Amendment) Code(c *codec.Codec) {
 }
 
 // Amendable is a cell that can take a change between two runs of its driver, if it was planned with
-// Options.Stay. What it takes is part of its state from then on. A job with any other cell is planned again.
+// Options.Stay. What it takes is part of its state from then on. No other cell may have any of its factors.
+// A job is planned again for a change that comes to a cell of any other sort.
 type Amendable interface {
 	Cell
 	Amend(change *Change) Amendment

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lent-inference/lent"
+	"github.com/lent-inference/lent/cluster/state"
 )
 
 func controlCommands() []*cobra.Command {
@@ -38,7 +39,9 @@ func printState(out io.Writer, job lent.JobStatus, asJSON bool) error {
 		return printJSON(out, job)
 	}
 	line := job.Job + " is " + string(job.State)
-	if !job.State.Final() && job.CheckpointRound > 0 {
+	if job.State == state.Live {
+		line += fmt.Sprint(", at revision ", job.Revision)
+	} else if !job.State.Final() && job.CheckpointRound > 0 {
 		line += ", with a checkpoint at " + checkpointOf(job)
 	}
 	if job.CheckpointError != "" {

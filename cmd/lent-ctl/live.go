@@ -111,7 +111,7 @@ func tapCommand() *cobra.Command {
 		Use: "tap JOB FACTOR CHANNEL", Short: "Print the messages on one edge of a job that is running or live",
 		Long: "Print the message from a factor to the variable on one of its channels, a line each time that the job has moved, until it ends.\n" +
 			"Where the method keeps no messages, as elimination does, print the variable's belief each time that the job settles.",
-		Example: "  lent-ctl tap bicycle ride puncture", Args: cobra.ExactArgs(3),
+		Example: "  lent-ctl tap bicycle tyre puncture", Args: cobra.ExactArgs(3),
 	}
 	return liveCommand(cmd, func(client *lent.Client, job string, edge []string, asJSON bool) error {
 		return client.Tap(cmd.Context(), job, edge[0], edge[1], func(sample lent.Sample) error {

@@ -79,11 +79,15 @@ func statusCommand() *cobra.Command {
 }
 
 func (p page) status(job lent.JobStatus) {
+	revision := ""
+	if job.Revision > 0 {
+		revision = fmt.Sprint(job.Revision)
+	}
 	for _, row := range [][]string{
 		{"job", job.Job}, {"name", job.Name}, {"model", job.Model}, {"state", string(job.State)}, {"error", job.Error},
 		{"method", job.Method}, {"converged", strconv.FormatBool(job.Converged)}, {"sweeps", fmt.Sprint(job.Sweeps)}, {"residual", rounded(job.Residual)},
 		{"free energy", known(job.FreeEnergy)}, {"total defect", known(job.TotalDefect)}, {"running time", duration(job.Seconds)},
-		{"epoch", fmt.Sprint(job.Epoch)}, {"checkpoint", checkpointOf(job)}, {"warning", job.CheckpointError},
+		{"epoch", fmt.Sprint(job.Epoch)}, {"revision", revision}, {"checkpoint", checkpointOf(job)}, {"warning", job.CheckpointError},
 	} {
 		if row[1] != "" {
 			p.row(row...)

@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -57,16 +58,18 @@ func (e Edits) then(later Edits) Edits {
 }
 
 // Clamp adds the edits' clamps to a graph or its outline, after all of its factors.
-func (e Edits) Clamp(g *factornode.Graph) error {
+func (e Edits) Clamp(g *factornode.Graph) error { return observe(g, e.clamps, clamp.ObserveAll) }
+
+func observe(g *factornode.Graph, clamps map[factornode.Var][]float64, add func(*factornode.Graph, []factornode.Var, []float64) error) error {
 	// A batch of clamps has one width.
 	variables, values := map[int][]factornode.Var{}, map[int][]float64{}
-	for _, v := range sortedKeys(e.clamps) {
-		if value := e.clamps[v]; value != nil {
+	for _, v := range sortedKeys(clamps) {
+		if value := clamps[v]; value != nil {
 			variables[len(value)], values[len(value)] = append(variables[len(value)], v), append(values[len(value)], value...)
 		}
 	}
 	for _, width := range sortedKeys(variables) {
-		if err := clamp.ObserveAll(g, variables[width], values[width]); err != nil {
+		if err := add(g, variables[width], values[width]); err != nil {
 			return err
 		}
 	}
@@ -94,7 +97,16 @@ func (e Edits) applyTo(g *factornode.Graph) (*factornode.Graph, error) {
 		_, changed := e.clamps[v]
 		return changed
 	})
-	return edited, e.Clamp(edited)
+	// An observation that the model is to explain stays one when its value changes.
+	plain, normalised := maps.Clone(e.clamps), map[factornode.Var][]float64{}
+	for _, group := range g.Groups() {
+		for i := 0; group.Normalises() && i < len(group.Scopes.Vars); i++ {
+			if v := group.Scopes.Vars[i]; plain[v] != nil {
+				normalised[v], plain[v] = plain[v], nil
+			}
+		}
+	}
+	return edited, errors.Join(observe(edited, normalised, clamp.ObserveNormalised), observe(edited, plain, clamp.ObserveAll))
 }
 
 // set returns a group's batch with the values that the edits have for some of its factors.

@@ -37,7 +37,7 @@ func loosen(s Source, absorbed *plan.Plan, runner factornode.Runner) (Source, *p
 	g := s.Model.Graph
 	clamps := clampsOf(g)
 	if count := len(g.Spaces()); len(clamps) == 0 || count < leastLoosened || count < variablesForClamp*len(clamps) ||
-		g.Learns() || g.Cases() != nil || propagated(absorbed) < count/2 || hasContinuous(g) {
+		!solvedOnce(g) || propagated(absorbed) < count/2 || hasContinuous(g) {
 		return s, nil
 	}
 	model := *s.Model

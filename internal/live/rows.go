@@ -6,6 +6,7 @@ import (
 
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/internal/format/evidence"
 	"github.com/lent-inference/lent/internal/format/result"
 )
 
@@ -106,15 +107,27 @@ func (d *directory) find(v factornode.Var) (places []Place) {
 	return places
 }
 
+// FindVariable returns the variable of that name, if it has one belief.
+func FindVariable(g *factornode.Graph, names *evidence.Set, name string) (factornode.Var, error) {
+	v, fault := names.Variable(name)
+	if fault != nil {
+		fault.File = "the job"
+		return 0, fault
+	}
+	if g.Cases() != nil && g.Role(v) == factornode.Latent {
+		return 0, factornode.Errorf(factornode.BadInput, "%s has a belief in each of the job's cases: `lent-ctl results` gives them", name)
+	}
+	return v, nil
+}
+
 // Beliefs returns those of some variables. It calls read once, for the rows that cells have.
 func (m *Model) Beliefs(names []string, read func([]Place) ([][]float64, error)) ([]result.Belief, error) {
 	var places []Place
 	variables, starts := make([]factornode.Var, len(names)), []int{0}
 	for i, name := range names {
-		v, fault := m.names.Variable(name)
-		if fault != nil {
-			fault.File = "the job"
-			return nil, fault
+		v, err := FindVariable(m.Graph(), m.names, name)
+		if err != nil {
+			return nil, err
 		}
 		variables[i], places = v, append(places, m.rows.find(v)...)
 		starts = append(starts, len(places))

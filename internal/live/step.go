@@ -52,8 +52,7 @@ func (m *Model) withoutRepeats(edits Edits) Edits {
 	return Edits{clamps: clamps, values: edits.values}
 }
 
-// holds tells whether the structure of the plan has room for the edits. The plan has no
-// variable that it found clamped, and learning has its own state, which no change reaches.
+// holds tells whether the structure of the plan has room for the edits. The plan has no variable that it found clamped.
 func (m *Model) holds(edits Edits) bool {
 	g := m.Graph()
 	for v := range edits.clamps {
@@ -61,7 +60,12 @@ func (m *Model) holds(edits Edits) bool {
 			return false
 		}
 	}
-	return !g.Learns() && g.Cases() == nil
+	return solvedOnce(g)
+}
+
+// solvedOnce tells that a plan of g has each factor in one cell, and runs it once.
+func solvedOnce(g *factornode.Graph) bool {
+	return !g.Learns() && g.Cases() == nil && !slices.ContainsFunc(g.Groups(), factornode.Group.Normalises)
 }
 
 func (m *Model) hasZeros(edits Edits) bool {

@@ -289,3 +289,15 @@ func TestSparseEvidenceOfALargeGraphIsLiftedInPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestAnObservationThatIsNormalisedStaysSo(t *testing.T) {
+	m := lattice(rand.New(rand.NewPCG(1, 11)), 3, 2, 2, true)
+	g := m.graph(t)
+	jobtest.Must(t, clamp.ObserveNormalised(g, []factornode.Var{2}, []float64{0}))
+	r, err := newRig(t, g, true)
+	jobtest.Must(t, err)
+	m.weights[0], m.clamps[4] = []float64{5, 1}, 1
+	jobtest.Must(t, r.change(live.Request{Factor: "factor[0]", Values: m.weights[0]}))
+	jobtest.Must(t, r.change(live.Request{Observations: []string{"2=1", "4=1"}}))
+	jobtest.Near(t, "the evidence", 1e-12, []float64{r.status.Figures[factornode.LogEvidence]}, math.Log(jobtest.Enumerate(m.graph(t)).Variables[2][1]))
+}
