@@ -73,9 +73,9 @@ func (c *Client) outputs(ctx context.Context, found jobAnswer) iter.Seq2[factorn
 		defer cancel()
 		packs := found.Record.Packs
 		outputs, arrived := make([][]factornode.Output, len(packs)), make([]chan error, len(packs))
-		begun := 0
+		begun, atOnce := 0, packsAtOnce(packs)
 		for pack := range packs {
-			for ; begun < min(pack+packsAtOnce, len(packs)); begun++ {
+			for ; begun < min(pack+atOnce, len(packs)); begun++ {
 				outputs[begun], arrived[begun] = make([]factornode.Output, packs[begun].Cells), make(chan error, 1)
 				go func(pack int) {
 					arrived[pack] <- c.read(ctx, found, checkpoint.Output, pack, each(outputs[pack], (*factornode.Output).Code))

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"math"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,9 +15,17 @@ const (
 	// A job has a pack for about every packBytes, but leastPacks if it has the cells, so that it can be spread.
 	packBytes  = 16 << 20
 	leastPacks = 64
-	// packsAtOnce is how many packs of a job are read or written at a time.
-	packsAtOnce = 8
 )
+
+// packsAtOnce is how many packs of a job are read or written at a time. Each is in memory a few times over meanwhile.
+func packsAtOnce(packs []state.Pack) int {
+	const least, most, bytes = 2, 8, 4 * packBytes
+	largest := 1.0
+	for _, pack := range packs {
+		largest = max(largest, pack.Cost.Bytes)
+	}
+	return int(max(least, min(math.Ceil(bytes/largest), most)))
+}
 
 // pack cuts a program's cells into runs of like cost.
 func pack(costs []factornode.Cost) (packs []state.Pack) {
@@ -45,7 +54,7 @@ func pack(costs []factornode.Cost) (packs []state.Pack) {
 // eachPack calls do for the packs from first up to end, several at a time, with the range of each one's cells.
 func eachPack(ctx context.Context, packs []state.Pack, first, end int, do func(ctx context.Context, pack, firstCell, endCell int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(packsAtOnce)
+	group.SetLimit(packsAtOnce(packs))
 	for pack := first; pack < end && ctx.Err() == nil; pack++ {
 		group.Go(func() (err error) {
 			// The Code methods of kinds run here.

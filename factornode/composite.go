@@ -103,6 +103,7 @@ func (c *Composer) Compose(variables []Var, factors []FactorID) (Composite, []Sl
 			composite.narrow(Var(local), *n)
 		}
 	}
+	composite.Spaces = shareAlike(composite.Spaces)
 	return composite, slots
 }
 

@@ -9,6 +9,7 @@ import (
 // Domains says what is left of each variable's space once evidence is absorbed.
 // A clamp leaves one state or one point; zeros in tables may rule out more states.
 type Domains struct {
+	// Spaces may be shared, so it never changes.
 	Spaces []Space
 	// slots has 0 for a variable with its whole space, or else 1 + its index in
 	// narrowed. It is nil while no variable is narrowed.
@@ -169,7 +170,9 @@ func (d *Domains) restrictFrom(dst, table []float64, scope []Var, order, strides
 
 // Code implements codec.Coder.
 func (d *Domains) Code(c *codec.Codec) {
-	codec.Runs(c, &d.Spaces, (*Space).Code)
+	if codec.Runs(c, &d.Spaces, (*Space).Code); c.Reading() {
+		d.Spaces = shareAlike(d.Spaces)
+	}
 	codec.Indices(c, &d.slots)
 	codec.Slice(c, &d.narrowed, func(n *narrowing, c *codec.Codec) {
 		codec.Numbers(c, &n.states)

@@ -11,6 +11,7 @@ import (
 	"github.com/lent-inference/lent/factornode/clamp"
 	"github.com/lent-inference/lent/factornode/codec"
 	"github.com/lent-inference/lent/factornode/table"
+	"github.com/lent-inference/lent/internal/adjacency"
 	"github.com/lent-inference/lent/internal/jobtest"
 )
 
@@ -130,6 +131,32 @@ func TestAnswerFindsRowsAndRefusesMalformedOnes(t *testing.T) {
 	for _, section := range []factornode.Section{{Keys: []int32{3}, Values: []float64{1}}, {Keys: []int32{0}, Values: []float64{1}}, {Topic: 200}} {
 		if factornode.NewAnswer(&g).Add(factornode.Output{Sections: []factornode.Section{section}}) == nil {
 			t.Errorf("%v was accepted", section)
+		}
+	}
+}
+
+func TestCompositesOfManyVariablesKeepTheirOwnSpaces(t *testing.T) {
+	var g factornode.Graph
+	for _, states := range []int{2, 3} {
+		_, err := g.AddAlike(factornode.Family{}, factornode.Discrete(states), 20_000)
+		jobtest.Must(t, err)
+	}
+	view, err := factornode.NewView(&g)
+	jobtest.Must(t, err)
+	all, composer := view.Whole().Variables, view.Composer()
+	var composites []factornode.Composite
+	for _, span := range [][2]int{{0, 5000}, {100, 6000}, {0, 20_000}, {20_000, 25_000}, {15_000, 20_001}, {0, 5000}} {
+		composite, _ := composer.Compose(all[span[0]:span[1]], nil)
+		var read factornode.Composite
+		jobtest.Must(t, codec.Unmarshal(codec.Marshal(&composite), &read))
+		composites = append(composites, composite, read)
+	}
+	if &composites[0].Spaces[0] != &composites[3].Spaces[0] {
+		t.Error("equal spaces are kept twice")
+	}
+	for i, composite := range composites {
+		if !slices.Equal(composite.Spaces, factornode.Pick(g.Spaces(), 1, adjacency.As[int32](composite.Variables))) {
+			t.Errorf("composite %d has other spaces than its variables", i)
 		}
 	}
 }
