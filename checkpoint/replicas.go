@@ -21,6 +21,8 @@ type Replicas struct {
 	home      *Home
 	service   *transport.Service
 	repairing sync.Map
+	// silent has the time at which each node last gave no answer.
+	silent sync.Map
 }
 
 // ForClient returns the replicas as a client reaches them: it may write nothing but its upload.
@@ -35,11 +37,11 @@ func (r *Replicas) Put(ctx context.Context, name Name, nodes []string, copies in
 		}
 	}
 	var failures failures
-	outcomes := make(chan error, len(nodes))
+	nodes, outcomes := r.answeringFirst(nodes), make(chan error, len(nodes))
 	made, underWay := 0, 0
 	for made < copies {
 		for ; made+underWay < copies && len(nodes) > 0; nodes, underWay = nodes[1:], underWay+1 {
-			go func(node string) { outcomes <- atNode(node, r.send(ctx, node, name, sealed)) }(nodes[0])
+			go func(node string) { outcomes <- r.outcomeAt(node, r.send(ctx, node, name, sealed)) }(nodes[0])
 		}
 		if underWay == 0 {
 			return fmt.Errorf("%s needs %d copies and has %d: %w", name, copies, made, failures)
@@ -80,12 +82,12 @@ func (r *Replicas) Get(ctx context.Context, name Name, nodes []string) ([]byte, 
 		nodes = append([]string{r.home.Node}, without(nodes, r.home.Node)...)
 	}
 	var failures failures
-	for _, node := range nodes {
+	for _, node := range r.answeringFirst(nodes) {
 		payload, err := r.fetch(ctx, node, name)
 		if err == nil {
 			return payload, nil
 		}
-		failures = append(failures, atNode(node, err))
+		failures = append(failures, r.outcomeAt(node, err))
 	}
 	return nil, fmt.Errorf("no node gave a sound copy of %s: %w", name, failures)
 }
@@ -130,7 +132,7 @@ func (r *Replicas) Mend(ctx context.Context, names []Name, census Census) (mende
 	for _, node := range keepers {
 		held, err := ask(ctx, r.conn, listAt(node), listRequest{Job: names[0].Job, Sound: census.Sound})
 		if err != nil {
-			return 0, atNode(node, err)
+			return 0, r.outcomeAt(node, err)
 		}
 		for _, name := range held {
 			holders[name] = append(holders[name], node)
@@ -186,7 +188,27 @@ func ask[Q, A any](ctx context.Context, conn *transport.Conn, endpoint transport
 	}
 }
 
-func atNode(node string, err error) error {
+// answeringFirst puts last the nodes that have lately given no answer, so that one that is gone does not hold up every blob.
+func (r *Replicas) answeringFirst(nodes []string) []string {
+	const lately = 10 * time.Second
+	var answering, silent []string
+	for _, node := range nodes {
+		if at, found := r.silent.Load(node); found && time.Since(at.(time.Time)) < lately {
+			silent = append(silent, node)
+		} else {
+			answering = append(answering, node)
+		}
+	}
+	return append(answering, silent...)
+}
+
+// outcomeAt notes whether a node answered, and puts its name in an error.
+func (r *Replicas) outcomeAt(node string, err error) error {
+	if errors.Is(err, transport.ErrUnavailable) {
+		r.silent.Store(node, time.Now())
+	} else {
+		r.silent.Delete(node)
+	}
 	if err == nil {
 		return nil
 	}

@@ -58,9 +58,9 @@ type jobAnswer struct {
 	Record  *state.Job
 	Balance energy.Balance
 	Fate    state.Fate
-	// Living lists the nodes that have blobs, and Copies says on how many of them a new one goes.
-	Living []string
-	Copies int
+	// Living lists the nodes that have blobs, and Down counts the other members. Copies says on how many a new blob goes.
+	Living       []string
+	Down, Copies int
 }
 
 // ring returns the living nodes, from the one on which an idle cluster would place a pack.
@@ -85,7 +85,7 @@ func (c *controller) serve(service *transport.Service) {
 	postingsAPI.Serve(service, c.post)
 }
 
-var userOps = []state.Op{state.Reserve, state.Submit, state.Pause, state.Resume, state.Cancel, state.Checkpoint, state.Remove}
+var userOps = []state.Op{state.Reserve, state.Touch, state.Submit, state.Pause, state.Resume, state.Cancel, state.Checkpoint, state.Remove}
 
 func (c *controller) command(_ context.Context, asked state.Command) (jobAnswer, error) {
 	if !slices.Contains(userOps, asked.Op) || (asked.Op == state.Reserve) != (asked.Spec != nil) {
@@ -108,7 +108,7 @@ func (c *controller) answer(v *view, job *state.Job) jobAnswer {
 	// These would make each answer as long as the log.
 	record := *job
 	record.Changes, record.Recent, record.Refusals = nil, nil, nil
-	return jobAnswer{Status: describe(v.State, job, c.progress(job), balance), Record: &record, Balance: balance, Living: v.Living(), Copies: v.Copies()}
+	return jobAnswer{Status: describe(v.State, job, c.progress(job), balance), Record: &record, Balance: balance, Living: v.Living(), Down: len(v.Members) - len(v.Living()), Copies: v.Copies()}
 }
 
 func (c *controller) job(ctx context.Context, query jobQuery) (jobAnswer, error) {

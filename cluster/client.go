@@ -62,6 +62,24 @@ func call[Q, A any](ctx context.Context, c *Client, endpoint transport.Endpoint[
 	return endpoint.Insist(ctx, c.conn, callTimeout, request)
 }
 
+// transfer moves a blob to or from the nodes that are alive. While some member is out of reach, it
+// asks who is alive now and tries again, for as long as a call waits for a leader.
+func (c *Client) transfer(ctx context.Context, found jobAnswer, move func(jobAnswer) error) error {
+	const pause = 250 * time.Millisecond
+	err := move(found)
+	for began := time.Now(); err != nil && (found.Down > 0 || errors.Is(err, transport.ErrUnavailable)); err = move(found) {
+		if time.Since(began) > cmp.Or(c.Patience, DefaultPatience) || transport.Sleep(ctx, pause) != nil {
+			break
+		}
+		now, lost := c.inspect(ctx, found.Status.Job)
+		if lost != nil || found.Record.Stay && now.Record.Manifest != found.Record.Manifest {
+			break
+		}
+		found.Living, found.Down, found.Copies = now.Living, now.Down, now.Copies
+	}
+	return err
+}
+
 // Nodes lists the members.
 func (c *Client) Nodes(ctx context.Context) ([]NodeStatus, error) {
 	return call(ctx, c, nodesAPI, struct{}{})

@@ -112,8 +112,11 @@ func (c *Client) Accounts(ctx context.Context, job string) (Accounts, error) {
 	return Accounts{Status: found.Status, Balance: found.Balance, About: about}, err
 }
 
-func (c *Client) get(ctx context.Context, found jobAnswer, kind checkpoint.Kind, pack int) ([]byte, error) {
-	payload, err := c.replicas.Get(ctx, found.Record.Blob(kind, pack), found.ring(pack))
+func (c *Client) get(ctx context.Context, found jobAnswer, kind checkpoint.Kind, pack int) (payload []byte, err error) {
+	err = c.transfer(ctx, found, func(now jobAnswer) (err error) {
+		payload, err = c.replicas.Get(ctx, found.Record.Blob(kind, pack), now.ring(pack))
+		return err
+	})
 	if err != nil && found.Record.Stay {
 		if now, _ := c.inspect(ctx, found.Status.Job); now.Record != nil && !now.Record.Needed()(found.Record.Blob(kind, pack)) {
 			return nil, ErrSuperseded

@@ -260,3 +260,21 @@ func TestANodeOutlivesADiskThatFillsAsItIsAdmitted(t *testing.T) {
 	})
 	c.finish(c.submit(short), short)
 }
+
+func TestATransferOutlivesTheNodesThatItBeganWith(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	found := get(c.inspect(c.ctx, c.finish(c.submit(short), short).Job))
+	// The client's list is stale: none of its nodes is there.
+	found.Living = []string{"gone"}
+	if about, err := c.get(c.ctx, found, checkpoint.About, 0); err != nil || string(about) != "about" {
+		t.Fatalf("%q, %v", about, err)
+	}
+	s := submission(short, "")
+	s.Spec.Packs = pack(s.Program.Costs)
+	reserved := get(call(c.ctx, c.Client, commandAPI, state.Command{Op: state.Reserve, Spec: &s.Spec}))
+	reserved.Living = append(reserved.Living[:1], "gone")
+	jobtest.Must(t, c.upload(c.ctx, &s, reserved))
+	if copies := len(c.blobs("2/model_*_?")); copies < 2*short.Cells {
+		t.Errorf("the model is in %d blobs", copies)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/lent-inference/lent/cluster/state"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/transport"
 )
 
 // Submission is a job that is ready to be uploaded.
@@ -47,7 +48,7 @@ func (c *Client) Submit(ctx context.Context, s Submission) (JobStatus, error) {
 	}
 	number := reserved.Record.Number
 	if err := c.upload(ctx, &s, reserved); err != nil {
-		// Another client may be uploading a job that has a name. The controller removes what is left in the end.
+		// Another client may be uploading a job that has a name. The controller removes one that falls silent.
 		if s.Spec.Name == "" {
 			_, _ = commandAPI.Call(context.WithoutCancel(ctx), c.conn, time.Second, state.Command{Op: state.Remove, Job: number})
 		}
@@ -79,8 +80,18 @@ func (s *Submission) digest(ctx context.Context) (string, error) {
 // upload writes the job's first checkpoint.
 func (c *Client) upload(ctx context.Context, s *Submission, reserved jobAnswer) error {
 	job := reserved.Record
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		for transport.Sleep(ctx, state.UploadSilence/10) == nil {
+			// Several may fail before that matters.
+			_, _ = call(ctx, c, commandAPI, state.Command{Op: state.Touch, Job: job.Number})
+		}
+	}()
 	return s.write(ctx, func(ctx context.Context, kind checkpoint.Kind, pack int, payload []byte) error {
-		return c.replicas.Put(ctx, job.Blob(kind, pack), reserved.ring(pack), reserved.Copies, payload)
+		return c.transfer(ctx, reserved, func(now jobAnswer) error {
+			return c.replicas.Put(ctx, job.Blob(kind, pack), now.ring(pack), now.Copies, payload)
+		})
 	})
 }
 

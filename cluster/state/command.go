@@ -28,8 +28,9 @@ const (
 
 // What users ask. Reserve reads Spec, and the others Job.
 const (
-	// Reserve gives a job its number before its upload, and Submit queues it afterwards.
+	// Reserve gives a job its number before its upload, Touch tells that this goes on, and Submit queues it afterwards.
 	Reserve    Op = "reserve"
+	Touch      Op = "touch"
 	Submit     Op = "submit"
 	Pause      Op = "pause"
 	Resume     Op = "resume"

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// UploadTime is how long an upload may take before its job is removed.
-const UploadTime = 6 * time.Hour
+// UploadSilence is how long nothing may be heard of an upload before its job is removed.
+const UploadSilence = 10 * time.Minute
 
 // Decide returns the next command that the leader should propose, if there is one.
 func (s State) Decide(now time.Time) (Command, bool) {
 	for _, job := range s.Jobs {
-		if job.Phase == Uploading && now.Sub(job.Submitted) > UploadTime || job.expired(now) {
+		if job.Phase == Uploading && now.Sub(job.Secured) > UploadSilence || job.expired(now) {
 			return Command{Op: Remove, Job: job.Number}, true
 		}
 	}

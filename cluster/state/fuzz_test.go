@@ -17,7 +17,7 @@ import (
 )
 
 var fuzzedOps = []Op{
-	Join, Join, Join, Lose, Leave, Close, Drain, Retire, Reserve, Reserve, Submit, Submit, Pause, Resume, Cancel, Checkpoint, Remove,
+	Join, Join, Join, Lose, Leave, Close, Drain, Retire, Reserve, Reserve, Touch, Submit, Submit, Pause, Resume, Cancel, Checkpoint, Remove,
 	Place, Start, Save, Save, Save, Finish, Amend, Amend, Settle, Replan, Relieve, Setback, Stall, Fail,
 }
 
@@ -88,7 +88,7 @@ func FuzzCommands(f *testing.F) {
 			old, before := s, render(s)
 			s, _, _ = s.Apply(c.command(s))
 			for proposed := 0; ; proposed++ {
-				command, due := s.Decide(time.Time{}.Add(time.Hour))
+				command, due := s.Decide(time.Time{}.Add(2 * PassableFor))
 				if !due {
 					break
 				}

@@ -108,7 +108,7 @@ type Job struct {
 	Manifest checkpoint.Manifest
 	Progress Progress
 	Balance  energy.Balance
-	// Secured is when the job last took a checkpoint or started from one, by the leader's clock.
+	// Secured is when the job last took a checkpoint, started from one or was heard to be uploading, by the leader's clock.
 	Secured time.Time
 	// Tried is the last checkpoint that was tried, and Trouble why it failed, if it did.
 	Tried   checkpoint.Manifest

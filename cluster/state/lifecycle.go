@@ -73,6 +73,10 @@ func (j *Job) place(placement []Share) {
 func (j *Job) obey(c Command) error {
 	active := !j.Phase.Final() && j.Phase != Uploading
 	switch {
+	case c.Op == Touch:
+		if j.Phase == Uploading {
+			j.Secured = c.At
+		}
 	case c.Op == Submit:
 		if j.Phase == Uploading {
 			j.Phase = Queued

@@ -62,7 +62,7 @@ func (s State) reserve(spec Spec, at time.Time) (State, *Job, error) {
 		return s, nil, err
 	}
 	s.LastJob++
-	job := &Job{Number: s.LastJob, Spec: spec, Phase: Uploading, Submitted: at}
+	job := &Job{Number: s.LastJob, Spec: spec, Phase: Uploading, Submitted: at, Secured: at}
 	// An upload that was never acknowledged gives up its name.
 	s.Jobs = append(slices.DeleteFunc(slices.Clone(s.Jobs), func(other *Job) bool { return other == same }), job)
 	return s, job, nil
