@@ -12,9 +12,12 @@ import (
 )
 
 const (
-	// A job has a pack for about every packBytes, but leastPacks if it has the cells, so that it can be spread.
-	packBytes  = 16 << 20
-	leastPacks = 64
+	// A job has a pack for about every packBytes, but spreadPacks if it has the cells, so that it can be spread.
+	packBytes   = 16 << 20
+	spreadPacks = 64
+	// Each pack costs six synced files, so a small job has one only for so much, or else leastPacks, which suits 2, 3, 4 or 6 nodes.
+	smallPackBytes, smallPackWork, smallPackCells = 2 << 20, 2e7, 16
+	leastPacks                                    = 12
 )
 
 // packsAtOnce is how many packs of a job are read or written at a time. Each is in memory a few times over meanwhile.
@@ -33,7 +36,8 @@ func pack(costs []factornode.Cost) (packs []state.Pack) {
 	for _, cost := range costs {
 		total.Add(cost)
 	}
-	most := min(max(int(total.Bytes/packBytes), leastPacks), state.MaxPacks)
+	worth := max(total.Bytes/smallPackBytes, total.Work/smallPackWork, float64(len(costs))/smallPackCells, leastPacks)
+	most := int(min(max(total.Bytes/packBytes, min(worth, spreadPacks)), state.MaxPacks))
 	var share float64
 	last := -1
 	for i, cost := range costs {

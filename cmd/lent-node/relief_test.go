@@ -15,7 +15,10 @@ import (
 func TestANodeThatIsThrottledIsRelieved(t *testing.T) {
 	c := newTrioAlone(t, func(p *process) { p.args = append(p.args, "--checkpoint-every", "3s") })
 	ring := jobtest.Ring{Cells: 60, Width: 100, Stirs: 3000, Rounds: math.MaxInt64}
-	job, err := c.Client.Client.Submit(c.ctx, cluster.Submission{Program: factornode.Sequence(ring.Stage())})
+	stage := ring.Stage()
+	// At this cost each cell can be placed on its own.
+	stage.Costs = slices.Repeat([]factornode.Cost{{Work: 1e9}}, ring.Cells)
+	job, err := c.Client.Client.Submit(c.ctx, cluster.Submission{Program: factornode.Sequence(stage)})
 	jobtest.Must(t, err)
 	c.await(job.Job, "to be spread evenly", func(s lent.JobStatus) bool { return len(s.Placement) == 3 && s.Placement[0].Cells == ring.Cells/3 })
 
