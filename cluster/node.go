@@ -65,6 +65,7 @@ func Serve(ctx context.Context, config Config) error {
 		case <-ctx.Done():
 			n.drainIfUnwanted()
 			n.checkpointJobs()
+			n.snapshot()
 			return n.Close()
 		case <-n.ctx.Done():
 		}

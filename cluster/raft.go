@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -220,7 +221,12 @@ type raftLog struct{ *slog.Logger }
 
 func (l raftLog) Accept(_ string, level hclog.Level, message string, args ...any) {
 	severity := slog.LevelDebug
-	if level >= hclog.Warn {
+	// Raft takes its own closing of a connection for an error.
+	closed := slices.ContainsFunc(args, func(arg any) bool {
+		err, _ := arg.(error)
+		return errors.Is(err, net.ErrClosed)
+	})
+	if level >= hclog.Warn && !closed {
 		severity = slog.LevelWarn
 	}
 	if !l.Enabled(context.Background(), severity) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -36,6 +37,13 @@ func (n *Node) checkpointJobs() {
 		}
 	}
 	n.log.Warn("no checkpoint was committed in time, so jobs go on from their last ones")
+}
+
+// snapshot spares the next process the replay of the log. That may be another release, which would apply old commands by new rules.
+func (n *Node) snapshot() {
+	if err := n.raft.Snapshot().Error(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		n.log.Warn("no snapshot was taken, so the next start replays the log", "error", err)
+	}
 }
 
 // leave tells the others that the node is going, so that they need not wait for its silence.
