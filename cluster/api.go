@@ -51,6 +51,8 @@ type jobQuery struct {
 	Change uint64
 	// Seen, if set, holds the answer back for a moment while the job stays in that phase.
 	Seen state.Phase
+	// Asked, if not 0, ends that wait once so many of the checkpoints that users asked for have been tried.
+	Asked int64
 }
 
 type jobAnswer struct {
@@ -120,7 +122,8 @@ func (c *controller) job(ctx context.Context, query jobQuery) (jobAnswer, error)
 	var job *state.Job
 	v, _ := c.machine.await(ctx, func(v *view) bool {
 		job = v.Find(query.Reference)
-		return job == nil || job.Phase != query.Seen || query.Change != 0 && job.FateOf(query.Change) == state.Fate{Committed: true}
+		return job == nil || job.Phase != query.Seen || query.Asked > 0 && job.Served >= query.Asked ||
+			query.Change != 0 && job.FateOf(query.Change) == state.Fate{Committed: true}
 	})
 	if job == nil {
 		return jobAnswer{}, state.Unknown(query.Reference)

@@ -124,7 +124,11 @@ func (c *Client) Wait(ctx context.Context, job string, watch func(JobStatus)) (J
 // follow returns when a job has ended or satisfies a condition. It sits out an outage.
 func (c *Client) follow(ctx context.Context, last jobAnswer, until func(jobAnswer) bool) (jobAnswer, error) {
 	for !until(last) && !last.Status.State.Final() {
-		next, err := c.inspectPatiently(ctx, jobQuery{Reference: last.Status.Job, Seen: last.Status.State})
+		query := jobQuery{Reference: last.Status.Job, Seen: last.Status.State}
+		if last.Record.Asked > last.Record.Served {
+			query.Asked = last.Record.Asked
+		}
+		next, err := c.inspectPatiently(ctx, query)
 		if err != nil {
 			return last, err
 		}

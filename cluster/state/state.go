@@ -9,6 +9,8 @@ package state
 import (
 	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/lent-inference/lent/transport"
 )
@@ -81,9 +83,12 @@ func (s State) Job(number int64) *Job {
 
 // Find returns the job with that id or name, or nil.
 func (s State) Find(reference string) *Job {
-	return s.firstJob(func(job *Job) bool {
-		return reference != "" && (job.Name == reference || job.ID() == reference)
-	})
+	if number, err := strconv.ParseInt(strings.TrimPrefix(reference, idPrefix), 10, 64); err == nil {
+		if job := s.Job(number); job != nil && job.ID() == reference {
+			return job
+		}
+	}
+	return s.firstJob(func(job *Job) bool { return reference != "" && job.Name == reference })
 }
 
 func (s State) firstJob(match func(*Job) bool) *Job {
