@@ -214,3 +214,21 @@ func TestCollectKeepsWhatIsNeeded(t *testing.T) {
 		t.Fatal("left:", left)
 	}
 }
+
+func TestABlobIsSyncedBeforeItHasItsNameAndItsFolderAfter(t *testing.T) {
+	var store *Store
+	var synced []string
+	store, err := OpenStore(t.TempDir(), func(file *os.File) error {
+		if store != nil {
+			_, absent := os.Stat(store.path(name))
+			synced = append(synced, fmt.Sprint(filepath.Ext(file.Name()), " named=", absent == nil))
+		}
+		return nil
+	})
+	jobtest.Must(t, err)
+	sealed := blobFormat.Seal(name.String(), []byte("payload"))
+	jobtest.Must(t, store.write(chunk{Name: name, Size: int64(len(sealed)), Attachment: transport.Attachment{Data: sealed}}))
+	if want := []string{" named=false", partialSuffix + " named=false", " named=true"}; !slices.Equal(synced, want) {
+		t.Errorf("the store's folder, the file and the job's folder were synced as %q", synced)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/internal/jobtest"
@@ -76,4 +77,20 @@ func TestADeadNodeIsDrainedAndReturnsAsANewMember(t *testing.T) {
 	}
 	stop()
 	jobtest.Must(t, <-stopped)
+}
+
+func TestAnUploadThatBeganBeforeADrainLeavesNoCopyOnTheDrainedNode(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	s := submission(short, "")
+	s.Spec.Packs = pack(s.Program.Costs)
+	reserved := get(call(c.ctx, c.Client, commandAPI, state.Command{Op: state.Reserve, Spec: &s.Spec}))
+	node := c.nodes[0]
+	go func() { _, _ = c.Drain(c.ctx, node.self.ID) }()
+	jobtest.Eventually(t, "the node to hand over its blobs", node.evacuated.Load)
+	// The node may have stopped listening by now, so its store is written to as its own endpoint would.
+	if err := node.replicas.Put(c.ctx, reserved.Record.Blob(checkpoint.About, 0), []string{node.self.ID}, 1, s.About); err == nil {
+		t.Error("the node took a copy that it will not hand over")
+	}
+	jobtest.Must(t, c.upload(c.ctx, &s, reserved))
+	c.finish(get(call(c.ctx, c.Client, commandAPI, state.Command{Op: state.Submit, Job: reserved.Record.Number})).Status.Job, short)
 }

@@ -29,7 +29,7 @@ func loggedFor(t *testing.T, ring jobtest.Ring) (total, largest int) {
 func TestTheRaftLogDoesNotGrowWithTheJob(t *testing.T) {
 	var total, largest [2]int
 	t.Run("sizes", func(t *testing.T) {
-		for i, ring := range []jobtest.Ring{{Cells: 64, Width: 2, Rounds: 3}, {Cells: 6400, Width: 20, Rounds: 3}} {
+		for i, ring := range []jobtest.Ring{{Cells: 1024, Width: 1, Rounds: 3}, {Cells: 10240, Width: 100, Rounds: 3}} {
 			t.Run("", func(t *testing.T) { total[i], largest[i] = loggedFor(t, ring) })
 		}
 	})

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -276,5 +277,25 @@ func TestATransferOutlivesTheNodesThatItBeganWith(t *testing.T) {
 	jobtest.Must(t, c.upload(c.ctx, &s, reserved))
 	if copies := len(c.blobs("2/model_*_?")); copies < 2*short.Cells {
 		t.Errorf("the model is in %d blobs", copies)
+	}
+}
+
+func TestALeaderThatWasDeposedAnswersNoQuery(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	job := c.submit(short)
+	var deposed *controller
+	jobtest.Eventually(t, "a leader to hand over", func() bool {
+		for _, node := range c.nodes {
+			deposed = cmp.Or(deposed, node.controller.Load())
+		}
+		return deposed != nil && (deposed.raft.CurrentTerm() > deposed.term || deposed.raft.LeadershipTransfer().Error() == nil)
+	})
+	_, one := deposed.job(c.ctx, jobQuery{Reference: job})
+	_, all := deposed.jobs(c.ctx, 0)
+	_, nodes := deposed.nodes(c.ctx, struct{}{})
+	for _, err := range []error{one, all, nodes} {
+		if !errors.Is(err, transport.ErrUnavailable) {
+			t.Error("a query got", err)
+		}
 	}
 }
