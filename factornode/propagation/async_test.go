@@ -2,6 +2,7 @@ package propagation_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,5 +95,40 @@ func TestAsyncLetsSettledCellsRest(t *testing.T) {
 	near(t, "the far end's probability", relaxed.probability(stiff-1, 1), 0.5+0.25*math.Pow(999.0/1001, stiff-1), 1e-6)
 	if !relaxed.Converged || 2*relaxed.Sweeps > flooded.Sweeps {
 		t.Errorf("async took %d sweeps and ended with %q, where sync took %d", relaxed.Sweeps, relaxed.Reason, flooded.Sweeps)
+	}
+}
+
+func TestAnEagerSweepCarriesNewsAlongItsOrder(t *testing.T) {
+	// Chains lie side by side, and their factors come row after row, a tile to each.
+	const width, rows = 256, 30
+	g := discrete(t, slices.Repeat([]int{2}, width*rows)...)
+	for v := range factornode.Var(width) {
+		add(t, g, table.NewDense([]float64{1, 3}), 1, v)
+	}
+	for row := range factornode.Var(rows - 1) {
+		var pairs []factornode.Var
+		for v := row * width; v < (row+1)*width; v++ {
+			pairs = append(pairs, v, v+width)
+		}
+		add(t, g, table.NewShared(width, []float64{4, 1, 1, 4}), 2, pairs...)
+	}
+	flooded, relaxed := mustSolve(t, g, nil), bothWays(t, g, func(*factornode.Options) {})[1]
+	near(t, "the last row's probability", relaxed.probability(width*rows-1, 1), 0.5+0.25*math.Pow(0.6, rows-1), 1e-6)
+	if !relaxed.Converged || 2*relaxed.Sweeps > flooded.Sweeps {
+		t.Errorf("async took %d sweeps, where sync took %d", relaxed.Sweeps, flooded.Sweeps)
+	}
+}
+
+func TestAsyncStoppedEarlyGivesTheBeliefsOfItsNewestMessages(t *testing.T) {
+	// The first round renews the message of each spoke, and the hub's belief needs no more than those.
+	const spokes = 3
+	g := discrete(t, slices.Repeat([]int{2}, 1+spokes)...)
+	for v := range factornode.Var(spokes) {
+		add(t, g, table.NewDense([]float64{1, 1, 2, 2}), 2, 0, 1+v)
+	}
+	for _, got := range bothWays(t, g, func(o *factornode.Options) { o.Grain, o.Sweeps = 1, 1 }) {
+		if near(t, "the hub's probability", got.probability(0, 1), 8.0/9, 1e-12); got.Converged {
+			t.Error("one round converged")
+		}
 	}
 }
