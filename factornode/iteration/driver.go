@@ -49,7 +49,6 @@ type driver struct {
 	kept bool
 	// parts has the last figures of each cell, in a job that stays.
 	parts       [][]float64
-	mends       bool
 	mender      mender
 	monitor     monitor
 	watch       watch
@@ -337,7 +336,7 @@ func (d *driver) checkBest() {
 
 func (d *driver) Code(c *codec.Codec) {
 	codec.Slice(c, &d.figures, func(figure *factornode.Figure, c *codec.Codec) { c.String((*string)(figure)) })
-	c.Bool(&d.mends, &d.keepBest, &d.limitIsSet, &d.autoDamping, &d.small, &d.ending, &d.kept)
+	c.Bool(&d.keepBest, &d.limitIsSet, &d.autoDamping, &d.small, &d.ending, &d.kept)
 	codec.Number(c, &d.detail)
 	codec.Number(c, &d.limit)
 	codec.Number(c, &d.tolerance, &d.damping, &d.best)

@@ -170,7 +170,7 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 	}
 	driver := newDriver(method, options, sweep, int(numbers.Load()))
 	if stage.Driver = driver; options.Stay {
-		driver.parts, driver.mends = make([][]float64, len(stage.Costs)), method.Mends
+		driver.stay(method, len(stage.Costs), sweep)
 	}
 	stage.Why = fmt.Sprintf("%s runs on the graph as given", method.Name)
 	return stage, nil

@@ -10,16 +10,15 @@ import (
 	"github.com/lent-inference/lent/factornode/codec"
 )
 
-// mostInRound lets the driver see in time that a disturbance does not die down.
-var mostInRound = Effort{Sweeps: 256, Work: 8}
-
 const (
 	// A round mends what is within roundShare of the largest disturbance. Going further
 	// would be wasted on borders that are about to move.
 	roundShare = 1e-3
-	// A factor costs several times more to mend than to sweep, so past this work for
-	// each cell, and this many sweeps, all cells sweep instead.
-	workOfCell, leastWork, mostMendingSweeps = 4, 24, 2048
+	// A factor costs about eight times more to mend than to sweep. So all cells sweep instead once mending has renewed as
+	// many factors as the graph has, and spareWork more, in the nanoseconds that sweeping them takes.
+	spareWork = 500e3
+	// They also do after mostMendingSweeps. A round has at most sweepsInRound, so that the driver sees that in time.
+	mostMendingSweeps, sweepsInRound = 2048, 256
 )
 
 // mender is the driver's half of taking a change where it strikes. Only the cells that are disturbed run.
@@ -35,6 +34,18 @@ type mender struct {
 	marks []mendingMark
 	// gain is the ratio of error to step in the last run in which all cells swept.
 	gain float64
+	// allowance is the most work that mending may take, or 0 if the regions cannot mend.
+	allowance float64
+}
+
+// stay readies the driver for the changes of a live job whose cells take that long to sweep.
+func (d *driver) stay(method Method, cells int, sweep factornode.Cost) {
+	d.parts = make([][]float64, cells)
+	if method.Mends && !method.KeepBest {
+		// On a tiny graph, rounds cost more than factors do.
+		const mostSpareSweeps = 32
+		d.mender.allowance = float64(cells) * (1 + min(spareWork/(sweep.Work+1), mostSpareSweeps))
+	}
 }
 
 type mendingCell struct {
@@ -62,9 +73,9 @@ func (d *driver) Resume(change *factornode.Change, amended []factornode.CellID) 
 	if !d.mender.active() {
 		d.mender.gain = d.monitor.shownGain(d.accelerator.active)
 	}
-	settled := d.mends && d.status.Converged && !d.keepBest
+	settled := d.status.Converged && d.mender.allowance > 0
 	d.status = factornode.Status{Method: d.status.Method, Notes: d.status.Notes, Residual: unknownError}
-	d.mender, d.ending, d.kept = mender{gain: d.mender.gain}, false, false
+	d.mender, d.ending, d.kept = mender{gain: d.mender.gain, allowance: d.mender.allowance}, false, false
 	d.reinforcer = reinforcer{sweeps: d.reinforcer.sweeps, damping: d.reinforcer.damping}
 	if d.relaxer.active = false; !settled {
 		d.sweepAll()
@@ -79,7 +90,7 @@ func (d *driver) Resume(change *factornode.Change, amended []factornode.CellID) 
 
 // sweepAll goes on with all cells. Sweeps that start near the end could take a fast mode for the slowest, so they inherit the gain.
 func (d *driver) sweepAll() {
-	d.monitor, d.watch, d.mender = monitor{gain: d.mender.gain}, watch{}, mender{}
+	d.monitor, d.watch, d.mender = monitor{gain: d.mender.gain}, watch{}, mender{allowance: d.mender.allowance}
 	d.accelerator = accelerator{depth: d.accelerator.depth, stride: d.accelerator.stride}
 	d.order(opGather)
 }
@@ -94,7 +105,7 @@ func (d *driver) mended(reports [][]float64, asked factornode.Requests) {
 	case d.settled(largest*gain, largest <= math.MaxFloat64):
 		d.converge()
 	case asked.Stop || d.status.Sweeps >= d.limit || !(largest <= math.MaxFloat64),
-		m.spent.Work > workOfCell*float64(len(d.parts))+leastWork, m.spent.Sweeps > mostMendingSweeps:
+		m.spent.Work >= m.allowance, m.spent.Sweeps > mostMendingSweeps:
 		d.sweepAll()
 	default:
 		// The gain may yet rise, so the last round aims a little lower than it must.
@@ -161,6 +172,7 @@ func (m *mender) round(damping, level float64) factornode.Command {
 	only := slices.Sorted(maps.Keys(mail))
 	values := make([]float64, mendMail+len(only)+1)
 	values[mendDamping], values[mendLevel], values[mendMail] = damping, level, float64(len(values))
+	values[mendAllowance] = (m.allowance - m.spent.Work) / float64(len(only))
 	for i, id := range only {
 		values = append(values, mail[id]...)
 		values[mendMail+i+1] = float64(len(values))
@@ -188,5 +200,5 @@ func (m *mender) Code(c *codec.Codec) {
 		codec.Numbers(c, &cell.report)
 	})
 	codec.Slice(c, &m.marks, func(mark *mendingMark, c *codec.Codec) { codec.Number(c, &mark.largest, &mark.sweeps) })
-	codec.Number(c, &m.spent.Sweeps, &m.spent.Work, &m.gain)
+	codec.Number(c, &m.spent.Sweeps, &m.spent.Work, &m.gain, &m.allowance)
 }

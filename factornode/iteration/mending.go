@@ -47,6 +47,7 @@ type Tappable interface {
 const (
 	mendDamping = iota
 	mendLevel
+	mendAllowance
 	mendMail
 )
 
@@ -153,7 +154,7 @@ func (m *mending) step(region Mendable, exchange *Exchange, host factornode.Host
 		m.hear(region, turn.Inbox)
 	}
 	m.gather(region)
-	left, spent := region.Mend(values[mendLevel], values[mendDamping], mostInRound)
+	left, spent := region.Mend(values[mendLevel], values[mendDamping], Effort{Sweeps: sweepsInRound, Work: values[mendAllowance]})
 	m.stale = spent.Work > 0
 	m.gather(region)
 	return factornode.Finish(m.appendNews([]float64{mendLeft: left, mendSweeps: spent.Sweeps, mendWork: spent.Work}))

@@ -32,6 +32,25 @@ func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figu
 	r.prepare(w)
 	known := r.posteriors(w)
 	known.findEntropies(w)
+	possible := true
+	if r.stays && r.at == belief.Sum && detail != iteration.Itemised {
+		output.Entry, err = r.assessByPages(w, known)
+	} else {
+		output, possible, err = r.assessAll(w, known, detail == iteration.Itemised)
+	}
+	if err != nil {
+		return output, nil, err
+	}
+	if !possible {
+		return r.describe(factornode.Output{}, known, detail), []float64{math.Inf(-1), math.Inf(1)}, nil
+	}
+	output.Entry.VariableEntropy -= kernel.Sum(known.entropies[r.copies:])
+	free := output.Entry.FreeEnergy()
+	return r.describe(output, known, detail), []float64{-free, free}, nil
+}
+
+// assessAll charges each factor, unless the decoded assignment turns out not to be possible.
+func (r *region) assessAll(w *workspace, known *posteriors, itemised bool) (output factornode.Output, possible bool, err error) {
 	for i := range r.blocks {
 		b := &r.blocks[i]
 		for first := 0; first < b.count; first += b.lanes {
@@ -40,20 +59,18 @@ func (r *region) Assess(detail iteration.Detail) (output factornode.Output, figu
 			for lane := range n {
 				account := energy.Account{Loss: energies[lane], Energy: energies[lane], Entropy: entropies[lane]}
 				if account.Energy > math.MaxFloat64 && (r.at == belief.Sum || len(b.sizes) == 0) {
-					return output, nil, impossible(b, first+lane)
+					return output, false, impossible(b, first+lane)
 				} else if account.Energy > math.MaxFloat64 {
-					return r.describe(factornode.Output{}, known, detail), []float64{math.Inf(-1), math.Inf(1)}, nil
+					return output, false, nil
 				}
-				output.Charge(b.ID(first+lane), account, detail == iteration.Itemised)
+				output.Charge(b.ID(first+lane), account, itemised)
 			}
 		}
 		for _, v := range b.Scopes.Vars {
 			output.Entry.VariableEntropy += known.entropies[v]
 		}
 	}
-	output.Entry.VariableEntropy -= kernel.Sum(known.entropies[r.copies:])
-	free := output.Entry.FreeEnergy()
-	return r.describe(output, known, detail), []float64{-free, free}, nil
+	return output, true, nil
 }
 
 // describe adds the rows of the owned variables, if they are asked for now.

@@ -191,6 +191,9 @@ func (s *activeSet) deliver(scopes factornode.Scopes, channel int, old, renewed 
 			logs[place] += move
 			largest = max(largest, math.Abs(move))
 		}
+		if s.books != nil {
+			s.books.moved[v] = true
+		}
 		before := s.disturbances[v]
 		if s.disturbances[v] += largest; before <= s.level && s.disturbances[v] > s.level {
 			s.active = append(s.active, int32(v))

@@ -48,12 +48,16 @@ func (r *region) Amend(change *factornode.Change) {
 
 	var groups []factornode.Group
 	var forms []form
+	var pages [][]page
 	messages := make([]float64, 0, len(r.messages))
 	for i := range r.blocks {
 		if b := &r.blocks[i]; len(leaving[i]) < b.count {
 			var group factornode.Group
 			group, messages = b.without(leaving[i], r.messages, messages)
 			groups, forms = append(groups, group), append(forms, b.form)
+			if r.books != nil {
+				pages = append(pages, r.books.pagesWithout(i, b, leaving[i]))
+			}
 		}
 	}
 	for _, b := range arrivals {
@@ -61,23 +65,26 @@ func (r *region) Amend(change *factornode.Change) {
 		groups, forms = append(groups, factornode.NewGroup(tables, factornode.Wired(len(b.sizes), b.scopes...), b.ids)), append(forms, extremeForm)
 	}
 	r.Groups, r.forms, r.amended = groups, forms, true
+	if r.books != nil {
+		r.books.pages = append(pages, make([][]page, len(arrivals))...)
+	}
 	r.layout, r.beliefs, r.mark, r.users = layout{}, beliefs{}, beliefs{}, nil
 	r.prepare(w)
 	copy(r.messages, messages)
 }
 
-// without returns the block's group less some rows, which ascend, and appends the messages of the others to dst.
+// without returns the block's group less some rows, which ascend, and appends the messages
+// of the others to dst. The last rows fill the gaps, so that all others stay where they are.
 func (b *block) without(rows []int32, all, dst []float64) (factornode.Group, []float64) {
 	if rows == nil {
 		return *b.Group, append(dst, b.messagesOf(all, 0, b.count)...)
 	}
-	kept := make([]int32, 0, b.count)
-	for row := range int32(b.count) {
-		if len(rows) > 0 && rows[0] == row {
-			rows = rows[1:]
-		} else {
-			kept = append(kept, row)
-		}
+	kept := make([]int32, b.count)
+	for row := range kept {
+		kept[row] = int32(row)
+	}
+	for _, row := range slices.Backward(rows) {
+		kept[row], kept = kept[len(kept)-1], kept[:len(kept)-1]
 	}
 	tile := b.lanes
 	if b.form == oddsForm {

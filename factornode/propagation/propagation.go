@@ -43,6 +43,7 @@ func Plan(part factornode.Part, options factornode.Options, runner factornode.Ru
 			}
 			r, bytes := compose(part.View, share, composer, known, options.Temperature)
 			r.defers = options.Temperature == belief.Sum && !options.Stay
+			r.stays = options.Stay
 			return r, bytes
 		},
 	}

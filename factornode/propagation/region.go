@@ -51,8 +51,9 @@ type region struct {
 	sums      []float64
 	plainStep float64
 
-	// amended tells that the factors are no longer those that were planned, and so are part of the state.
-	amended bool
+	// stays is set in a live job. amended tells that the factors are no longer those that were planned, and so are part of the state.
+	stays, amended bool
+	books          *books
 	// disturbances has, for each variable, how far its messages have moved since its factors were
 	// renewed. It and users are nil until a change comes near.
 	disturbances []float64
@@ -70,7 +71,7 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	defer w.giveBack()
 	r.prepare(w)
 	if pass.Renew {
-		r.disturbances = nil
+		r.disturbances, r.books = nil, nil
 	}
 	products := resized(&w.products, len(r.priors.odds))
 	wide := resized(&w.wide, len(r.beliefs.weights))
@@ -209,7 +210,7 @@ func (r *region) Code(c *codec.Codec) {
 	codec.Numbers(c, &r.forms)
 	codec.Number(c, &r.at)
 	codec.Number(c, &r.copies, &r.border)
-	c.Bool(&r.defers)
+	c.Bool(&r.stays, &r.defers)
 }
 
 // CodeState implements iteration.Region.

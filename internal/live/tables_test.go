@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/clamp"
+	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/factornode/table"
 	"github.com/lent-inference/lent/internal/jobtest"
 	"github.com/lent-inference/lent/internal/live"
@@ -300,4 +302,30 @@ func TestAnObservationThatIsNormalisedStaysSo(t *testing.T) {
 	jobtest.Must(t, r.change(live.Request{Factor: "factor[0]", Values: m.weights[0]}))
 	jobtest.Must(t, r.change(live.Request{Observations: []string{"2=1", "4=1"}}))
 	jobtest.Near(t, "the evidence", 1e-12, []float64{r.status.Figures[factornode.LogEvidence]}, math.Log(jobtest.Enumerate(m.graph(t)).Variables[2][1]))
+}
+
+func TestWhatCellsRememberChangesNoBit(t *testing.T) {
+	for _, method := range []factornode.Method{factornode.Loopy, factornode.Exact} {
+		random := rand.New(rand.NewPCG(1, 12))
+		m := lattice(random, 6, 600, 2, true)
+		asked := func(o *factornode.Options) { o.Method, o.Grain = method, 4000 }
+		restored, err := newRig(t, m.graph(t), true, asked)
+		jobtest.Must(t, err)
+		resident, err := newRig(t, m.graph(t), false, asked)
+		jobtest.Must(t, err)
+		for step := range 8 {
+			var request live.Request
+			request, m = m.changed(random, 0)
+			jobtest.Must(t, restored.change(request))
+			jobtest.Must(t, resident.change(request))
+			if !reflect.DeepEqual(restored.all(), resident.all()) || !reflect.DeepEqual(restored.answer.Entry, resident.answer.Entry) {
+				t.Fatalf("%s: change %d (%v) gave other bits", method, step, request)
+			}
+		}
+		fresh := plantest.Solve(t, m.graph(t), asked)
+		if checkFresh(t, string(method), resident, fresh, 1e-6); !slices.EqualFunc(resident.answer.Entry.Costliest, fresh.Entry.Costliest,
+			func(a, b energy.Item) bool { return a.Factor == b.Factor }) {
+			t.Errorf("%s: the costliest are %v, want %v", method, resident.answer.Entry.Costliest, fresh.Entry.Costliest)
+		}
+	}
 }
