@@ -216,6 +216,22 @@ func TestAChangeThatOnlySolvingShowsImpossibleIsTakenBack(t *testing.T) {
 	s.checkResults(s.check("after another change"))
 }
 
+func TestARepeatOfAChangeDoesNotUndoALaterOne(t *testing.T) {
+	s := newSpins(newCluster(t, 1, nil), 2, 2, factornode.Exact, 0).launch(true)
+	offer := func() {
+		s.awaitState(s.job, state.Live)
+		get(call(s.ctx, s.Client, changeAt(get(s.inspect(s.ctx, s.job)).Record), changeRequest{ID: 7, Request: live.Request{Observations: []string{"0=0"}}}))
+	}
+	offer()
+	s.status(s.observe(0, 1))
+	offer()
+	s.check("after the repeat")
+	s.crash(0)
+	s.check("after a crash")
+	offer()
+	s.check("after another repeat")
+}
+
 func TestTheLogOfALiveJobStaysShort(t *testing.T) {
 	s := newSpins(newCluster(t, 1, func(config *Config) { config.throwaway = true }), 3, 3, factornode.Exact, 0).launch(true)
 	var clients sync.WaitGroup

@@ -66,6 +66,10 @@ func checkInvariants(t *testing.T, s State) {
 			t.Fatalf("a blob would be collected: %+v", job)
 		}
 		if job.Rest != nil && !job.Phase.Final() {
+			needed := job.Needed()
+			if slices.ContainsFunc(job.AtRest().checkpointBlobs(), func(name checkpoint.Name) bool { return !needed(name) }) {
+				t.Fatalf("the job could not go back to its last rest: %+v", job)
+			}
 			job.Untaken()
 			job.FateOf(1)
 		}

@@ -100,6 +100,7 @@ func (s *scenario) apply(command Command) {
 		s.t.Errorf("%s changed the state that it was applied to", command.Op)
 	}
 	s.state = throughBytes(s.t, next)
+	checkInvariants(s.t, s.state)
 	after := render(s.state)
 	if again, _, _ := s.state.Apply(command); !slices.Equal(render(again), after) {
 		s.t.Errorf("a repeated %s changed the state", command.Op)

@@ -72,6 +72,30 @@ func TestALivePoseGraphKeepsItsAnswerWhenAChangeHasNone(t *testing.T) {
 	wantBelief(t, "m", "1", want)
 }
 
+func TestLiveMatricesAndModelFilesTakeChanges(t *testing.T) {
+	serve(t)
+	const matrix = "%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 2\n2 2 4\n2 1 -1\n"
+	ctl(t, "submit", file(t, "m.mtx", matrix), "--stay", "--name", "matrix").want(t, exitDone)
+	ctl(t, "observe", "matrix", "1=2").want(t, exitDone, "at revision 1")
+	wantBelief(t, "matrix", "2", 0.5)
+	ctl(t, "observe", "matrix", "1=").want(t, exitDone)
+	coupling := "factor[2]"
+	ctl(t, "factor", "get", "matrix", coupling).want(t, exitDone, "-1")
+	ctl(t, "factor", "set", "matrix", coupling, "3").want(t, exitNoAnswer, "positive definite")
+	ctl(t, "observe", "matrix", "1=4").want(t, exitDone, "at revision 3")
+	wantBelief(t, "matrix", "2", 1)
+
+	const model = "variables: {a: real, b: real}\nfactors:\n  prior: a ~ Normal(1, 2)\n  step: b ~ Normal(a + 3, 2)\n"
+	ctl(t, "submit", file(t, "m.yaml", model), "--stay", "--name", "model").want(t, exitDone)
+	ctl(t, "observe", "model", "b=8").want(t, exitDone)
+	wantBelief(t, "model", "a", 3)
+	ctl(t, "pause", "model").want(t, exitDone, "paused")
+	wantBelief(t, "model", "a", 3)
+	ctl(t, "resume", "model").want(t, exitDone)
+	ctl(t, "factor", "set", "model", "prior", "1.5").want(t, exitDone)
+	ctl(t, "results", "model").want(t, exitDone, "4 ± 1.41", "8 ± 0")
+}
+
 func TestChangesFromSeveralClientsAllCountAndATapHearsTheLast(t *testing.T) {
 	serve(t)
 	const clients = 4

@@ -329,3 +329,19 @@ func TestWhatCellsRememberChangesNoBit(t *testing.T) {
 		}
 	}
 }
+
+func TestChangesTooSlightToSpreadAddUp(t *testing.T) {
+	m := lattice(rand.New(rand.NewPCG(1, 13)), 12, 1, 2, true)
+	for f, scope := range m.scopes {
+		if len(scope) == 2 {
+			m.weights[f] = []float64{3, 1, 1, 3}
+		}
+	}
+	r, err := newRig(t, m.graph(t), false, loopy, plantest.Grain(4), func(o *factornode.Options) { o.Tolerance = 1e-3 })
+	jobtest.Must(t, err)
+	for range 4000 {
+		m.weights[0] = []float64{m.weights[0][0], m.weights[0][1] * (1 + 1e-4)}
+		jobtest.Must(t, r.change(live.Request{Factor: "factor[0]", Values: m.weights[0]}))
+	}
+	checkFresh(t, "at last", r, plantest.Solve(t, m.graph(t)), 1e-3)
+}
