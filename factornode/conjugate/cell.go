@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"unsafe"
 
 	"github.com/lent-inference/lent/factornode"
@@ -15,15 +16,19 @@ import (
 
 func init() { factornode.Cells.Register(func() factornode.Cell { return &cell{} }) }
 
-// The rounds. Each line names the command's values and then the report. The first five end with an exchange.
+// The rounds. Each line names the command's values and then the report. The first seven end with an exchange.
 const (
-	// opAssemble has a task. It reports a newton.Result, the log determinant of the preconditioner and the number of sides.
+	// opAssemble has a task. It reports a newton.Result, the log determinant of the sweeps, the number of sides, and the cell's key and its count of groups.
 	opAssemble int32 = iota
-	// opStart has the number of lanes that are sides, and the seed of the others. It reports r'z.
+	// opCoarsen has the key and the first group of each cell that has any. It reports what groups.project appends.
+	opCoarsen
+	// opStart has the number of lanes that are sides, and the seed of the others. It reports r'z of the sweeps, and P'r if there are groups.
 	opStart
-	// opMultiply has the share of the last direction p that the next keeps. It reports p'Qp.
+	// opRedraw has what coarse.redraw returns. It reports as opStart does.
+	opRedraw
+	// opMultiply has the share of the last direction p that the next keeps, and then what each group adds to z. It reports p'Qp.
 	opMultiply
-	// opDescend has the length of the step, and then the weight of p in x. It reports r'z.
+	// opDescend has the length of the step, and then the weight of p in x. It reports as opStart does.
 	opDescend
 	// opTally takes each lane of x for a sample.
 	opTally
@@ -42,8 +47,11 @@ type cell struct {
 	newton.Piece
 	exchange iteration.Exchange
 	itemised bool
+	// groupSize is 0 without a coarse space.
+	groupSize int
 
 	matrix matrix
+	groups groups
 	// x is the solution, r the residual and p the direction. q is Qp and z = inv(M) r by turns.
 	x, r, p, q []lanes
 	samples    samples
@@ -59,6 +67,7 @@ func (c *cell) Code(coder *codec.Codec) {
 	c.Piece.Code(coder)
 	c.exchange.Code(coder)
 	coder.Bool(&c.itemised)
+	codec.Number(coder, &c.groupSize)
 }
 
 func (c *cell) CodeState(coder *codec.Codec) {
@@ -67,15 +76,20 @@ func (c *cell) CodeState(coder *codec.Codec) {
 	for _, vector := range []*[]lanes{&c.x, &c.r, &c.p, &c.q} {
 		numbers := flat(*vector)
 		if codec.Numbers(coder, &numbers); coder.Reading() {
-			*vector = make([]lanes, len(numbers)/laneCount)
-			copy(flat(*vector), numbers)
+			*vector = slices.Clone(inLanes(numbers))
 		}
 	}
+	c.groups.code(coder)
 	c.output.Code(coder)
 }
 
 func flat(vector []lanes) []float64 {
 	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(vector))), laneCount*len(vector))
+}
+
+// inLanes undoes flat.
+func inLanes(numbers []float64) []lanes {
+	return unsafe.Slice((*lanes)(unsafe.Pointer(unsafe.SliceData(numbers))), len(numbers)/laneCount)
 }
 
 func (c *cell) Output() factornode.Output { return c.output }
@@ -107,6 +121,8 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 	switch op {
 	case opAssemble:
 		c.takeSystem()
+	case opCoarsen:
+		c.report = c.groups.project(c.report, &c.matrix, c.q)
 	case opTally:
 		c.samples.add(&c.matrix, c.p, c.q)
 	}
@@ -115,20 +131,28 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 
 // begin does all of a round that comes before its exchange of q.
 func (c *cell) begin(host factornode.Host, op int32, values []float64) {
-	var sums lanes
 	switch op {
 	case opAssemble:
 		c.assemble(newton.TaskAt(values))
 	case opStart:
 		c.start(int(values[0]), uint64(values[1]))
-		sums = c.matrix.descend(c.r, c.q, lanes{})
+		c.descend(lanes{})
+	case opCoarsen:
+		c.groups.number(&c.matrix, c.firstGroup(values), c.q)
+	case opRedraw:
+		c.redraw(inLanes(values))
+		c.descend(lanes{})
 	case opMultiply:
-		sums = c.matrix.multiply(c.p, c.q, lanes(values))
+		if len(values) > laneCount {
+			c.groups.spread(c.q, inLanes(values[laneCount:]))
+		}
+		curvature := c.matrix.multiply(c.p, c.q, lanes(values))
+		c.report = append(c.report, curvature[:]...)
 	case opDescend:
 		if weight := lanes(values[laneCount:]); weight != (lanes{}) {
 			addWeighted(c.x, c.p[:len(c.x)], &weight)
 		}
-		sums = c.matrix.descend(c.r, c.q, lanes(values))
+		c.descend(lanes(values))
 	case opTally:
 		copy(c.q, c.x)
 		c.matrix.multiply(c.p, c.q, lanes{})
@@ -139,8 +163,40 @@ func (c *cell) begin(host factornode.Host, op int32, values []float64) {
 	case opAccount:
 		c.account(host, values[0], values[1] != 0, newton.Move(values[2]))
 	}
-	if op == opStart || op == opMultiply || op == opDescend {
-		c.report = append(c.report, sums[:]...)
+}
+
+func (c *cell) descend(length lanes) {
+	sums := make([]lanes, 1+c.groups.count)
+	if sums[0] = c.matrix.descend(c.r, c.q, length); c.groups.count > 0 {
+		c.groups.gather(sums[1:], c.r[:c.matrix.owned])
+	}
+	c.report = append(c.report, flat(sums)...)
+}
+
+// key tells a cell that owns any variable from all others.
+func (c *cell) key() float64 {
+	if c.Owned == 0 {
+		return -1
+	}
+	return float64(c.Variables[0])
+}
+
+func (c *cell) firstGroup(pairs []float64) int32 {
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[0] == c.key() {
+			return int32(pair[1])
+		}
+	}
+	return 0
+}
+
+func (c *cell) redraw(u []lanes) {
+	owned := c.q[:c.matrix.owned]
+	clear(owned)
+	c.groups.spread(owned, u)
+	c.matrix.multiplySweeps(owned)
+	for row := range owned {
+		addScaled(&c.r[row], 1, &owned[row])
 	}
 }
 
@@ -198,7 +254,10 @@ func (c *cell) takeSystem() {
 	if problem.Task.System == newton.Steps {
 		clear(problem.Diagonal[m.owned:])
 	}
-	c.report = append(problem.Result.Append(c.report), logDeterminant, float64(problem.Sides))
+	if c.groupSize > 0 && len(c.groups.of) == 0 {
+		c.groups.grow(m, c.groupSize)
+	}
+	c.report = append(problem.Result.Append(c.report), logDeterminant, float64(problem.Sides), c.key(), float64(c.groups.count))
 }
 
 // start gives the lanes after the sides a residual whose covariance is the preconditioner.

@@ -52,6 +52,7 @@ type driver struct {
 	result newton.Result
 	totals newton.Totals
 	solver solver
+	coarse coarse
 	// iterations counts those of the search, and spent all.
 	iterations, spent int
 	// remaining bounds the error of the last solve for the means.
@@ -95,6 +96,7 @@ func (d *driver) Code(c *codec.Codec) {
 	d.result.Code(c)
 	d.totals.Code(c)
 	d.solver.Code(c)
+	d.coarse.code(c)
 }
 
 func (d *driver) Next(reports [][]float64, asked factornode.Requests) (factornode.Command, bool, error) {
@@ -129,7 +131,14 @@ func (d *driver) follow(reports [][]float64) factornode.Command {
 			d.result.Add(report)
 			d.base += report[newton.ResultLen]
 		}
+		if values := d.coarse.number(reports); values != nil {
+			return factornode.Command{Op: opCoarsen, Values: values}
+		}
 		return d.solve(int(reports[0][newton.ResultLen+1]))
+	case opCoarsen:
+		d.base += d.coarse.take(reports)
+		// Only numbers have a coarse space, and their systems have one side.
+		return d.solve(1)
 	case opTry:
 		for _, report := range reports {
 			d.result.Add(report)
@@ -147,8 +156,8 @@ func (d *driver) follow(reports [][]float64) factornode.Command {
 			d.remaining = d.solver.remaining(0)
 		}
 	}
-	command, more := d.solver.next(d.op, reports)
-	if more && !d.stopped {
+	command, more := d.solver.next(d.op, reports, &d.coarse)
+	if more && (!d.stopped || command.Op == opRedraw) {
 		return command
 	}
 	return d.solved()

@@ -146,3 +146,22 @@ func (m *matrix) descend(r, q []lanes, length lanes) (norm lanes) {
 	clear(q[m.owned:])
 	return norm
 }
+
+// multiplySweeps turns the owned rows of x into M x.
+func (m *matrix) multiplySweeps(x []lanes) {
+	for i := range m.owned {
+		columns, entries := m.row(i)
+		for k, j := range columns {
+			addScaled(&x[j], entries[k]*m.reciprocal[j], &x[i])
+		}
+	}
+	for i := m.owned - 1; i >= 0; i-- {
+		var sum lanes
+		addScaled(&sum, 1/m.reciprocal[i], &x[i])
+		columns, entries := m.row(i)
+		for k, j := range columns {
+			addScaled(&sum, entries[k], &x[j])
+		}
+		x[i] = sum
+	}
+}

@@ -1,6 +1,6 @@
 // Package conjugate solves residual and quadratic factors whose fill rules out
 // elimination. Means come from conjugate gradients, preconditioned by a symmetric
-// Gauss-Seidel sweep within each cell. Variances and the log determinant are
+// Gauss-Seidel sweep within each cell and, on numbers, by a coarse space. Variances and the log determinant are
 // unbiased estimates from samples of the posterior, and come with standard errors.
 //
 // Every vector has four lanes, which share each pass over the matrix. A lane
@@ -32,6 +32,7 @@ func Plan(part factornode.Part, model *newton.Model, options factornode.Options,
 	if err != nil {
 		return factornode.Stage{}, err
 	}
+	size := groupSize(part)
 	stage, err := iteration.Cut(part, options.Grain, runner, iteration.Cutting{
 		Width: func(size int32) int { return laneCount * int(size) },
 		Work: func(scope, sizes []int32) float64 {
@@ -42,7 +43,7 @@ func Plan(part factornode.Part, model *newton.Model, options factornode.Options,
 			return entryWork / enlargement * float64(unknowns*(unknowns+3)) / 2
 		},
 		Build: func(share iteration.Share, exchange iteration.Exchange, composer *factornode.Composer) (factornode.Cell, float64) {
-			c := &cell{exchange: exchange, itemised: options.Accounts}
+			c := &cell{exchange: exchange, itemised: options.Accounts, groupSize: size}
 			cutter.Fill(&c.Piece, composer, share.Factors, share.Variables, share.Copies, share.Border)
 			return c, c.bytes()
 		},

@@ -69,7 +69,10 @@ func (s *solver) replay() factornode.Command {
 }
 
 // next takes the reports of a round, and returns false when the solve has ended.
-func (s *solver) next(op int32, reports [][]float64) (command factornode.Command, more bool) {
+func (s *solver) next(op int32, reports [][]float64, space *coarse) (command factornode.Command, more bool) {
+	if op == opStart && space.size() > 0 {
+		return factornode.Command{Op: opRedraw, Values: space.redraw(reports, s.sides, s.seed)}, true
+	}
 	var sums lanes
 	for _, report := range reports {
 		for lane := range sums {
@@ -81,6 +84,10 @@ func (s *solver) next(op int32, reports [][]float64) (command factornode.Command
 	}
 	if op == opDescend {
 		s.iterations++
+	}
+	var correction []float64
+	if space.size() > 0 {
+		correction = space.correct(reports, &sums)
 	}
 	if !s.replaying {
 		for lane := range s.lanes {
@@ -94,7 +101,7 @@ func (s *solver) next(op int32, reports [][]float64) (command factornode.Command
 			return command, false
 		}
 	}
-	command = factornode.Command{Op: opMultiply, Values: make([]float64, laneCount)}
+	command = factornode.Command{Op: opMultiply, Values: append(make([]float64, laneCount), correction...)}
 	for lane := range s.lanes {
 		if l := &s.lanes[lane]; s.iterations < len(l.norms) {
 			command.Values[lane] = l.keep(s.iterations)
