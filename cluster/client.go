@@ -29,7 +29,7 @@ var ErrNoLeader = errors.New("the cluster has no leader: there is no quorum of i
 type Client struct {
 	// Patience is how long a call waits for a leader, if not DefaultPatience.
 	Patience time.Duration
-	// Outage, if set, is told when the cluster stops answering while a job is followed.
+	// Outage, if set, is told when the cluster stops answering while a job is followed, and what holds up a drain.
 	Outage func(error)
 
 	conn     *transport.Conn
@@ -167,7 +167,7 @@ func (c *Client) Pause(ctx context.Context, job string) (JobStatus, error) {
 	return answer.Status, err
 }
 
-// Resume queues a paused job again.
+// Resume queues a job again that is paused, or that failed by losing too many epochs.
 func (c *Client) Resume(ctx context.Context, job string) (JobStatus, error) {
 	answer, err := c.command(ctx, state.Resume, job)
 	return answer.Status, err

@@ -24,6 +24,8 @@ type controller struct {
 	unshared chan struct{}
 	// mended has the circumstances in which every job last had all its copies.
 	mended atomic.Value
+	// unmended, unless it is nil, says why some job has not.
+	unmended atomic.Pointer[string]
 }
 
 // lead runs a controller whenever the node is the leader.

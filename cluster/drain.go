@@ -23,6 +23,8 @@ const dismissalPatience = 30 * time.Second
 type drainAnswer struct {
 	Node NodeStatus
 	Gone bool
+	// Trouble, if not empty, is what holds the drain up.
+	Trouble string
 }
 
 // errRetired stops a node that has been drained.
@@ -31,10 +33,14 @@ var errRetired = errors.New("the node was drained")
 // Drain moves the cells and blobs of a node, given by its id or address, to the
 // others, and returns when it is no longer a member. The node may be dead.
 func (c *Client) Drain(ctx context.Context, node string) (NodeStatus, error) {
-	for {
+	for told := false; ; {
 		answer, err := call(ctx, c, drainAPI, node)
 		if node = answer.Node.ID; err != nil || answer.Gone {
 			return answer.Node, err
+		}
+		if answer.Trouble != "" && !told && c.Outage != nil {
+			c.Outage(errors.New(answer.Trouble))
+			told = true
 		}
 	}
 }
@@ -69,6 +75,9 @@ func (c *controller) drain(ctx context.Context, reference string) (answer drainA
 	defer cancel()
 	v, answer.Gone = c.machine.await(ctx, func(v *view) bool { return v.Member(member.ID) == nil })
 	answer.Node = describeNode(v.State, member)
+	if trouble := c.unmended.Load(); trouble != nil {
+		answer.Trouble = *trouble
+	}
 	return answer, nil
 }
 

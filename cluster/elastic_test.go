@@ -94,3 +94,20 @@ func TestAnUploadThatBeganBeforeADrainLeavesNoCopyOnTheDrainedNode(t *testing.T)
 	jobtest.Must(t, c.upload(c.ctx, &s, reserved))
 	c.finish(get(call(c.ctx, c.Client, commandAPI, state.Command{Op: state.Submit, Job: reserved.Record.Number})).Status.Job, short)
 }
+
+func TestADrainSaysWhichJobHasLostItsLastCopy(t *testing.T) {
+	c := newCluster(t, 3, nil)
+	job := c.finish(c.submit(short), short).Job
+	dead := c.nodes[2].self.ID
+	c.stop(2)
+	for _, path := range c.blobs("1/verdict_*") {
+		jobtest.Must(t, os.Remove(path))
+	}
+	var told error
+	c.Outage = func(err error) {
+		told = err
+		jobtest.Must(t, c.Remove(c.ctx, job))
+	}
+	get(c.Drain(c.ctx, dead))
+	wantError(t, told, factornode.Failed, "the blobs of "+job)
+}

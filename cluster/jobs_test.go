@@ -196,13 +196,15 @@ func TestAFullDiskFailsTheCheckpointAndKeepsTheLastGoodOne(t *testing.T) {
 	c.finish(job, long)
 }
 
-func TestAJobThatFailsAgainAndAgainEndsWithTheCause(t *testing.T) {
+func TestAJobThatFailsAgainAndAgainEndsWithTheCauseAndCanBeResumed(t *testing.T) {
 	c := newCluster(t, 2, func(config *Config) { config.setbackPause = time.Microsecond })
 	c.passes.Store(5)
 	job := c.submit(long)
 	c.awaitState(job, state.Running)
 	c.status(c.creep(c.Pause, job))
-	for _, path := range c.blobs("1/model_*_3") {
+	paths := c.blobs("1/model_*_3")
+	sound := get(os.ReadFile(paths[0]))
+	for _, path := range paths {
 		jobtest.Must(t, os.WriteFile(path, []byte("rot"), 0o600))
 	}
 	c.status(c.Resume(c.ctx, job))
@@ -210,6 +212,12 @@ func TestAJobThatFailsAgainAndAgainEndsWithTheCause(t *testing.T) {
 	if status.State != state.Failed || !strings.Contains(status.Error, "8 times") || !strings.Contains(status.Error, "corrupt") {
 		t.Fatalf("%+v", status)
 	}
+	for _, node := range c.nodes {
+		node.sweep(node.machine.view().State, nil)
+	}
+	jobtest.Must(t, os.WriteFile(paths[0], sound, 0o600))
+	c.status(c.Resume(c.ctx, job))
+	c.finish(job, long)
 }
 
 func TestPacksCoverTheCellsEvenly(t *testing.T) {

@@ -137,6 +137,7 @@ func (c *controller) mend(ctx context.Context) {
 		}
 		if checked = next; whole {
 			c.mended.Store(v.circumstances())
+			c.unmended.Store(nil)
 		}
 	}
 }
@@ -155,6 +156,7 @@ func (c *controller) mendJob(ctx context.Context, number int64) bool {
 	// The blobs of a job that has moved on may have been collected meanwhile.
 	if err != nil && ctx.Err() == nil && c.machine.view().Job(number) == job {
 		c.log.Warn("copies of blobs could not be made", "job", job.ID(), "error", err)
+		c.unmended.Store(new(fmt.Sprintf("the blobs of %s must first have all their copies, or the job be removed: %v", job.ID(), err)))
 	}
 	return err == nil
 }

@@ -19,7 +19,7 @@ import (
 
 // audit checks what no result shows: that a healed cluster has all its nodes and copies again, and leaks no blob.
 func (f *fleet) audit(ctx context.Context, client *lent.Client, unacknowledged []string) error {
-	if err := f.persist(func() (float64, error) { return 0, f.checkCopies(ctx, client) }); err != nil {
+	if err := f.persist(func() (float64, error) { return 0, errors.Join(f.startWanted(), f.checkCopies(ctx, client)) }); err != nil {
 		return err
 	}
 	return f.persist(func() (float64, error) {

@@ -142,6 +142,12 @@ func (j *Job) expired(now time.Time) bool {
 	return j.Phase.Final() && j.Keep > 0 && now.Sub(j.Ended) >= j.Keep
 }
 
+// givenUp tells that the job failed only by losing too many epochs. It keeps its checkpoint, and can be resumed.
+func (j *Job) givenUp() bool { return j.Phase == Failed && j.Setbacks >= MaxSetbacks }
+
+// over tells that the job will never run again.
+func (j *Job) over() bool { return j.Phase.Final() && !j.givenUp() }
+
 // Placed tells whether nodes are at work on the job.
 func (j *Job) Placed() bool { return len(j.Placement) > 0 }
 
@@ -167,7 +173,7 @@ func (j *Job) Blobs() []checkpoint.Name {
 	switch {
 	case j.Phase == Done:
 		return append(j.blobs(checkpoint.About), j.blobs(checkpoint.Verdict, checkpoint.Output)...)
-	case j.Phase.Final():
+	case j.over():
 		return j.blobs(checkpoint.About)
 	}
 	names := j.checkpointBlobs()
@@ -212,6 +218,6 @@ func (j *Job) Needed() func(checkpoint.Name) bool {
 	committed := setOf(j.Blobs())
 	return func(name checkpoint.Name) bool {
 		current := j.Placed() && name.Manifest.Epoch == j.Epoch && (name.Manifest.Compare(j.Tried) > 0 || name.Kind == checkpoint.Change && int64(name.Pack) > j.Revision)
-		return committed[name] || !j.Phase.Final() && (current || name.Manifest.Epoch > j.Epoch)
+		return committed[name] || !j.over() && (current || name.Manifest.Epoch > j.Epoch)
 	}
 }

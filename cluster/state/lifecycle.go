@@ -89,6 +89,8 @@ func (j *Job) obey(c Command) error {
 		if j.Pausing = false; j.Phase == Paused {
 			j.Phase = Queued
 		}
+	case c.Op == Resume && j.givenUp():
+		j.Phase, j.Setbacks, j.Fault, j.Ended = Queued, 0, nil, time.Time{}
 	case c.Op == Checkpoint && active:
 		// A job that no node holds is at its checkpoint already.
 		if j.Placed() {
@@ -173,7 +175,7 @@ func (j *Job) note(c Command) {
 func (j *Job) setback(fault *factornode.Error, at time.Time) {
 	if j.Setbacks++; j.Setbacks >= MaxSetbacks {
 		j.fail(factornode.Errorf(factornode.Failed,
-			"the job was started %d times without reaching a checkpoint; the last time, %s", j.Setbacks, fault.Message), at)
+			"the job was started %d times without reaching a checkpoint, and `lent-ctl resume` tries again; the last time, %s", j.Setbacks, fault.Message), at)
 		return
 	}
 	j.Fault = fault

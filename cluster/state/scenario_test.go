@@ -233,6 +233,17 @@ func TestOnlySoManyJobsRunAtATime(t *testing.T) {
 	}
 }
 
+func TestOnlySoManyJobsAreRemembered(t *testing.T) {
+	s := State{Members: []Member{{ID: "a", Alive: true, Threads: 1, Memory: 1}}, LastJob: MaxJobs - 1}
+	for number := range s.LastJob {
+		s.Jobs = append(s.Jobs, &Job{Number: number + 1, Phase: Done})
+	}
+	s, _, last := s.Apply(Command{Op: Reserve, Spec: &Spec{Token: "last"}})
+	if _, _, err := s.Apply(Command{Op: Reserve, Spec: &Spec{Token: "one too many"}}); last != nil || err == nil || !strings.Contains(err.Error(), "remove some") {
+		t.Error(last, err)
+	}
+}
+
 func TestTheLargestEntriesStayUnder64KiB(t *testing.T) {
 	text := strings.Repeat("x", MaxName)
 	spec := Spec{Name: text, Token: text, Model: text, Packs: slices.Repeat([]Pack{{Cells: factornode.MaxCells / MaxPacks}}, MaxPacks)}

@@ -14,7 +14,7 @@ import (
 func controlCommands() []*cobra.Command {
 	return []*cobra.Command{
 		controlCommand("pause", "Stop a job at a new checkpoint, and free its nodes", (*lent.Client).Pause),
-		controlCommand("resume", "Let a paused job go on", (*lent.Client).Resume),
+		controlCommand("resume", "Let a job go on that is paused, or that failed by losing too many nodes", (*lent.Client).Resume),
 		controlCommand("cancel", "End a job without results", (*lent.Client).Cancel),
 		controlCommand("checkpoint", "Take a checkpoint of a job now", (*lent.Client).Checkpoint),
 	}
