@@ -106,3 +106,25 @@ func TestCasesOfANetworkThatIsTooWideAreAnsweredOneByOne(t *testing.T) {
 	}
 	attempt(t, bicycle, "--cases", cases, "--id", "bike", "--method", "loopy", "--sweeps", "2").want(t, exitNotConverged, "1 of 2 cases")
 }
+
+func TestACaseThatIsImpossibleOnlyRoundALoopStopsNoOther(t *testing.T) {
+	// All pairs of 40 variables are joined. Where 0 is 1, three more must all differ, which no single table rules out.
+	const count = 40
+	var f field
+	names, states := make([]string, count), make([]string, count)
+	for v := range count {
+		for u := range v {
+			f.add("2 1 1 2", u, v)
+		}
+		names[v], states[v] = strconv.Itoa(v), "0"
+	}
+	for i := range 3 {
+		f.add("1 1 1 1 0 1 1 0", 0, count+i, count+(i+1)%3)
+	}
+	rest := strings.Join(states[1:], ",") + "\n"
+	s := solve(t, f.file(t), "--cases", file(t, "c.csv", strings.Join(names, ",")+"\n1,"+rest+"0,"+rest))
+	if rows := s.rows(t, "cases.csv"); rows[0][2] != "impossible" || rows[1][2] != "ok" {
+		t.Errorf("got %v", rows)
+	}
+	near(t, "the log evidence", s.LogEvidence, (count*(count-1)/2+3)*math.Ln2, 1e-9)
+}

@@ -409,3 +409,21 @@ observe:
 	}
 	ctl(t, "plan", model(t, text, "d.csv", table)).want(t, exitDone, "Nothing normalises the Energy own")
 }
+
+func TestAParameterWithinAJointGaussiansFactorsMaximisesItsEvidence(t *testing.T) {
+	const rest = `
+data: {d: d.csv}
+plates: {i: rows(d)}
+variables: {a: real, b: real}
+factors:
+  pa: a ~ Normal(0, 1)
+  pb: b ~ Normal(0, 1)
+  seen: d.y[i] ~ Logit(gain * (a + b * d.x[i]))
+`
+	const table = "x,y\n-3,0\n-2,0\n-2,0\n-1,0\n-1,1\n0,0\n0,1\n1,1\n1,1\n2,0\n2,1\n3,1\n3,1\n4,1\n"
+	s := solve(t, model(t, "parameters: {gain: positive}"+rest, "d.csv", table))
+	fixed := model(t, "constants: {gain: 1}"+rest, "d.csv", table)
+	isPeak(t, s, 1e-7, func(x []float64) float64 {
+		return *solve(t, fixed, "--set", "gain="+strconv.FormatFloat(x[0], 'g', -1, 64), "--tolerance", "1e-9").LogEvidence
+	}, s.learned(t)["gain"][0])
+}

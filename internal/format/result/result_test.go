@@ -260,3 +260,13 @@ func FuzzStart(f *testing.F) {
 		return Start(sample(t, belief.Sum).Model, dir)
 	}, "variable,component,mean\nlevel[0],0,1\nlevel[1],1,2\nlevel[1],0,3\n")
 }
+
+func TestASummaryCannotHaveFilesOutsideItsFolderRemoved(t *testing.T) {
+	parent := t.TempDir()
+	dir := filepath.Join(parent, "result")
+	jobtest.Must(t, os.Mkdir(dir, 0o700))
+	jobtest.Must(t, os.WriteFile(filepath.Join(parent, "mine"), []byte("mine"), 0o600))
+	jobtest.Must(t, os.WriteFile(filepath.Join(dir, summaryFile), []byte(`{"task": "map", "files": ["../mine"]}`), 0o600))
+	jobtest.Must(t, sample(t, belief.Sum).Write(t.Context(), dir, Options{}))
+	wantFiles(t, parent, map[string]string{"mine": "mine"})
+}

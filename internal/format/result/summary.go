@@ -123,12 +123,17 @@ func summarise(header *Header, solved format.Solved) Summary {
 	return s
 }
 
-// Variables counts the variables of g that get a posterior, without parameters and predictions.
+// Variables counts the variables of g that get a posterior, without point estimates and predictions.
 func Variables(g *factornode.Graph) int {
 	count := 0
 	for family, span := range g.Families() {
 		if family.Role == factornode.Latent {
 			count += int(span.End - span.First)
+		}
+	}
+	for _, p := range g.Parameters() {
+		if p.Posterior {
+			count += p.Count
 		}
 	}
 	return count
