@@ -3,6 +3,7 @@ package tabular
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -36,7 +37,7 @@ func (r *Reader) Number(column int) (float64, error) {
 		if math.IsNaN(value) {
 			return value, nil
 		}
-		markAt = bytes.IndexAny(cell, ".,")
+		markAt = slices.IndexFunc(cell, func(c byte) bool { return c == '.' || c == ',' })
 	}
 	switch {
 	case markAt < 0:
@@ -102,6 +103,9 @@ var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1
 // parsePlain reads up to 15 digits with one decimal mark. Both the digits and
 // the power of ten are exact in a float64, so their quotient rounds as strconv does.
 func parsePlain(cell []byte) (value float64, markAt int, ok bool) {
+	if len(cell) > len(powersOfTen)+1 {
+		return 0, 0, false
+	}
 	start, digits, mantissa := 0, 0, int64(0)
 	if len(cell) > 0 && cell[0] == '-' {
 		start = 1
@@ -132,12 +136,19 @@ func parsePlain(cell []byte) (value float64, markAt int, ok bool) {
 var numberSpelling = strings.NewReplacer(",", ".", "\u2212", "-")
 
 func parseAny(cell []byte) (float64, bool) {
-	text := string(cell)
-	if value, err := strconv.ParseFloat(numberSpelling.Replace(text), 64); err == nil {
-		return value, !math.IsInf(value, 0) && !strings.ContainsAny(text, "xX_")
+	if len(cell) == 0 {
+		return math.NaN(), true
 	}
-	switch strings.ToLower(text) {
-	case "", "na", "n/a", "#n/a", "null":
+	value, err := strconv.ParseFloat(string(cell), 64)
+	if err != nil {
+		value, err = strconv.ParseFloat(numberSpelling.Replace(string(cell)), 64)
+	}
+	if err == nil {
+		// Go's own spellings, such as 0x1p-2 and 1_000, are no numbers in a table.
+		return value, !math.IsInf(value, 0) && !slices.ContainsFunc(cell, func(c byte) bool { return c|0x20 == 'x' || c == '_' })
+	}
+	switch strings.ToLower(string(cell)) {
+	case "na", "n/a", "#n/a", "null":
 		return math.NaN(), true
 	case "true", "yes":
 		return 1, true

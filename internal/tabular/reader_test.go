@@ -62,6 +62,8 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		"key,unit_price\n\"a\nb\",1\nc\n":           "t.csv, line 4: expected 2 fields",
 		"key,unit_price\n\"a,1\nb,2\n":              "t.csv, line 2: expected a closing quote",
 		"key,unit_price\na,3 kg\n":                  `t.csv, line 2: expected a number`,
+		"key,unit_price\na,-0x1p2\n":                `t.csv, line 2: expected a number`,
+		"key,unit_price\na,1_000\n":                 `t.csv, line 2: expected a number`,
 		"key,unit_price\na,inf\n":                   `t.csv, line 2: expected a number`,
 		"key,unit_price\na,\"1,200\"\n":             `t.csv, line 2: "1,200" may have`,
 		"key;unit_price\na;963\nb;1.120\n":          `t.csv, line 3: "1.120" may have`,
