@@ -74,6 +74,18 @@ func (n *nodes) smallJobs(first, count int) (seconds float64, err error) {
 	return time.Since(began).Seconds(), err
 }
 
+// stored adds up the nodes' files whose paths have that part.
+func (n *nodes) stored(part string) (bytes float64) {
+	// A file may be collected at any moment.
+	_ = filepath.Walk(n.dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && strings.Contains(path, part) {
+			bytes += float64(info.Size())
+		}
+		return nil
+	})
+	return bytes
+}
+
 // holdings describes what all nodes hold together once they have come to rest.
 func (n *nodes) holdings() (string, error) {
 	time.Sleep(churnRest)
@@ -88,18 +100,9 @@ func (n *nodes) holdings() (string, error) {
 		}
 	}
 	size := func(bytes float64) string { return humanize.SIWithDigits(bytes, 1, "B") }
-	disk := func(part string) (bytes float64) {
-		_ = filepath.Walk(n.dir, func(path string, info fs.FileInfo, err error) error {
-			if err == nil && !info.IsDir() && strings.Contains(path, part) {
-				bytes += float64(info.Size())
-			}
-			return nil
-		})
-		return bytes
-	}
 	return fmt.Sprintf("heap %s, resident %s, %.0f goroutines, %.0f subscriptions, %.0f open files, blobs %s, raft logs %s, snapshots %s",
 		size(sum["go_memstats_heap_alloc_bytes"]), size(sum["process_resident_memory_bytes"]), sum["go_goroutines"], sum["lent_subscriptions"],
-		sum["process_open_fds"], size(disk("/blobs/")), size(disk("/log.db")), size(disk("/snapshots/"))), nil
+		sum["process_open_fds"], size(n.stored("/blobs/")), size(n.stored("/log.db")), size(n.stored("/snapshots/"))), nil
 }
 
 // churn runs the jobs twice over, which tells what is kept for each job from what only fills up to a bound.
