@@ -114,10 +114,8 @@ func (l *listening) Code(c *codec.Codec) {
 }
 
 func (l *listening) run(_ factornode.CellID, cell factornode.Cell) codec.Coder {
-	if tappable, ok := cell.(factornode.Tappable); ok {
-		if message, found := tappable.Tap(l.factor, l.variable); found {
-			return &message
-		}
+	if message, found := factornode.Tap(cell, l.factor, l.variable); found {
+		return &message
 	}
 	return nil
 }

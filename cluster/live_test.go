@@ -142,10 +142,9 @@ func (s *spins) checkResults(want []float64) {
 	}
 }
 
-// crash stops nodes without a checkpoint or a goodbye, and starts them again.
+// crash stops nodes without a checkpoint, and starts them again.
 func (c *testCluster) crash(nodes ...int) {
 	for _, i := range nodes {
-		c.nodes[i].config.throwaway = true
 		c.stop(i)
 	}
 	for _, i := range nodes {

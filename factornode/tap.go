@@ -14,6 +14,14 @@ type Tappable interface {
 	Tap(f FactorID, v Var) (EdgeMessage, bool)
 }
 
+// Tap asks any cell for a message.
+func Tap(cell Cell, f FactorID, v Var) (EdgeMessage, bool) {
+	if tappable, ok := cell.(Tappable); ok {
+		return tappable.Tap(f, v)
+	}
+	return EdgeMessage{}, false
+}
+
 // EdgeMessage is what a factor tells a variable.
 type EdgeMessage struct {
 	// Weights has one for each state of a discrete variable. They add up to 1.

@@ -49,7 +49,7 @@ type Life struct {
 	// Rest is nil until the job is first solved. Changes has those since.
 	Rest    *Rest
 	Changes []Change
-	// Recent has the ids of the last changes, and Refusals the last that were taken back, newest last.
+	// Recent has the ids of the last changes that stand, and Refusals the last that were taken back, newest last.
 	Recent   []uint64
 	Refusals []Refusal
 }
@@ -65,7 +65,7 @@ type Fate struct {
 func (l *Life) FateOf(id uint64) Fate {
 	fate := Fate{Committed: slices.Contains(l.Recent, id), Unsettled: l.Settled < l.Revision && l.Recent[len(l.Recent)-1] == id}
 	if i := slices.IndexFunc(l.Refusals, func(r Refusal) bool { return r.ID == id }); i >= 0 {
-		fate.Fault = l.Refusals[i].Fault
+		fate.Committed, fate.Fault = true, l.Refusals[i].Fault
 	}
 	return fate
 }
@@ -159,6 +159,8 @@ func (j *Job) refuse(fault *factornode.Error) {
 	last := len(j.Changes) - 1
 	j.Refusals = latest(j.Refusals, Refusal{ID: j.Changes[last].ID, Fault: fault}, keptRefusals)
 	*j = *j.AtRest()
+	// A client that asks after its refusal is forgotten must find the change unknown, not taken.
+	j.Recent = j.Recent[:len(j.Recent)-1]
 	j.Changes, j.Revision, j.Setbacks = j.Changes[:last], j.Revision-1, 0
 	j.Fault = factornode.Errorf(factornode.Failed, "a change was refused")
 	j.release(Recovering)

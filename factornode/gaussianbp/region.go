@@ -37,7 +37,9 @@ type region struct {
 	travelled, marked []float64
 
 	// starts has the offset of each free variable's belief. It and the rest are not coded.
-	starts         []int32
+	starts []int32
+	// midway tells that the messages are from after the last move, as they are from Collect to Settle.
+	midway         bool
 	sums, border   []float64
 	front          dense.Front
 	places         []int32
@@ -89,6 +91,7 @@ func (r *region) Collect(pass iteration.Pass) []float64 {
 	r.open()
 	clear(r.sums)
 	if pass.Renew || restarted {
+		r.midway = true
 		r.Problem.Start()
 		for g := range r.Groups {
 			if term := &r.Problem.Terms[g]; term.Entries != nil {
@@ -120,6 +123,7 @@ func (r *region) Settle() (step float64) {
 		r.travelled[i] += x
 	}
 	r.Problem.Move()
+	r.midway = false
 	r.beliefs, r.sums = r.sums, r.beliefs
 	return step
 }

@@ -115,6 +115,11 @@ func (c *cell) keep(rows factornode.Output) {
 	c.extra.Entry.VariableEntropy += rows.Entry.VariableEntropy
 }
 
+// Tap implements factornode.Tappable.
+func (c *cell) Tap(f factornode.FactorID, v factornode.Var) (factornode.EdgeMessage, bool) {
+	return factornode.Tap(c.inner, f, v)
+}
+
 func (c *cell) Output() factornode.Output {
 	if !c.answers {
 		return factornode.Output{}

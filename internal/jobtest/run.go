@@ -91,10 +91,8 @@ func (j *Job) Outputs() (outputs []factornode.Output) {
 // Tap returns the message on an edge, if some cell keeps one.
 func (j *Job) Tap(f factornode.FactorID, v factornode.Var) (factornode.EdgeMessage, bool) {
 	for _, cell := range j.cells {
-		if tappable, ok := cell.(factornode.Tappable); ok {
-			if message, found := tappable.Tap(f, v); found {
-				return message, true
-			}
+		if message, found := factornode.Tap(cell, f, v); found {
+			return message, true
 		}
 	}
 	return factornode.EdgeMessage{}, false

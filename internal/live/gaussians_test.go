@@ -201,7 +201,7 @@ func TestChangesUnderExpectationPropagationAgreeWithFreshRuns(t *testing.T) {
 
 func TestTheMessagesIntoAVariableMultiplyToItsBelief(t *testing.T) {
 	for _, g := range []*factornode.Graph{
-		newFile(t, "games.yaml", games).graph(t), newFile(t, "walk.yaml", randomWalk).graph(t),
+		newFile(t, "next.yaml", games+"predict:\n  win: Probit(skill[1] - skill[2])\n").graph(t), newFile(t, "games.yaml", games).graph(t), newFile(t, "walk.yaml", randomWalk).graph(t),
 		lattice(rand.New(rand.NewPCG(1, 9)), 4, 4, 2, true).graph(t), lattice(rand.New(rand.NewPCG(1, 9)), 4, 4, 3, true).graph(t),
 	} {
 		r, err := newRig(t, g, true, loopy, plantest.Grain(5))
