@@ -41,8 +41,10 @@ type block struct {
 	count, lanes int
 	// Each factor has width numbers in the region's messages, from offset on.
 	offset, width int
-	// slots has the slot on each channel of each factor, in oddsForm, or where its wide slot starts, in weightsForm.
+	// slots has the slot on each channel of each factor, in oddsForm.
 	slots []factornode.Var
+	// wideStarts has where each factor's wide slot starts, channel after channel, in weightsForm.
+	wideStarts []int32
 	// stretches has the tiles of oddsForm.
 	stretches []stretch
 }

@@ -1,9 +1,11 @@
 package propagation
 
 import (
-	"github.com/lent-inference/lent/factornode"
+	"math"
+
 	"github.com/lent-inference/lent/factornode/iteration"
 	"github.com/lent-inference/lent/internal/kernel"
+	"github.com/lent-inference/lent/internal/memory"
 )
 
 // mostChannels is the largest arity in weightsForm. A cavity is below 2^32 times its states, so their product is safe.
@@ -14,7 +16,7 @@ type wideTap struct{ start, place, states int32 }
 
 // assignWideSlots gives a variable a wide slot for each mostInSlot messages, and counts the weights in all.
 func (r *region) assignWideSlots() int {
-	type slot struct{ start, load factornode.Var }
+	type slot struct{ start, load int32 }
 	var open []slot
 	wide := int32(0)
 	for i := range r.blocks {
@@ -25,15 +27,15 @@ func (r *region) assignWideSlots() int {
 		if open == nil {
 			open = make([]slot, len(r.Variables))
 		}
-		b.slots = make([]factornode.Var, len(b.Scopes.Vars))
+		b.wideStarts = memory.Make[int32](len(b.Scopes.Vars))
 		for edge, v := range b.Scopes.Vars {
 			if states := int32(r.Size(v)); states != b.sizes[edge%len(b.sizes)] {
 				panic("the factors of a block differ in shape")
 			} else if open[v].load%mostInSlot == 0 {
 				r.wideTaps = append(r.wideTaps, wideTap{start: wide, place: r.places[v], states: states})
-				open[v].start, wide = factornode.Var(wide), wide+states
+				open[v].start, wide = wide, wide+states
 			}
-			b.slots[edge] = open[v].start
+			b.wideStarts[edge%len(b.sizes)*b.count+edge/len(b.sizes)] = open[v].start
 			open[v].load++
 		}
 	}
@@ -53,11 +55,7 @@ func (b *block) startUniform(all []float64) {
 
 // startsOf returns where the wide slot on one channel starts, for each factor of the tile.
 func (w *workspace) startsOf(b *block, channel int) []int32 {
-	starts, slots := resized(&w.places, w.Count), b.slots[w.First*len(b.sizes)+channel:]
-	for lane := range starts {
-		starts[lane] = int32(slots[lane*len(b.sizes)])
-	}
-	return starts
+	return b.wideStarts[channel*b.count+w.First:][:w.Count]
 }
 
 // weightCavities sets the tile's weights to each belief without the factor's own message.
@@ -103,13 +101,27 @@ func (r *region) poolWeights(products []float64) {
 
 // spreadWeights copies beliefs to the wide slots, with the weight 1 for the best state.
 func (r *region) spreadWeights() {
+	// Below manyStates, a plain loop beats a call to a kernel.
+	const manyStates = 12
 	weights := r.beliefs.weights
 	for _, tap := range r.wideTaps {
 		logs, slot := r.beliefs.logs[tap.place:][:tap.states-1], weights[tap.start:][:tap.states]
-		_, peak := kernel.Range(logs)
-		peak = max(peak, 0)
+		if len(logs) >= manyStates {
+			_, peak := kernel.Range(logs)
+			slot[0] = -max(peak, 0)
+			kernel.Shift(slot[1:], logs, slot[0])
+			continue
+		}
+		// Numbers that are not negative are ordered as their bits are, and the bits of the others are below 0.
+		bits := int64(0)
+		for _, log := range logs {
+			bits = max(bits, int64(math.Float64bits(log))) //nolint:gosec // The sign is wanted.
+		}
+		peak := math.Float64frombits(uint64(bits))
 		slot[0] = -peak
-		kernel.Shift(slot[1:], logs, -peak)
+		for state, log := range logs {
+			slot[state+1] = log - peak
+		}
 	}
 	boundedExp(weights, weights, largestLogOdds)
 }

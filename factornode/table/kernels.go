@@ -15,10 +15,14 @@ func weigh(largest bool, out, totals, in, before, weights []float64) {
 	weighEach(largest, out, totals[:n], in[:n], before[:n], weights[:n])
 }
 
-// weighAlike is weigh with one weight for all.
-func weighAlike(largest bool, out, totals, in, before []float64, weight float64) {
-	n := len(out)
-	weighAll(largest, out, totals[:n], in[:n], before[:n], weight)
+// weighAlong is weigh for each column of out and in, from the factor from on, with totals that start at 0. The weights
+// of one column are width after those of the last. At a width of 1, each column has one weight for all.
+func weighAlong(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int) {
+	if n := len(totals); width == 1 {
+		weighSharedRow(largest, out[:len(in)], in, from, totals, before[:n], weights[:len(in)], width)
+	} else {
+		weighRow(largest, out[:len(in)], in, from, totals, before[:n], weights[:(len(in)-1)*width+n], width)
+	}
 }
 
 // closePotts sets out to differ*(out + later) + same*in, and then pools in into later.
@@ -46,9 +50,20 @@ func weighEachPortable(largest bool, out, totals, in, before, weights []float64)
 	}
 }
 
-func weighAllPortable(largest bool, out, totals, in, before []float64, weight float64) {
-	for i := range out {
-		out[i], totals[i] = pool(largest, out[i], before[i]*weight), pool(largest, totals[i], in[i]*weight)
+func weighRowPortable(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int) {
+	clear(totals)
+	for state := range in {
+		weighEachPortable(largest, out[state][from:][:len(totals)], totals, in[state][from:], before, weights[state*width:])
+	}
+}
+
+func weighSharedRowPortable(largest bool, out, in [][]float64, from int, totals, before, weights []float64, _ int) {
+	clear(totals)
+	for state, weight := range weights {
+		out, in := out[state][from:], in[state][from:]
+		for i := range totals {
+			out[i], totals[i] = pool(largest, out[i], before[i]*weight), pool(largest, totals[i], in[i]*weight)
+		}
 	}
 }
 

@@ -23,17 +23,25 @@ type Stack struct {
 	logs bool
 }
 
-const tileWidth = 64
+// tileWidth is no more than propagation takes at a time, so that it reads a tile once, from end to end.
+func (s *Stack) tileWidth() int {
+	const fewEntries = 64
+	if s.entries() <= fewEntries {
+		return 64
+	}
+	return 32
+}
 
 // NewStack returns count factors over channels with the given numbers of states.
 // tables has a table for each, one after another, or one that they share. It is copied.
 func NewStack(sizes []int32, count int, tables factornode.Table) *Stack {
-	s := &Stack{sizes: slices.Clone(sizes), count: count, values: memory.Concat(tables.Values), logs: tables.Logs}
+	s := &Stack{sizes: slices.Clone(sizes), count: count, values: memory.Make[float64](len(tables.Values)), logs: tables.Logs}
 	entries := s.entries()
 	if len(s.values) != count*entries || s.shared() {
+		copy(s.values, tables.Values)
 		return s
 	}
-	for first := 0; first < count; first += tileWidth {
+	for first := 0; first < count; first += s.tileWidth() {
 		tile, width := s.tile(first)
 		for lane := range width {
 			for entry, weight := range tables.Values[(first+lane)*entries:][:entries] {
@@ -60,8 +68,8 @@ func (s *Stack) tile(factor int) (values []float64, width int) {
 	if len(s.values) == entries {
 		return s.values, 1
 	}
-	first := factor - factor%tileWidth
-	width = min(tileWidth, s.count-first)
+	first := factor &^ (s.tileWidth() - 1)
+	width = min(s.tileWidth(), s.count-first)
 	return s.values[first*entries:][:width*entries], width
 }
 
@@ -77,8 +85,9 @@ func (s *Stack) Table(factor int, scratch []float64) factornode.Table {
 	if width == 1 {
 		return factornode.Table{Values: tile, Logs: s.logs}
 	}
+	lane := factor % s.tileWidth()
 	for entry := range scratch {
-		scratch[entry] = tile[entry*width+factor%tileWidth]
+		scratch[entry] = tile[entry*width+lane]
 	}
 	return factornode.Table{Values: scratch, Logs: s.logs}
 }

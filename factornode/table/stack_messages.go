@@ -19,7 +19,7 @@ func (s *Stack) contract(run *factornode.Tile, energies []float64) {
 		tile, width := s.tile(run.First + from)
 		lane := 0
 		if to = run.Count; !shared {
-			lane = (run.First + from) % tileWidth
+			lane = (run.First + from) % s.tileWidth()
 			to = min(to, from+width-lane)
 		}
 		c := contraction{in: run.In, out: run.Out, from: from, to: to, width: width, largest: run.Temperature == belief.Max && energies == nil}
@@ -96,26 +96,24 @@ func (c *contraction) twoByTwo() {
 func (c *contraction) walk(channel, row int, before []float64) []float64 {
 	n, states := c.to-c.from, len(c.in[channel])
 	totals := c.scratch[(2*channel+1)*n:][:n]
+	for state := 0; row == 0 && state < states; state++ {
+		// The kernels check no bounds, so this stands for them too.
+		clear(c.out[channel][state][c.from:c.to])
+		_ = c.in[channel][state][c.to-1]
+	}
+	if channel == len(c.in)-1 {
+		weighAlong(c.largest, c.out[channel], c.in[channel], c.from, totals, before, c.weights[row*states*c.width:], c.width)
+		return totals
+	}
 	clear(totals)
 	for state := range states {
-		in, out := c.in[channel][state][c.from:c.to], c.out[channel][state][c.from:c.to]
-		if row == 0 {
-			clear(out)
-		}
-		switch entry := row*states + state; {
-		case channel < len(c.in)-1:
-			through := c.scratch[(2*channel+2)*n:][:n]
+		in := c.in[channel][state][c.from:c.to]
+		through := in
+		if channel > 0 {
+			through = c.scratch[(2*channel+2)*n:][:n]
 			kernel.Mul(through, before, in)
-			weigh(c.largest, out, totals, in, before, c.walk(channel+1, entry, through))
-		case n == 1 && !c.largest:
-			weight := c.weights[entry*c.width]
-			out[0] += before[0] * weight
-			totals[0] += in[0] * weight
-		case c.width == 1:
-			weighAlike(c.largest, out, totals, in, before, c.weights[entry])
-		default:
-			weigh(c.largest, out, totals, in, before, c.entry(entry))
 		}
+		weigh(c.largest, c.out[channel][state][c.from:c.to], totals, in, before, c.walk(channel+1, row*states+state, through))
 	}
 	return totals
 }

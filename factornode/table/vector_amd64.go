@@ -39,19 +39,36 @@ func weighEach(largest bool, out, totals, in, before, weights []float64) {
 }
 
 //go:noescape
-func weighAllAVX2(largest bool, out, totals, in, before []float64, weight float64)
+func weighRowAVX2(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int)
 
 //go:noescape
-func weighAllAVX512(largest bool, out, totals, in, before []float64, weight float64)
+func weighRowAVX512(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int)
 
-func weighAll(largest bool, out, totals, in, before []float64, weight float64) {
+func weighRow(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int) {
 	switch isa.Active() {
 	case isa.AVX512:
-		weighAllAVX512(largest, out, totals, in, before, weight)
+		weighRowAVX512(largest, out, in, from, totals, before, weights, width)
 	case isa.AVX2:
-		weighAllAVX2(largest, out, totals, in, before, weight)
+		weighRowAVX2(largest, out, in, from, totals, before, weights, width)
 	default:
-		weighAllPortable(largest, out, totals, in, before, weight)
+		weighRowPortable(largest, out, in, from, totals, before, weights, width)
+	}
+}
+
+//go:noescape
+func weighSharedRowAVX2(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int)
+
+//go:noescape
+func weighSharedRowAVX512(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int)
+
+func weighSharedRow(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int) {
+	switch isa.Active() {
+	case isa.AVX512:
+		weighSharedRowAVX512(largest, out, in, from, totals, before, weights, width)
+	case isa.AVX2:
+		weighSharedRowAVX2(largest, out, in, from, totals, before, weights, width)
+	default:
+		weighSharedRowPortable(largest, out, in, from, totals, before, weights, width)
 	}
 }
 

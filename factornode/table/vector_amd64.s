@@ -132,28 +132,28 @@ loop9:
 	VMOVUPD    (DI)(R11*8), Y3
 	VMULPD     Y1, Y3, Y3
 	VMULPD     Y0, Y2, Y2
-	VMAXPD     Y3, Y2, Y2
-	VMOVUPD    Y2, (AX)(R11*8)
+	VMAXPD     Y2, Y3, Y3
+	VMOVUPD    Y3, (AX)(R11*8)
 	VMOVUPD    (R8)(R11*8), Y2
 	VMOVUPD    (R9)(R11*8), Y3
 	VMULPD     Y1, Y3, Y1
 	VMULPD     Y0, Y2, Y0
-	VMAXPD     Y1, Y0, Y0
-	VMOVUPD    Y0, (CX)(R11*8)
+	VMAXPD     Y0, Y1, Y1
+	VMOVUPD    Y1, (CX)(R11*8)
 	VMOVUPD    32(DX)(R11*8), Y0
 	VMOVUPD    32(BX)(R11*8), Y1
 	VMOVUPD    32(SI)(R11*8), Y2
 	VMOVUPD    32(DI)(R11*8), Y3
 	VMULPD     Y1, Y3, Y3
 	VMULPD     Y0, Y2, Y2
-	VMAXPD     Y3, Y2, Y2
-	VMOVUPD    Y2, 32(AX)(R11*8)
+	VMAXPD     Y2, Y3, Y3
+	VMOVUPD    Y3, 32(AX)(R11*8)
 	VMOVUPD    32(R8)(R11*8), Y2
 	VMOVUPD    32(R9)(R11*8), Y3
 	VMULPD     Y1, Y3, Y1
 	VMULPD     Y0, Y2, Y0
-	VMAXPD     Y1, Y0, Y0
-	VMOVUPD    Y0, 32(CX)(R11*8)
+	VMAXPD     Y0, Y1, Y1
+	VMOVUPD    Y1, 32(CX)(R11*8)
 	ADDQ       $+8, R11
 	CMPQ       R11, R12
 	JLT        loop9
@@ -172,14 +172,14 @@ loop11:
 	VMOVUPD    (DI)(R11*8), Y3
 	VMULPD     Y1, Y3, Y3
 	VMULPD     Y0, Y2, Y2
-	VMAXPD     Y3, Y2, Y2
-	VMOVUPD    Y2, (AX)(R11*8)
+	VMAXPD     Y2, Y3, Y3
+	VMOVUPD    Y3, (AX)(R11*8)
 	VMOVUPD    (R8)(R11*8), Y2
 	VMOVUPD    (R9)(R11*8), Y3
 	VMULPD     Y1, Y3, Y1
 	VMULPD     Y0, Y2, Y0
-	VMAXPD     Y1, Y0, Y0
-	VMOVUPD    Y0, (CX)(R11*8)
+	VMAXPD     Y0, Y1, Y1
+	VMOVUPD    Y1, (CX)(R11*8)
 	ADDQ       $+4, R11
 	CMPQ       R11, R12
 	JLT        loop11
@@ -200,16 +200,16 @@ loop13:
 	VMOVSD (DI)(R11*8), X3
 	VMULPD Y1, Y3, Y3
 	VMULPD Y0, Y2, Y2
-	VMAXPD Y3, Y2, Y2
-	VMOVSD X2, (AX)(R11*8)
+	VMAXPD Y2, Y3, Y3
+	VMOVSD X3, (AX)(R11*8)
 	VXORPD Y2, Y2, Y2
 	VMOVSD (R8)(R11*8), X2
 	VXORPD Y3, Y3, Y3
 	VMOVSD (R9)(R11*8), X3
 	VMULPD Y1, Y3, Y1
 	VMULPD Y0, Y2, Y0
-	VMAXPD Y1, Y0, Y0
-	VMOVSD X0, (CX)(R11*8)
+	VMAXPD Y0, Y1, Y1
+	VMOVSD X1, (CX)(R11*8)
 	ADDQ   $+1, R11
 	CMPQ   R11, R10
 	JLT    loop13
@@ -351,14 +351,14 @@ loop23:
 	VMOVUPD    (DI)(R11*8), Z3
 	VMULPD     Z1, Z3, Z3
 	VMULPD     Z0, Z2, Z2
-	VMAXPD     Z3, Z2, Z2
-	VMOVUPD    Z2, (AX)(R11*8)
+	VMAXPD     Z2, Z3, Z3
+	VMOVUPD    Z3, (AX)(R11*8)
 	VMOVUPD    (R8)(R11*8), Z2
 	VMOVUPD    (R9)(R11*8), Z3
 	VMULPD     Z1, Z3, Z1
 	VMULPD     Z0, Z2, Z0
-	VMAXPD     Z1, Z0, Z0
-	VMOVUPD    Z0, (CX)(R11*8)
+	VMAXPD     Z0, Z1, Z1
+	VMOVUPD    Z1, (CX)(R11*8)
 	PREFETCHT0 2112(SI)(R11*8)
 	PREFETCHT0 2112(DI)(R11*8)
 	VMOVUPD    64(DX)(R11*8), Z0
@@ -367,14 +367,14 @@ loop23:
 	VMOVUPD    64(DI)(R11*8), Z3
 	VMULPD     Z1, Z3, Z3
 	VMULPD     Z0, Z2, Z2
-	VMAXPD     Z3, Z2, Z2
-	VMOVUPD    Z2, 64(AX)(R11*8)
+	VMAXPD     Z2, Z3, Z3
+	VMOVUPD    Z3, 64(AX)(R11*8)
 	VMOVUPD    64(R8)(R11*8), Z2
 	VMOVUPD    64(R9)(R11*8), Z3
 	VMULPD     Z1, Z3, Z1
 	VMULPD     Z0, Z2, Z0
-	VMAXPD     Z1, Z0, Z0
-	VMOVUPD    Z0, 64(CX)(R11*8)
+	VMAXPD     Z0, Z1, Z1
+	VMOVUPD    Z1, 64(CX)(R11*8)
 	ADDQ       $+16, R11
 	CMPQ       R11, R12
 	JLT        loop23
@@ -393,14 +393,14 @@ loop25:
 	VMOVUPD    (DI)(R11*8), Z3
 	VMULPD     Z1, Z3, Z3
 	VMULPD     Z0, Z2, Z2
-	VMAXPD     Z3, Z2, Z2
-	VMOVUPD    Z2, (AX)(R11*8)
+	VMAXPD     Z2, Z3, Z3
+	VMOVUPD    Z3, (AX)(R11*8)
 	VMOVUPD    (R8)(R11*8), Z2
 	VMOVUPD    (R9)(R11*8), Z3
 	VMULPD     Z1, Z3, Z1
 	VMULPD     Z0, Z2, Z0
-	VMAXPD     Z1, Z0, Z0
-	VMOVUPD    Z0, (CX)(R11*8)
+	VMAXPD     Z0, Z1, Z1
+	VMOVUPD    Z1, (CX)(R11*8)
 	ADDQ       $+8, R11
 	CMPQ       R11, R12
 	JLT        loop25
@@ -421,16 +421,16 @@ loop27:
 	VMOVSD (DI)(R11*8), X3
 	VMULPD Z1, Z3, Z3
 	VMULPD Z0, Z2, Z2
-	VMAXPD Z3, Z2, Z2
-	VMOVSD X2, (AX)(R11*8)
+	VMAXPD Z2, Z3, Z3
+	VMOVSD X3, (AX)(R11*8)
 	VXORPD Z2, Z2, Z2
 	VMOVSD (R8)(R11*8), X2
 	VXORPD Z3, Z3, Z3
 	VMOVSD (R9)(R11*8), X3
 	VMULPD Z1, Z3, Z1
 	VMULPD Z0, Z2, Z0
-	VMAXPD Z1, Z0, Z0
-	VMOVSD X0, (CX)(R11*8)
+	VMAXPD Z0, Z1, Z1
+	VMOVSD X1, (CX)(R11*8)
 	ADDQ   $+1, R11
 	CMPQ   R11, R10
 	JLT    loop27
@@ -446,11 +446,11 @@ TEXT ·weighEachAVX2(SB), NOSPLIT, $0-128
 	MOVB  largest+0(FP), AL
 	TESTB AL, AL
 	JNZ   largest29
-	MOVQ  weights_base+104(FP), AX
-	MOVQ  out_base+8(FP), CX
-	MOVQ  totals_base+32(FP), DX
-	MOVQ  in_base+56(FP), BX
-	MOVQ  before_base+80(FP), SI
+	MOVQ  out_base+8(FP), AX
+	MOVQ  totals_base+32(FP), CX
+	MOVQ  in_base+56(FP), DX
+	MOVQ  before_base+80(FP), BX
+	MOVQ  weights_base+104(FP), SI
 	MOVQ  out_len+16(FP), DI
 	XORQ  R8, R8
 	LEAQ  -7(DI), R9
@@ -458,24 +458,24 @@ TEXT ·weighEachAVX2(SB), NOSPLIT, $0-128
 	JGE   done32
 
 loop31:
-	VMOVUPD     (AX)(R8*8), Y0
-	VMOVUPD     (SI)(R8*8), Y1
+	VMOVUPD     (SI)(R8*8), Y0
+	VMOVUPD     (BX)(R8*8), Y1
+	VMOVUPD     (AX)(R8*8), Y2
+	VFMADD231PD Y0, Y1, Y2
+	VMOVUPD     Y2, (AX)(R8*8)
+	VMOVUPD     (DX)(R8*8), Y1
 	VMOVUPD     (CX)(R8*8), Y2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVUPD     Y2, (CX)(R8*8)
-	VMOVUPD     (BX)(R8*8), Y1
-	VMOVUPD     (DX)(R8*8), Y2
+	VMOVUPD     32(SI)(R8*8), Y0
+	VMOVUPD     32(BX)(R8*8), Y1
+	VMOVUPD     32(AX)(R8*8), Y2
 	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, (DX)(R8*8)
-	VMOVUPD     32(AX)(R8*8), Y0
-	VMOVUPD     32(SI)(R8*8), Y1
+	VMOVUPD     Y2, 32(AX)(R8*8)
+	VMOVUPD     32(DX)(R8*8), Y1
 	VMOVUPD     32(CX)(R8*8), Y2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVUPD     Y2, 32(CX)(R8*8)
-	VMOVUPD     32(BX)(R8*8), Y1
-	VMOVUPD     32(DX)(R8*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, 32(DX)(R8*8)
 	ADDQ        $+8, R8
 	CMPQ        R8, R9
 	JLT         loop31
@@ -486,15 +486,15 @@ done32:
 	JGE  done34
 
 loop33:
-	VMOVUPD     (AX)(R8*8), Y0
-	VMOVUPD     (SI)(R8*8), Y1
+	VMOVUPD     (SI)(R8*8), Y0
+	VMOVUPD     (BX)(R8*8), Y1
+	VMOVUPD     (AX)(R8*8), Y2
+	VFMADD231PD Y0, Y1, Y2
+	VMOVUPD     Y2, (AX)(R8*8)
+	VMOVUPD     (DX)(R8*8), Y1
 	VMOVUPD     (CX)(R8*8), Y2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVUPD     Y2, (CX)(R8*8)
-	VMOVUPD     (BX)(R8*8), Y1
-	VMOVUPD     (DX)(R8*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, (DX)(R8*8)
 	ADDQ        $+4, R8
 	CMPQ        R8, R9
 	JLT         loop33
@@ -506,19 +506,19 @@ done34:
 
 loop35:
 	VXORPD      Y0, Y0, Y0
-	VMOVSD      (AX)(R8*8), X0
+	VMOVSD      (SI)(R8*8), X0
 	VXORPD      Y1, Y1, Y1
-	VMOVSD      (SI)(R8*8), X1
+	VMOVSD      (BX)(R8*8), X1
+	VXORPD      Y2, Y2, Y2
+	VMOVSD      (AX)(R8*8), X2
+	VFMADD231PD Y0, Y1, Y2
+	VMOVSD      X2, (AX)(R8*8)
+	VXORPD      Y1, Y1, Y1
+	VMOVSD      (DX)(R8*8), X1
 	VXORPD      Y2, Y2, Y2
 	VMOVSD      (CX)(R8*8), X2
 	VFMADD231PD Y0, Y1, Y2
 	VMOVSD      X2, (CX)(R8*8)
-	VXORPD      Y1, Y1, Y1
-	VMOVSD      (BX)(R8*8), X1
-	VXORPD      Y2, Y2, Y2
-	VMOVSD      (DX)(R8*8), X2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVSD      X2, (DX)(R8*8)
 	ADDQ        $+1, R8
 	CMPQ        R8, DI
 	JLT         loop35
@@ -527,11 +527,11 @@ done36:
 	JMP pooled30
 
 largest29:
-	MOVQ weights_base+104(FP), AX
-	MOVQ out_base+8(FP), CX
-	MOVQ totals_base+32(FP), DX
-	MOVQ in_base+56(FP), BX
-	MOVQ before_base+80(FP), SI
+	MOVQ out_base+8(FP), AX
+	MOVQ totals_base+32(FP), CX
+	MOVQ in_base+56(FP), DX
+	MOVQ before_base+80(FP), BX
+	MOVQ weights_base+104(FP), SI
 	MOVQ out_len+16(FP), DI
 	XORQ R8, R8
 	LEAQ -7(DI), R9
@@ -539,28 +539,28 @@ largest29:
 	JGE  done38
 
 loop37:
-	VMOVUPD (AX)(R8*8), Y0
-	VMOVUPD (SI)(R8*8), Y1
-	VMOVUPD (CX)(R8*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, (CX)(R8*8)
+	VMOVUPD (SI)(R8*8), Y0
 	VMOVUPD (BX)(R8*8), Y1
-	VMOVUPD (DX)(R8*8), Y2
-	VMULPD  Y0, Y1, Y0
-	VMAXPD  Y2, Y0, Y0
-	VMOVUPD Y0, (DX)(R8*8)
-	VMOVUPD 32(AX)(R8*8), Y0
-	VMOVUPD 32(SI)(R8*8), Y1
-	VMOVUPD 32(CX)(R8*8), Y2
+	VMOVUPD (AX)(R8*8), Y2
 	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, 32(CX)(R8*8)
-	VMOVUPD 32(BX)(R8*8), Y1
-	VMOVUPD 32(DX)(R8*8), Y2
+	VMAXPD  Y1, Y2, Y2
+	VMOVUPD Y2, (AX)(R8*8)
+	VMOVUPD (DX)(R8*8), Y1
+	VMOVUPD (CX)(R8*8), Y2
 	VMULPD  Y0, Y1, Y0
-	VMAXPD  Y2, Y0, Y0
-	VMOVUPD Y0, 32(DX)(R8*8)
+	VMAXPD  Y0, Y2, Y2
+	VMOVUPD Y2, (CX)(R8*8)
+	VMOVUPD 32(SI)(R8*8), Y0
+	VMOVUPD 32(BX)(R8*8), Y1
+	VMOVUPD 32(AX)(R8*8), Y2
+	VMULPD  Y0, Y1, Y1
+	VMAXPD  Y1, Y2, Y2
+	VMOVUPD Y2, 32(AX)(R8*8)
+	VMOVUPD 32(DX)(R8*8), Y1
+	VMOVUPD 32(CX)(R8*8), Y2
+	VMULPD  Y0, Y1, Y0
+	VMAXPD  Y0, Y2, Y2
+	VMOVUPD Y2, 32(CX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
 	JLT     loop37
@@ -571,17 +571,17 @@ done38:
 	JGE  done40
 
 loop39:
-	VMOVUPD (AX)(R8*8), Y0
-	VMOVUPD (SI)(R8*8), Y1
-	VMOVUPD (CX)(R8*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, (CX)(R8*8)
+	VMOVUPD (SI)(R8*8), Y0
 	VMOVUPD (BX)(R8*8), Y1
-	VMOVUPD (DX)(R8*8), Y2
+	VMOVUPD (AX)(R8*8), Y2
+	VMULPD  Y0, Y1, Y1
+	VMAXPD  Y1, Y2, Y2
+	VMOVUPD Y2, (AX)(R8*8)
+	VMOVUPD (DX)(R8*8), Y1
+	VMOVUPD (CX)(R8*8), Y2
 	VMULPD  Y0, Y1, Y0
-	VMAXPD  Y2, Y0, Y0
-	VMOVUPD Y0, (DX)(R8*8)
+	VMAXPD  Y0, Y2, Y2
+	VMOVUPD Y2, (CX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, R9
 	JLT     loop39
@@ -593,21 +593,21 @@ done40:
 
 loop41:
 	VXORPD Y0, Y0, Y0
-	VMOVSD (AX)(R8*8), X0
-	VXORPD Y1, Y1, Y1
-	VMOVSD (SI)(R8*8), X1
-	VXORPD Y2, Y2, Y2
-	VMOVSD (CX)(R8*8), X2
-	VMULPD Y0, Y1, Y1
-	VMAXPD Y2, Y1, Y1
-	VMOVSD X1, (CX)(R8*8)
+	VMOVSD (SI)(R8*8), X0
 	VXORPD Y1, Y1, Y1
 	VMOVSD (BX)(R8*8), X1
 	VXORPD Y2, Y2, Y2
-	VMOVSD (DX)(R8*8), X2
+	VMOVSD (AX)(R8*8), X2
+	VMULPD Y0, Y1, Y1
+	VMAXPD Y1, Y2, Y2
+	VMOVSD X2, (AX)(R8*8)
+	VXORPD Y1, Y1, Y1
+	VMOVSD (DX)(R8*8), X1
+	VXORPD Y2, Y2, Y2
+	VMOVSD (CX)(R8*8), X2
 	VMULPD Y0, Y1, Y0
-	VMAXPD Y2, Y0, Y0
-	VMOVSD X0, (DX)(R8*8)
+	VMAXPD Y0, Y2, Y2
+	VMOVSD X2, (CX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, DI
 	JLT    loop41
@@ -623,11 +623,11 @@ TEXT ·weighEachAVX512(SB), NOSPLIT, $0-128
 	MOVB  largest+0(FP), AL
 	TESTB AL, AL
 	JNZ   largest43
-	MOVQ  weights_base+104(FP), AX
-	MOVQ  out_base+8(FP), CX
-	MOVQ  totals_base+32(FP), DX
-	MOVQ  in_base+56(FP), BX
-	MOVQ  before_base+80(FP), SI
+	MOVQ  out_base+8(FP), AX
+	MOVQ  totals_base+32(FP), CX
+	MOVQ  in_base+56(FP), DX
+	MOVQ  before_base+80(FP), BX
+	MOVQ  weights_base+104(FP), SI
 	MOVQ  out_len+16(FP), DI
 	XORQ  R8, R8
 	LEAQ  -15(DI), R9
@@ -635,24 +635,24 @@ TEXT ·weighEachAVX512(SB), NOSPLIT, $0-128
 	JGE   done46
 
 loop45:
-	VMOVUPD     (AX)(R8*8), Z0
-	VMOVUPD     (SI)(R8*8), Z1
+	VMOVUPD     (SI)(R8*8), Z0
+	VMOVUPD     (BX)(R8*8), Z1
+	VMOVUPD     (AX)(R8*8), Z2
+	VFMADD231PD Z0, Z1, Z2
+	VMOVUPD     Z2, (AX)(R8*8)
+	VMOVUPD     (DX)(R8*8), Z1
 	VMOVUPD     (CX)(R8*8), Z2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVUPD     Z2, (CX)(R8*8)
-	VMOVUPD     (BX)(R8*8), Z1
-	VMOVUPD     (DX)(R8*8), Z2
+	VMOVUPD     64(SI)(R8*8), Z0
+	VMOVUPD     64(BX)(R8*8), Z1
+	VMOVUPD     64(AX)(R8*8), Z2
 	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, (DX)(R8*8)
-	VMOVUPD     64(AX)(R8*8), Z0
-	VMOVUPD     64(SI)(R8*8), Z1
+	VMOVUPD     Z2, 64(AX)(R8*8)
+	VMOVUPD     64(DX)(R8*8), Z1
 	VMOVUPD     64(CX)(R8*8), Z2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVUPD     Z2, 64(CX)(R8*8)
-	VMOVUPD     64(BX)(R8*8), Z1
-	VMOVUPD     64(DX)(R8*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, 64(DX)(R8*8)
 	ADDQ        $+16, R8
 	CMPQ        R8, R9
 	JLT         loop45
@@ -663,15 +663,15 @@ done46:
 	JGE  done48
 
 loop47:
-	VMOVUPD     (AX)(R8*8), Z0
-	VMOVUPD     (SI)(R8*8), Z1
+	VMOVUPD     (SI)(R8*8), Z0
+	VMOVUPD     (BX)(R8*8), Z1
+	VMOVUPD     (AX)(R8*8), Z2
+	VFMADD231PD Z0, Z1, Z2
+	VMOVUPD     Z2, (AX)(R8*8)
+	VMOVUPD     (DX)(R8*8), Z1
 	VMOVUPD     (CX)(R8*8), Z2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVUPD     Z2, (CX)(R8*8)
-	VMOVUPD     (BX)(R8*8), Z1
-	VMOVUPD     (DX)(R8*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, (DX)(R8*8)
 	ADDQ        $+8, R8
 	CMPQ        R8, R9
 	JLT         loop47
@@ -683,19 +683,19 @@ done48:
 
 loop49:
 	VXORPD      Z0, Z0, Z0
-	VMOVSD      (AX)(R8*8), X0
+	VMOVSD      (SI)(R8*8), X0
 	VXORPD      Z1, Z1, Z1
-	VMOVSD      (SI)(R8*8), X1
+	VMOVSD      (BX)(R8*8), X1
+	VXORPD      Z2, Z2, Z2
+	VMOVSD      (AX)(R8*8), X2
+	VFMADD231PD Z0, Z1, Z2
+	VMOVSD      X2, (AX)(R8*8)
+	VXORPD      Z1, Z1, Z1
+	VMOVSD      (DX)(R8*8), X1
 	VXORPD      Z2, Z2, Z2
 	VMOVSD      (CX)(R8*8), X2
 	VFMADD231PD Z0, Z1, Z2
 	VMOVSD      X2, (CX)(R8*8)
-	VXORPD      Z1, Z1, Z1
-	VMOVSD      (BX)(R8*8), X1
-	VXORPD      Z2, Z2, Z2
-	VMOVSD      (DX)(R8*8), X2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVSD      X2, (DX)(R8*8)
 	ADDQ        $+1, R8
 	CMPQ        R8, DI
 	JLT         loop49
@@ -704,11 +704,11 @@ done50:
 	JMP pooled44
 
 largest43:
-	MOVQ weights_base+104(FP), AX
-	MOVQ out_base+8(FP), CX
-	MOVQ totals_base+32(FP), DX
-	MOVQ in_base+56(FP), BX
-	MOVQ before_base+80(FP), SI
+	MOVQ out_base+8(FP), AX
+	MOVQ totals_base+32(FP), CX
+	MOVQ in_base+56(FP), DX
+	MOVQ before_base+80(FP), BX
+	MOVQ weights_base+104(FP), SI
 	MOVQ out_len+16(FP), DI
 	XORQ R8, R8
 	LEAQ -15(DI), R9
@@ -716,28 +716,28 @@ largest43:
 	JGE  done52
 
 loop51:
-	VMOVUPD (AX)(R8*8), Z0
-	VMOVUPD (SI)(R8*8), Z1
-	VMOVUPD (CX)(R8*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, (CX)(R8*8)
+	VMOVUPD (SI)(R8*8), Z0
 	VMOVUPD (BX)(R8*8), Z1
-	VMOVUPD (DX)(R8*8), Z2
-	VMULPD  Z0, Z1, Z0
-	VMAXPD  Z2, Z0, Z0
-	VMOVUPD Z0, (DX)(R8*8)
-	VMOVUPD 64(AX)(R8*8), Z0
-	VMOVUPD 64(SI)(R8*8), Z1
-	VMOVUPD 64(CX)(R8*8), Z2
+	VMOVUPD (AX)(R8*8), Z2
 	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, 64(CX)(R8*8)
-	VMOVUPD 64(BX)(R8*8), Z1
-	VMOVUPD 64(DX)(R8*8), Z2
+	VMAXPD  Z1, Z2, Z2
+	VMOVUPD Z2, (AX)(R8*8)
+	VMOVUPD (DX)(R8*8), Z1
+	VMOVUPD (CX)(R8*8), Z2
 	VMULPD  Z0, Z1, Z0
-	VMAXPD  Z2, Z0, Z0
-	VMOVUPD Z0, 64(DX)(R8*8)
+	VMAXPD  Z0, Z2, Z2
+	VMOVUPD Z2, (CX)(R8*8)
+	VMOVUPD 64(SI)(R8*8), Z0
+	VMOVUPD 64(BX)(R8*8), Z1
+	VMOVUPD 64(AX)(R8*8), Z2
+	VMULPD  Z0, Z1, Z1
+	VMAXPD  Z1, Z2, Z2
+	VMOVUPD Z2, 64(AX)(R8*8)
+	VMOVUPD 64(DX)(R8*8), Z1
+	VMOVUPD 64(CX)(R8*8), Z2
+	VMULPD  Z0, Z1, Z0
+	VMAXPD  Z0, Z2, Z2
+	VMOVUPD Z2, 64(CX)(R8*8)
 	ADDQ    $+16, R8
 	CMPQ    R8, R9
 	JLT     loop51
@@ -748,17 +748,17 @@ done52:
 	JGE  done54
 
 loop53:
-	VMOVUPD (AX)(R8*8), Z0
-	VMOVUPD (SI)(R8*8), Z1
-	VMOVUPD (CX)(R8*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, (CX)(R8*8)
+	VMOVUPD (SI)(R8*8), Z0
 	VMOVUPD (BX)(R8*8), Z1
-	VMOVUPD (DX)(R8*8), Z2
+	VMOVUPD (AX)(R8*8), Z2
+	VMULPD  Z0, Z1, Z1
+	VMAXPD  Z1, Z2, Z2
+	VMOVUPD Z2, (AX)(R8*8)
+	VMOVUPD (DX)(R8*8), Z1
+	VMOVUPD (CX)(R8*8), Z2
 	VMULPD  Z0, Z1, Z0
-	VMAXPD  Z2, Z0, Z0
-	VMOVUPD Z0, (DX)(R8*8)
+	VMAXPD  Z0, Z2, Z2
+	VMOVUPD Z2, (CX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
 	JLT     loop53
@@ -770,21 +770,21 @@ done54:
 
 loop55:
 	VXORPD Z0, Z0, Z0
-	VMOVSD (AX)(R8*8), X0
-	VXORPD Z1, Z1, Z1
-	VMOVSD (SI)(R8*8), X1
-	VXORPD Z2, Z2, Z2
-	VMOVSD (CX)(R8*8), X2
-	VMULPD Z0, Z1, Z1
-	VMAXPD Z2, Z1, Z1
-	VMOVSD X1, (CX)(R8*8)
+	VMOVSD (SI)(R8*8), X0
 	VXORPD Z1, Z1, Z1
 	VMOVSD (BX)(R8*8), X1
 	VXORPD Z2, Z2, Z2
-	VMOVSD (DX)(R8*8), X2
+	VMOVSD (AX)(R8*8), X2
+	VMULPD Z0, Z1, Z1
+	VMAXPD Z1, Z2, Z2
+	VMOVSD X2, (AX)(R8*8)
+	VXORPD Z1, Z1, Z1
+	VMOVSD (DX)(R8*8), X1
+	VXORPD Z2, Z2, Z2
+	VMOVSD (CX)(R8*8), X2
 	VMULPD Z0, Z1, Z0
-	VMAXPD Z2, Z0, Z0
-	VMOVSD X0, (DX)(R8*8)
+	VMAXPD Z0, Z2, Z2
+	VMOVSD X2, (CX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, DI
 	JLT    loop55
@@ -794,337 +794,1451 @@ pooled44:
 	VZEROUPPER
 	RET
 
-// func weighAllAVX2(largest bool, out []float64, totals []float64, in []float64, before []float64, weight float64)
-// Requires: AVX, FMA3
-TEXT ·weighAllAVX2(SB), NOSPLIT, $0-112
-	MOVB         largest+0(FP), AL
-	TESTB        AL, AL
-	JNZ          largest57
-	VBROADCASTSD weight+104(FP), Y0
-	MOVQ         out_base+8(FP), AX
-	MOVQ         totals_base+32(FP), CX
-	MOVQ         in_base+56(FP), DX
-	MOVQ         before_base+80(FP), BX
-	MOVQ         out_len+16(FP), SI
-	XORQ         DI, DI
-	LEAQ         -7(SI), R8
-	CMPQ         DI, R8
-	JGE          done60
+// func weighRowAVX2(largest bool, out [][]float64, in [][]float64, from int, totals []float64, before []float64, weights []float64, width int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·weighRowAVX2(SB), NOSPLIT, $0-144
+	MOVB  largest+0(FP), AL
+	TESTB AL, AL
+	JNZ   largest57
+	MOVQ  from+56(FP), AX
+	MOVQ  width+136(FP), CX
+	MOVQ  totals_len+72(FP), DX
+	XORQ  BX, BX
+	LEAQ  -15(DX), SI
+	CMPQ  BX, SI
+	JGE   done60
 
 loop59:
-	VMOVUPD     (BX)(DI*8), Y1
-	VMOVUPD     (AX)(DI*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, (AX)(DI*8)
-	VMOVUPD     (DX)(DI*8), Y1
-	VMOVUPD     (CX)(DI*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, (CX)(DI*8)
-	VMOVUPD     32(BX)(DI*8), Y1
-	VMOVUPD     32(AX)(DI*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, 32(AX)(DI*8)
-	VMOVUPD     32(DX)(DI*8), Y1
-	VMOVUPD     32(CX)(DI*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, 32(CX)(DI*8)
-	ADDQ        $+8, DI
-	CMPQ        DI, R8
-	JLT         loop59
-
-done60:
-	LEAQ -3(SI), R8
-	CMPQ DI, R8
-	JGE  done62
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 32(DI)(BX*8), Y2
+	VXORPD  Y3, Y3, Y3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Y4
+	VXORPD  Y5, Y5, Y5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 96(DI)(BX*8), Y6
+	VXORPD  Y7, Y7, Y7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done62
 
 loop61:
-	VMOVUPD     (BX)(DI*8), Y1
-	VMOVUPD     (AX)(DI*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, (AX)(DI*8)
-	VMOVUPD     (DX)(DI*8), Y1
-	VMOVUPD     (CX)(DI*8), Y2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVUPD     Y2, (CX)(DI*8)
-	ADDQ        $+4, DI
-	CMPQ        DI, R8
+	MOVQ        (DI), R12
+	LEAQ        (R12)(AX*8), R12
+	ADDQ        $0x18, DI
+	MOVQ        (R8), R13
+	LEAQ        (R13)(AX*8), R13
+	ADDQ        $0x18, R8
+	PREFETCHT0  2048(R9)(BX*8)
+	VMOVUPD     (R9)(BX*8), Y8
+	VMOVUPD     (R12)(BX*8), Y9
+	VFMADD231PD Y8, Y0, Y9
+	VMOVUPD     Y9, (R12)(BX*8)
+	VMOVUPD     (R13)(BX*8), Y9
+	VFMADD231PD Y8, Y9, Y1
+	VMOVUPD     32(R9)(BX*8), Y8
+	VMOVUPD     32(R12)(BX*8), Y9
+	VFMADD231PD Y8, Y2, Y9
+	VMOVUPD     Y9, 32(R12)(BX*8)
+	VMOVUPD     32(R13)(BX*8), Y9
+	VFMADD231PD Y8, Y9, Y3
+	PREFETCHT0  2112(R9)(BX*8)
+	VMOVUPD     64(R9)(BX*8), Y8
+	VMOVUPD     64(R12)(BX*8), Y9
+	VFMADD231PD Y8, Y4, Y9
+	VMOVUPD     Y9, 64(R12)(BX*8)
+	VMOVUPD     64(R13)(BX*8), Y9
+	VFMADD231PD Y8, Y9, Y5
+	VMOVUPD     96(R9)(BX*8), Y8
+	VMOVUPD     96(R12)(BX*8), Y9
+	VFMADD231PD Y8, Y6, Y9
+	VMOVUPD     Y9, 96(R12)(BX*8)
+	VMOVUPD     96(R13)(BX*8), Y9
+	VFMADD231PD Y8, Y9, Y7
+	LEAQ        (R9)(CX*8), R9
+	ADDQ        $+1, R10
+	CMPQ        R10, R11
 	JLT         loop61
 
 done62:
-	LEAQ (SI), SI
-	CMPQ DI, SI
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y3, 32(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y5, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y7, 96(DI)(BX*8)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop59
+
+done60:
+	LEAQ -3(DX), SI
+	CMPQ BX, SI
 	JGE  done64
 
 loop63:
-	VXORPD      Y1, Y1, Y1
-	VMOVSD      (BX)(DI*8), X1
-	VXORPD      Y2, Y2, Y2
-	VMOVSD      (AX)(DI*8), X2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVSD      X2, (AX)(DI*8)
-	VXORPD      Y1, Y1, Y1
-	VMOVSD      (DX)(DI*8), X1
-	VXORPD      Y2, Y2, Y2
-	VMOVSD      (CX)(DI*8), X2
-	VFMADD231PD Y0, Y1, Y2
-	VMOVSD      X2, (CX)(DI*8)
-	ADDQ        $+1, DI
-	CMPQ        DI, SI
-	JLT         loop63
-
-done64:
-	JMP pooled58
-
-largest57:
-	VBROADCASTSD weight+104(FP), Y0
-	MOVQ         out_base+8(FP), AX
-	MOVQ         totals_base+32(FP), CX
-	MOVQ         in_base+56(FP), DX
-	MOVQ         before_base+80(FP), BX
-	MOVQ         out_len+16(FP), SI
-	XORQ         DI, DI
-	LEAQ         -7(SI), R8
-	CMPQ         DI, R8
-	JGE          done66
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done66
 
 loop65:
-	VMOVUPD (BX)(DI*8), Y1
-	VMOVUPD (AX)(DI*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, (AX)(DI*8)
-	VMOVUPD (DX)(DI*8), Y1
-	VMOVUPD (CX)(DI*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, (CX)(DI*8)
-	VMOVUPD 32(BX)(DI*8), Y1
-	VMOVUPD 32(AX)(DI*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, 32(AX)(DI*8)
-	VMOVUPD 32(DX)(DI*8), Y1
-	VMOVUPD 32(CX)(DI*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, 32(CX)(DI*8)
-	ADDQ    $+8, DI
-	CMPQ    DI, R8
-	JLT     loop65
+	MOVQ        (DI), R12
+	LEAQ        (R12)(AX*8), R12
+	ADDQ        $0x18, DI
+	MOVQ        (R8), R13
+	LEAQ        (R13)(AX*8), R13
+	ADDQ        $0x18, R8
+	PREFETCHT0  2048(R9)(BX*8)
+	VMOVUPD     (R9)(BX*8), Y2
+	VMOVUPD     (R12)(BX*8), Y3
+	VFMADD231PD Y2, Y0, Y3
+	VMOVUPD     Y3, (R12)(BX*8)
+	VMOVUPD     (R13)(BX*8), Y3
+	VFMADD231PD Y2, Y3, Y1
+	LEAQ        (R9)(CX*8), R9
+	ADDQ        $+1, R10
+	CMPQ        R10, R11
+	JLT         loop65
 
 done66:
-	LEAQ -3(SI), R8
-	CMPQ DI, R8
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, SI
+	JLT     loop63
+
+done64:
+	LEAQ (DX), DX
+	CMPQ BX, DX
 	JGE  done68
 
 loop67:
-	VMOVUPD (BX)(DI*8), Y1
-	VMOVUPD (AX)(DI*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, (AX)(DI*8)
-	VMOVUPD (DX)(DI*8), Y1
-	VMOVUPD (CX)(DI*8), Y2
-	VMULPD  Y0, Y1, Y1
-	VMAXPD  Y2, Y1, Y1
-	VMOVUPD Y1, (CX)(DI*8)
-	ADDQ    $+4, DI
-	CMPQ    DI, R8
-	JLT     loop67
-
-done68:
-	LEAQ (SI), SI
-	CMPQ DI, SI
-	JGE  done70
+	MOVQ   before_base+88(FP), SI
+	VXORPD Y0, Y0, Y0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Y1, Y1, Y1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done70
 
 loop69:
-	VXORPD Y1, Y1, Y1
-	VMOVSD (BX)(DI*8), X1
-	VXORPD Y2, Y2, Y2
-	VMOVSD (AX)(DI*8), X2
-	VMULPD Y0, Y1, Y1
-	VMAXPD Y2, Y1, Y1
-	VMOVSD X1, (AX)(DI*8)
-	VXORPD Y1, Y1, Y1
-	VMOVSD (DX)(DI*8), X1
-	VXORPD Y2, Y2, Y2
-	VMOVSD (CX)(DI*8), X2
-	VMULPD Y0, Y1, Y1
-	VMAXPD Y2, Y1, Y1
-	VMOVSD X1, (CX)(DI*8)
-	ADDQ   $+1, DI
-	CMPQ   DI, SI
-	JLT    loop69
+	MOVQ        (SI), R11
+	LEAQ        (R11)(AX*8), R11
+	ADDQ        $0x18, SI
+	MOVQ        (DI), R12
+	LEAQ        (R12)(AX*8), R12
+	ADDQ        $0x18, DI
+	VXORPD      Y2, Y2, Y2
+	VMOVSD      (R8)(BX*8), X2
+	VXORPD      Y3, Y3, Y3
+	VMOVSD      (R11)(BX*8), X3
+	VFMADD231PD Y2, Y0, Y3
+	VMOVSD      X3, (R11)(BX*8)
+	VXORPD      Y3, Y3, Y3
+	VMOVSD      (R12)(BX*8), X3
+	VFMADD231PD Y2, Y3, Y1
+	LEAQ        (R8)(CX*8), R8
+	ADDQ        $+1, R9
+	CMPQ        R9, R10
+	JLT         loop69
 
 done70:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop67
+
+done68:
+	JMP pooled58
+
+largest57:
+	MOVQ from+56(FP), AX
+	MOVQ width+136(FP), CX
+	MOVQ totals_len+72(FP), DX
+	XORQ BX, BX
+	LEAQ -15(DX), SI
+	CMPQ BX, SI
+	JGE  done72
+
+loop71:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 32(DI)(BX*8), Y2
+	VXORPD  Y3, Y3, Y3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Y4
+	VXORPD  Y5, Y5, Y5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 96(DI)(BX*8), Y6
+	VXORPD  Y7, Y7, Y7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done74
+
+loop73:
+	MOVQ       (DI), R12
+	LEAQ       (R12)(AX*8), R12
+	ADDQ       $0x18, DI
+	MOVQ       (R8), R13
+	LEAQ       (R13)(AX*8), R13
+	ADDQ       $0x18, R8
+	PREFETCHT0 2048(R9)(BX*8)
+	VMOVUPD    (R9)(BX*8), Y8
+	VMOVUPD    (R12)(BX*8), Y9
+	VMULPD     Y8, Y0, Y10
+	VMAXPD     Y10, Y9, Y9
+	VMOVUPD    Y9, (R12)(BX*8)
+	VMOVUPD    (R13)(BX*8), Y9
+	VMULPD     Y8, Y9, Y8
+	VMAXPD     Y8, Y1, Y1
+	VMOVUPD    32(R9)(BX*8), Y8
+	VMOVUPD    32(R12)(BX*8), Y9
+	VMULPD     Y8, Y2, Y10
+	VMAXPD     Y10, Y9, Y9
+	VMOVUPD    Y9, 32(R12)(BX*8)
+	VMOVUPD    32(R13)(BX*8), Y9
+	VMULPD     Y8, Y9, Y8
+	VMAXPD     Y8, Y3, Y3
+	PREFETCHT0 2112(R9)(BX*8)
+	VMOVUPD    64(R9)(BX*8), Y8
+	VMOVUPD    64(R12)(BX*8), Y9
+	VMULPD     Y8, Y4, Y10
+	VMAXPD     Y10, Y9, Y9
+	VMOVUPD    Y9, 64(R12)(BX*8)
+	VMOVUPD    64(R13)(BX*8), Y9
+	VMULPD     Y8, Y9, Y8
+	VMAXPD     Y8, Y5, Y5
+	VMOVUPD    96(R9)(BX*8), Y8
+	VMOVUPD    96(R12)(BX*8), Y9
+	VMULPD     Y8, Y6, Y10
+	VMAXPD     Y10, Y9, Y9
+	VMOVUPD    Y9, 96(R12)(BX*8)
+	VMOVUPD    96(R13)(BX*8), Y9
+	VMULPD     Y8, Y9, Y8
+	VMAXPD     Y8, Y7, Y7
+	LEAQ       (R9)(CX*8), R9
+	ADDQ       $+1, R10
+	CMPQ       R10, R11
+	JLT        loop73
+
+done74:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y3, 32(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y5, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y7, 96(DI)(BX*8)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop71
+
+done72:
+	LEAQ -3(DX), SI
+	CMPQ BX, SI
+	JGE  done76
+
+loop75:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done78
+
+loop77:
+	MOVQ       (DI), R12
+	LEAQ       (R12)(AX*8), R12
+	ADDQ       $0x18, DI
+	MOVQ       (R8), R13
+	LEAQ       (R13)(AX*8), R13
+	ADDQ       $0x18, R8
+	PREFETCHT0 2048(R9)(BX*8)
+	VMOVUPD    (R9)(BX*8), Y2
+	VMOVUPD    (R12)(BX*8), Y3
+	VMULPD     Y2, Y0, Y4
+	VMAXPD     Y4, Y3, Y3
+	VMOVUPD    Y3, (R12)(BX*8)
+	VMOVUPD    (R13)(BX*8), Y3
+	VMULPD     Y2, Y3, Y2
+	VMAXPD     Y2, Y1, Y1
+	LEAQ       (R9)(CX*8), R9
+	ADDQ       $+1, R10
+	CMPQ       R10, R11
+	JLT        loop77
+
+done78:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, SI
+	JLT     loop75
+
+done76:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done80
+
+loop79:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Y0, Y0, Y0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Y1, Y1, Y1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done82
+
+loop81:
+	MOVQ   (SI), R11
+	LEAQ   (R11)(AX*8), R11
+	ADDQ   $0x18, SI
+	MOVQ   (DI), R12
+	LEAQ   (R12)(AX*8), R12
+	ADDQ   $0x18, DI
+	VXORPD Y2, Y2, Y2
+	VMOVSD (R8)(BX*8), X2
+	VXORPD Y3, Y3, Y3
+	VMOVSD (R11)(BX*8), X3
+	VMULPD Y2, Y0, Y4
+	VMAXPD Y4, Y3, Y3
+	VMOVSD X3, (R11)(BX*8)
+	VXORPD Y3, Y3, Y3
+	VMOVSD (R12)(BX*8), X3
+	VMULPD Y2, Y3, Y2
+	VMAXPD Y2, Y1, Y1
+	LEAQ   (R8)(CX*8), R8
+	ADDQ   $+1, R9
+	CMPQ   R9, R10
+	JLT    loop81
+
+done82:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop79
+
+done80:
 pooled58:
 	VZEROUPPER
 	RET
 
-// func weighAllAVX512(largest bool, out []float64, totals []float64, in []float64, before []float64, weight float64)
+// func weighRowAVX512(largest bool, out [][]float64, in [][]float64, from int, totals []float64, before []float64, weights []float64, width int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·weighRowAVX512(SB), NOSPLIT, $0-144
+	MOVB  largest+0(FP), AL
+	TESTB AL, AL
+	JNZ   largest83
+	MOVQ  from+56(FP), AX
+	MOVQ  width+136(FP), CX
+	MOVQ  totals_len+72(FP), DX
+	XORQ  BX, BX
+	LEAQ  -31(DX), SI
+	CMPQ  BX, SI
+	JGE   done86
+
+loop85:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Z2
+	VXORPD  Z3, Z3, Z3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 128(DI)(BX*8), Z4
+	VXORPD  Z5, Z5, Z5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 192(DI)(BX*8), Z6
+	VXORPD  Z7, Z7, Z7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done88
+
+loop87:
+	MOVQ        (DI), R12
+	LEAQ        (R12)(AX*8), R12
+	ADDQ        $0x18, DI
+	MOVQ        (R8), R13
+	LEAQ        (R13)(AX*8), R13
+	ADDQ        $0x18, R8
+	PREFETCHT0  2048(R9)(BX*8)
+	VMOVUPD     (R9)(BX*8), Z8
+	VMOVUPD     (R12)(BX*8), Z9
+	VFMADD231PD Z8, Z0, Z9
+	VMOVUPD     Z9, (R12)(BX*8)
+	VMOVUPD     (R13)(BX*8), Z9
+	VFMADD231PD Z8, Z9, Z1
+	PREFETCHT0  2112(R9)(BX*8)
+	VMOVUPD     64(R9)(BX*8), Z8
+	VMOVUPD     64(R12)(BX*8), Z9
+	VFMADD231PD Z8, Z2, Z9
+	VMOVUPD     Z9, 64(R12)(BX*8)
+	VMOVUPD     64(R13)(BX*8), Z9
+	VFMADD231PD Z8, Z9, Z3
+	PREFETCHT0  2176(R9)(BX*8)
+	VMOVUPD     128(R9)(BX*8), Z8
+	VMOVUPD     128(R12)(BX*8), Z9
+	VFMADD231PD Z8, Z4, Z9
+	VMOVUPD     Z9, 128(R12)(BX*8)
+	VMOVUPD     128(R13)(BX*8), Z9
+	VFMADD231PD Z8, Z9, Z5
+	PREFETCHT0  2240(R9)(BX*8)
+	VMOVUPD     192(R9)(BX*8), Z8
+	VMOVUPD     192(R12)(BX*8), Z9
+	VFMADD231PD Z8, Z6, Z9
+	VMOVUPD     Z9, 192(R12)(BX*8)
+	VMOVUPD     192(R13)(BX*8), Z9
+	VFMADD231PD Z8, Z9, Z7
+	LEAQ        (R9)(CX*8), R9
+	ADDQ        $+1, R10
+	CMPQ        R10, R11
+	JLT         loop87
+
+done88:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z3, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z5, 128(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z7, 192(DI)(BX*8)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop85
+
+done86:
+	LEAQ -7(DX), SI
+	CMPQ BX, SI
+	JGE  done90
+
+loop89:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done92
+
+loop91:
+	MOVQ        (DI), R12
+	LEAQ        (R12)(AX*8), R12
+	ADDQ        $0x18, DI
+	MOVQ        (R8), R13
+	LEAQ        (R13)(AX*8), R13
+	ADDQ        $0x18, R8
+	PREFETCHT0  2048(R9)(BX*8)
+	VMOVUPD     (R9)(BX*8), Z2
+	VMOVUPD     (R12)(BX*8), Z3
+	VFMADD231PD Z2, Z0, Z3
+	VMOVUPD     Z3, (R12)(BX*8)
+	VMOVUPD     (R13)(BX*8), Z3
+	VFMADD231PD Z2, Z3, Z1
+	LEAQ        (R9)(CX*8), R9
+	ADDQ        $+1, R10
+	CMPQ        R10, R11
+	JLT         loop91
+
+done92:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop89
+
+done90:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done94
+
+loop93:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Z0, Z0, Z0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Z1, Z1, Z1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done96
+
+loop95:
+	MOVQ        (SI), R11
+	LEAQ        (R11)(AX*8), R11
+	ADDQ        $0x18, SI
+	MOVQ        (DI), R12
+	LEAQ        (R12)(AX*8), R12
+	ADDQ        $0x18, DI
+	VXORPD      Z2, Z2, Z2
+	VMOVSD      (R8)(BX*8), X2
+	VXORPD      Z3, Z3, Z3
+	VMOVSD      (R11)(BX*8), X3
+	VFMADD231PD Z2, Z0, Z3
+	VMOVSD      X3, (R11)(BX*8)
+	VXORPD      Z3, Z3, Z3
+	VMOVSD      (R12)(BX*8), X3
+	VFMADD231PD Z2, Z3, Z1
+	LEAQ        (R8)(CX*8), R8
+	ADDQ        $+1, R9
+	CMPQ        R9, R10
+	JLT         loop95
+
+done96:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop93
+
+done94:
+	JMP pooled84
+
+largest83:
+	MOVQ from+56(FP), AX
+	MOVQ width+136(FP), CX
+	MOVQ totals_len+72(FP), DX
+	XORQ BX, BX
+	LEAQ -31(DX), SI
+	CMPQ BX, SI
+	JGE  done98
+
+loop97:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Z2
+	VXORPD  Z3, Z3, Z3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 128(DI)(BX*8), Z4
+	VXORPD  Z5, Z5, Z5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 192(DI)(BX*8), Z6
+	VXORPD  Z7, Z7, Z7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done100
+
+loop99:
+	MOVQ       (DI), R12
+	LEAQ       (R12)(AX*8), R12
+	ADDQ       $0x18, DI
+	MOVQ       (R8), R13
+	LEAQ       (R13)(AX*8), R13
+	ADDQ       $0x18, R8
+	PREFETCHT0 2048(R9)(BX*8)
+	VMOVUPD    (R9)(BX*8), Z8
+	VMOVUPD    (R12)(BX*8), Z9
+	VMULPD     Z8, Z0, Z10
+	VMAXPD     Z10, Z9, Z9
+	VMOVUPD    Z9, (R12)(BX*8)
+	VMOVUPD    (R13)(BX*8), Z9
+	VMULPD     Z8, Z9, Z8
+	VMAXPD     Z8, Z1, Z1
+	PREFETCHT0 2112(R9)(BX*8)
+	VMOVUPD    64(R9)(BX*8), Z8
+	VMOVUPD    64(R12)(BX*8), Z9
+	VMULPD     Z8, Z2, Z10
+	VMAXPD     Z10, Z9, Z9
+	VMOVUPD    Z9, 64(R12)(BX*8)
+	VMOVUPD    64(R13)(BX*8), Z9
+	VMULPD     Z8, Z9, Z8
+	VMAXPD     Z8, Z3, Z3
+	PREFETCHT0 2176(R9)(BX*8)
+	VMOVUPD    128(R9)(BX*8), Z8
+	VMOVUPD    128(R12)(BX*8), Z9
+	VMULPD     Z8, Z4, Z10
+	VMAXPD     Z10, Z9, Z9
+	VMOVUPD    Z9, 128(R12)(BX*8)
+	VMOVUPD    128(R13)(BX*8), Z9
+	VMULPD     Z8, Z9, Z8
+	VMAXPD     Z8, Z5, Z5
+	PREFETCHT0 2240(R9)(BX*8)
+	VMOVUPD    192(R9)(BX*8), Z8
+	VMOVUPD    192(R12)(BX*8), Z9
+	VMULPD     Z8, Z6, Z10
+	VMAXPD     Z10, Z9, Z9
+	VMOVUPD    Z9, 192(R12)(BX*8)
+	VMOVUPD    192(R13)(BX*8), Z9
+	VMULPD     Z8, Z9, Z8
+	VMAXPD     Z8, Z7, Z7
+	LEAQ       (R9)(CX*8), R9
+	ADDQ       $+1, R10
+	CMPQ       R10, R11
+	JLT        loop99
+
+done100:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z3, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z5, 128(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z7, 192(DI)(BX*8)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop97
+
+done98:
+	LEAQ -7(DX), SI
+	CMPQ BX, SI
+	JGE  done102
+
+loop101:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done104
+
+loop103:
+	MOVQ       (DI), R12
+	LEAQ       (R12)(AX*8), R12
+	ADDQ       $0x18, DI
+	MOVQ       (R8), R13
+	LEAQ       (R13)(AX*8), R13
+	ADDQ       $0x18, R8
+	PREFETCHT0 2048(R9)(BX*8)
+	VMOVUPD    (R9)(BX*8), Z2
+	VMOVUPD    (R12)(BX*8), Z3
+	VMULPD     Z2, Z0, Z4
+	VMAXPD     Z4, Z3, Z3
+	VMOVUPD    Z3, (R12)(BX*8)
+	VMOVUPD    (R13)(BX*8), Z3
+	VMULPD     Z2, Z3, Z2
+	VMAXPD     Z2, Z1, Z1
+	LEAQ       (R9)(CX*8), R9
+	ADDQ       $+1, R10
+	CMPQ       R10, R11
+	JLT        loop103
+
+done104:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop101
+
+done102:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done106
+
+loop105:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Z0, Z0, Z0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Z1, Z1, Z1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done108
+
+loop107:
+	MOVQ   (SI), R11
+	LEAQ   (R11)(AX*8), R11
+	ADDQ   $0x18, SI
+	MOVQ   (DI), R12
+	LEAQ   (R12)(AX*8), R12
+	ADDQ   $0x18, DI
+	VXORPD Z2, Z2, Z2
+	VMOVSD (R8)(BX*8), X2
+	VXORPD Z3, Z3, Z3
+	VMOVSD (R11)(BX*8), X3
+	VMULPD Z2, Z0, Z4
+	VMAXPD Z4, Z3, Z3
+	VMOVSD X3, (R11)(BX*8)
+	VXORPD Z3, Z3, Z3
+	VMOVSD (R12)(BX*8), X3
+	VMULPD Z2, Z3, Z2
+	VMAXPD Z2, Z1, Z1
+	LEAQ   (R8)(CX*8), R8
+	ADDQ   $+1, R9
+	CMPQ   R9, R10
+	JLT    loop107
+
+done108:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop105
+
+done106:
+pooled84:
+	VZEROUPPER
+	RET
+
+// func weighSharedRowAVX2(largest bool, out [][]float64, in [][]float64, from int, totals []float64, before []float64, weights []float64, width int)
+// Requires: AVX, FMA3
+TEXT ·weighSharedRowAVX2(SB), NOSPLIT, $0-144
+	MOVB  largest+0(FP), AL
+	TESTB AL, AL
+	JNZ   largest109
+	MOVQ  from+56(FP), AX
+	MOVQ  width+136(FP), CX
+	MOVQ  totals_len+72(FP), DX
+	XORQ  BX, BX
+	LEAQ  -15(DX), SI
+	CMPQ  BX, SI
+	JGE   done112
+
+loop111:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 32(DI)(BX*8), Y2
+	VXORPD  Y3, Y3, Y3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Y4
+	VXORPD  Y5, Y5, Y5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 96(DI)(BX*8), Y6
+	VXORPD  Y7, Y7, Y7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done114
+
+loop113:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      (R12)(BX*8), Y9
+	VFMADD231PD  Y8, Y0, Y9
+	VMOVUPD      Y9, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Y9
+	VFMADD231PD  Y8, Y9, Y1
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      32(R12)(BX*8), Y9
+	VFMADD231PD  Y8, Y2, Y9
+	VMOVUPD      Y9, 32(R12)(BX*8)
+	VMOVUPD      32(R13)(BX*8), Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      64(R12)(BX*8), Y9
+	VFMADD231PD  Y8, Y4, Y9
+	VMOVUPD      Y9, 64(R12)(BX*8)
+	VMOVUPD      64(R13)(BX*8), Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      96(R12)(BX*8), Y9
+	VFMADD231PD  Y8, Y6, Y9
+	VMOVUPD      Y9, 96(R12)(BX*8)
+	VMOVUPD      96(R13)(BX*8), Y9
+	VFMADD231PD  Y8, Y9, Y7
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop113
+
+done114:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y3, 32(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y5, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y7, 96(DI)(BX*8)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop111
+
+done112:
+	LEAQ -3(DX), SI
+	CMPQ BX, SI
+	JGE  done116
+
+loop115:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done118
+
+loop117:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Y2
+	VMOVUPD      (R12)(BX*8), Y3
+	VFMADD231PD  Y2, Y0, Y3
+	VMOVUPD      Y3, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop117
+
+done118:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, SI
+	JLT     loop115
+
+done116:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done120
+
+loop119:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Y0, Y0, Y0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Y1, Y1, Y1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done122
+
+loop121:
+	MOVQ         (SI), R11
+	LEAQ         (R11)(AX*8), R11
+	ADDQ         $0x18, SI
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	VBROADCASTSD (R8), Y2
+	VXORPD       Y3, Y3, Y3
+	VMOVSD       (R11)(BX*8), X3
+	VFMADD231PD  Y2, Y0, Y3
+	VMOVSD       X3, (R11)(BX*8)
+	VXORPD       Y3, Y3, Y3
+	VMOVSD       (R12)(BX*8), X3
+	VFMADD231PD  Y2, Y3, Y1
+	LEAQ         (R8)(CX*8), R8
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop121
+
+done122:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop119
+
+done120:
+	JMP pooled110
+
+largest109:
+	MOVQ from+56(FP), AX
+	MOVQ width+136(FP), CX
+	MOVQ totals_len+72(FP), DX
+	XORQ BX, BX
+	LEAQ -15(DX), SI
+	CMPQ BX, SI
+	JGE  done124
+
+loop123:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 32(DI)(BX*8), Y2
+	VXORPD  Y3, Y3, Y3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Y4
+	VXORPD  Y5, Y5, Y5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 96(DI)(BX*8), Y6
+	VXORPD  Y7, Y7, Y7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done126
+
+loop125:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      (R12)(BX*8), Y9
+	VMULPD       Y8, Y0, Y10
+	VMAXPD       Y10, Y9, Y9
+	VMOVUPD      Y9, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Y9
+	VMULPD       Y8, Y9, Y8
+	VMAXPD       Y8, Y1, Y1
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      32(R12)(BX*8), Y9
+	VMULPD       Y8, Y2, Y10
+	VMAXPD       Y10, Y9, Y9
+	VMOVUPD      Y9, 32(R12)(BX*8)
+	VMOVUPD      32(R13)(BX*8), Y9
+	VMULPD       Y8, Y9, Y8
+	VMAXPD       Y8, Y3, Y3
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      64(R12)(BX*8), Y9
+	VMULPD       Y8, Y4, Y10
+	VMAXPD       Y10, Y9, Y9
+	VMOVUPD      Y9, 64(R12)(BX*8)
+	VMOVUPD      64(R13)(BX*8), Y9
+	VMULPD       Y8, Y9, Y8
+	VMAXPD       Y8, Y5, Y5
+	VBROADCASTSD (R9), Y8
+	VMOVUPD      96(R12)(BX*8), Y9
+	VMULPD       Y8, Y6, Y10
+	VMAXPD       Y10, Y9, Y9
+	VMOVUPD      Y9, 96(R12)(BX*8)
+	VMOVUPD      96(R13)(BX*8), Y9
+	VMULPD       Y8, Y9, Y8
+	VMAXPD       Y8, Y7, Y7
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop125
+
+done126:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y3, 32(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y5, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y7, 96(DI)(BX*8)
+	ADDQ    $+16, BX
+	CMPQ    BX, SI
+	JLT     loop123
+
+done124:
+	LEAQ -3(DX), SI
+	CMPQ BX, SI
+	JGE  done128
+
+loop127:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Y0
+	VXORPD  Y1, Y1, Y1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done130
+
+loop129:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Y2
+	VMOVUPD      (R12)(BX*8), Y3
+	VMULPD       Y2, Y0, Y4
+	VMAXPD       Y4, Y3, Y3
+	VMOVUPD      Y3, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Y3
+	VMULPD       Y2, Y3, Y2
+	VMAXPD       Y2, Y1, Y1
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop129
+
+done130:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Y1, (DI)(BX*8)
+	ADDQ    $+4, BX
+	CMPQ    BX, SI
+	JLT     loop127
+
+done128:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done132
+
+loop131:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Y0, Y0, Y0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Y1, Y1, Y1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done134
+
+loop133:
+	MOVQ         (SI), R11
+	LEAQ         (R11)(AX*8), R11
+	ADDQ         $0x18, SI
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	VBROADCASTSD (R8), Y2
+	VXORPD       Y3, Y3, Y3
+	VMOVSD       (R11)(BX*8), X3
+	VMULPD       Y2, Y0, Y4
+	VMAXPD       Y4, Y3, Y3
+	VMOVSD       X3, (R11)(BX*8)
+	VXORPD       Y3, Y3, Y3
+	VMOVSD       (R12)(BX*8), X3
+	VMULPD       Y2, Y3, Y2
+	VMAXPD       Y2, Y1, Y1
+	LEAQ         (R8)(CX*8), R8
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop133
+
+done134:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop131
+
+done132:
+pooled110:
+	VZEROUPPER
+	RET
+
+// func weighSharedRowAVX512(largest bool, out [][]float64, in [][]float64, from int, totals []float64, before []float64, weights []float64, width int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·weighAllAVX512(SB), NOSPLIT, $0-112
-	MOVB         largest+0(FP), AL
-	TESTB        AL, AL
-	JNZ          largest71
-	VBROADCASTSD weight+104(FP), Z0
-	MOVQ         out_base+8(FP), AX
-	MOVQ         totals_base+32(FP), CX
-	MOVQ         in_base+56(FP), DX
-	MOVQ         before_base+80(FP), BX
-	MOVQ         out_len+16(FP), SI
-	XORQ         DI, DI
-	LEAQ         -15(SI), R8
-	CMPQ         DI, R8
-	JGE          done74
+TEXT ·weighSharedRowAVX512(SB), NOSPLIT, $0-144
+	MOVB  largest+0(FP), AL
+	TESTB AL, AL
+	JNZ   largest135
+	MOVQ  from+56(FP), AX
+	MOVQ  width+136(FP), CX
+	MOVQ  totals_len+72(FP), DX
+	XORQ  BX, BX
+	LEAQ  -31(DX), SI
+	CMPQ  BX, SI
+	JGE   done138
 
-loop73:
-	VMOVUPD     (BX)(DI*8), Z1
-	VMOVUPD     (AX)(DI*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, (AX)(DI*8)
-	VMOVUPD     (DX)(DI*8), Z1
-	VMOVUPD     (CX)(DI*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, (CX)(DI*8)
-	VMOVUPD     64(BX)(DI*8), Z1
-	VMOVUPD     64(AX)(DI*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, 64(AX)(DI*8)
-	VMOVUPD     64(DX)(DI*8), Z1
-	VMOVUPD     64(CX)(DI*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, 64(CX)(DI*8)
-	ADDQ        $+16, DI
-	CMPQ        DI, R8
-	JLT         loop73
+loop137:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Z2
+	VXORPD  Z3, Z3, Z3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 128(DI)(BX*8), Z4
+	VXORPD  Z5, Z5, Z5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 192(DI)(BX*8), Z6
+	VXORPD  Z7, Z7, Z7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done140
 
-done74:
-	LEAQ -7(SI), R8
-	CMPQ DI, R8
-	JGE  done76
+loop139:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      (R12)(BX*8), Z9
+	VFMADD231PD  Z8, Z0, Z9
+	VMOVUPD      Z9, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Z9
+	VFMADD231PD  Z8, Z9, Z1
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      64(R12)(BX*8), Z9
+	VFMADD231PD  Z8, Z2, Z9
+	VMOVUPD      Z9, 64(R12)(BX*8)
+	VMOVUPD      64(R13)(BX*8), Z9
+	VFMADD231PD  Z8, Z9, Z3
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      128(R12)(BX*8), Z9
+	VFMADD231PD  Z8, Z4, Z9
+	VMOVUPD      Z9, 128(R12)(BX*8)
+	VMOVUPD      128(R13)(BX*8), Z9
+	VFMADD231PD  Z8, Z9, Z5
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      192(R12)(BX*8), Z9
+	VFMADD231PD  Z8, Z6, Z9
+	VMOVUPD      Z9, 192(R12)(BX*8)
+	VMOVUPD      192(R13)(BX*8), Z9
+	VFMADD231PD  Z8, Z9, Z7
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop139
 
-loop75:
-	VMOVUPD     (BX)(DI*8), Z1
-	VMOVUPD     (AX)(DI*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, (AX)(DI*8)
-	VMOVUPD     (DX)(DI*8), Z1
-	VMOVUPD     (CX)(DI*8), Z2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVUPD     Z2, (CX)(DI*8)
-	ADDQ        $+8, DI
-	CMPQ        DI, R8
-	JLT         loop75
+done140:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z3, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z5, 128(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z7, 192(DI)(BX*8)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop137
 
-done76:
-	LEAQ (SI), SI
-	CMPQ DI, SI
-	JGE  done78
+done138:
+	LEAQ -7(DX), SI
+	CMPQ BX, SI
+	JGE  done142
 
-loop77:
-	VXORPD      Z1, Z1, Z1
-	VMOVSD      (BX)(DI*8), X1
-	VXORPD      Z2, Z2, Z2
-	VMOVSD      (AX)(DI*8), X2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVSD      X2, (AX)(DI*8)
-	VXORPD      Z1, Z1, Z1
-	VMOVSD      (DX)(DI*8), X1
-	VXORPD      Z2, Z2, Z2
-	VMOVSD      (CX)(DI*8), X2
-	VFMADD231PD Z0, Z1, Z2
-	VMOVSD      X2, (CX)(DI*8)
-	ADDQ        $+1, DI
-	CMPQ        DI, SI
-	JLT         loop77
+loop141:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done144
 
-done78:
-	JMP pooled72
+loop143:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Z2
+	VMOVUPD      (R12)(BX*8), Z3
+	VFMADD231PD  Z2, Z0, Z3
+	VMOVUPD      Z3, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Z3
+	VFMADD231PD  Z2, Z3, Z1
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop143
 
-largest71:
-	VBROADCASTSD weight+104(FP), Z0
-	MOVQ         out_base+8(FP), AX
-	MOVQ         totals_base+32(FP), CX
-	MOVQ         in_base+56(FP), DX
-	MOVQ         before_base+80(FP), BX
-	MOVQ         out_len+16(FP), SI
-	XORQ         DI, DI
-	LEAQ         -15(SI), R8
-	CMPQ         DI, R8
-	JGE          done80
+done144:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop141
 
-loop79:
-	VMOVUPD (BX)(DI*8), Z1
-	VMOVUPD (AX)(DI*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, (AX)(DI*8)
-	VMOVUPD (DX)(DI*8), Z1
-	VMOVUPD (CX)(DI*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, (CX)(DI*8)
-	VMOVUPD 64(BX)(DI*8), Z1
-	VMOVUPD 64(AX)(DI*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, 64(AX)(DI*8)
-	VMOVUPD 64(DX)(DI*8), Z1
-	VMOVUPD 64(CX)(DI*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, 64(CX)(DI*8)
-	ADDQ    $+16, DI
-	CMPQ    DI, R8
-	JLT     loop79
+done142:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done146
 
-done80:
-	LEAQ -7(SI), R8
-	CMPQ DI, R8
-	JGE  done82
-
-loop81:
-	VMOVUPD (BX)(DI*8), Z1
-	VMOVUPD (AX)(DI*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, (AX)(DI*8)
-	VMOVUPD (DX)(DI*8), Z1
-	VMOVUPD (CX)(DI*8), Z2
-	VMULPD  Z0, Z1, Z1
-	VMAXPD  Z2, Z1, Z1
-	VMOVUPD Z1, (CX)(DI*8)
-	ADDQ    $+8, DI
-	CMPQ    DI, R8
-	JLT     loop81
-
-done82:
-	LEAQ (SI), SI
-	CMPQ DI, SI
-	JGE  done84
-
-loop83:
+loop145:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Z0, Z0, Z0
+	VMOVSD (SI)(BX*8), X0
 	VXORPD Z1, Z1, Z1
-	VMOVSD (BX)(DI*8), X1
-	VXORPD Z2, Z2, Z2
-	VMOVSD (AX)(DI*8), X2
-	VMULPD Z0, Z1, Z1
-	VMAXPD Z2, Z1, Z1
-	VMOVSD X1, (AX)(DI*8)
-	VXORPD Z1, Z1, Z1
-	VMOVSD (DX)(DI*8), X1
-	VXORPD Z2, Z2, Z2
-	VMOVSD (CX)(DI*8), X2
-	VMULPD Z0, Z1, Z1
-	VMAXPD Z2, Z1, Z1
-	VMOVSD X1, (CX)(DI*8)
-	ADDQ   $+1, DI
-	CMPQ   DI, SI
-	JLT    loop83
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done148
 
-done84:
-pooled72:
+loop147:
+	MOVQ         (SI), R11
+	LEAQ         (R11)(AX*8), R11
+	ADDQ         $0x18, SI
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	VBROADCASTSD (R8), Z2
+	VXORPD       Z3, Z3, Z3
+	VMOVSD       (R11)(BX*8), X3
+	VFMADD231PD  Z2, Z0, Z3
+	VMOVSD       X3, (R11)(BX*8)
+	VXORPD       Z3, Z3, Z3
+	VMOVSD       (R12)(BX*8), X3
+	VFMADD231PD  Z2, Z3, Z1
+	LEAQ         (R8)(CX*8), R8
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop147
+
+done148:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop145
+
+done146:
+	JMP pooled136
+
+largest135:
+	MOVQ from+56(FP), AX
+	MOVQ width+136(FP), CX
+	MOVQ totals_len+72(FP), DX
+	XORQ BX, BX
+	LEAQ -31(DX), SI
+	CMPQ BX, SI
+	JGE  done150
+
+loop149:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 64(DI)(BX*8), Z2
+	VXORPD  Z3, Z3, Z3
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 128(DI)(BX*8), Z4
+	VXORPD  Z5, Z5, Z5
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD 192(DI)(BX*8), Z6
+	VXORPD  Z7, Z7, Z7
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done152
+
+loop151:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      (R12)(BX*8), Z9
+	VMULPD       Z8, Z0, Z10
+	VMAXPD       Z10, Z9, Z9
+	VMOVUPD      Z9, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Z9
+	VMULPD       Z8, Z9, Z8
+	VMAXPD       Z8, Z1, Z1
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      64(R12)(BX*8), Z9
+	VMULPD       Z8, Z2, Z10
+	VMAXPD       Z10, Z9, Z9
+	VMOVUPD      Z9, 64(R12)(BX*8)
+	VMOVUPD      64(R13)(BX*8), Z9
+	VMULPD       Z8, Z9, Z8
+	VMAXPD       Z8, Z3, Z3
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      128(R12)(BX*8), Z9
+	VMULPD       Z8, Z4, Z10
+	VMAXPD       Z10, Z9, Z9
+	VMOVUPD      Z9, 128(R12)(BX*8)
+	VMOVUPD      128(R13)(BX*8), Z9
+	VMULPD       Z8, Z9, Z8
+	VMAXPD       Z8, Z5, Z5
+	VBROADCASTSD (R9), Z8
+	VMOVUPD      192(R12)(BX*8), Z9
+	VMULPD       Z8, Z6, Z10
+	VMAXPD       Z10, Z9, Z9
+	VMOVUPD      Z9, 192(R12)(BX*8)
+	VMOVUPD      192(R13)(BX*8), Z9
+	VMULPD       Z8, Z9, Z8
+	VMAXPD       Z8, Z7, Z7
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop151
+
+done152:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z3, 64(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z5, 128(DI)(BX*8)
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z7, 192(DI)(BX*8)
+	ADDQ    $+32, BX
+	CMPQ    BX, SI
+	JLT     loop149
+
+done150:
+	LEAQ -7(DX), SI
+	CMPQ BX, SI
+	JGE  done154
+
+loop153:
+	MOVQ    before_base+88(FP), DI
+	VMOVUPD (DI)(BX*8), Z0
+	VXORPD  Z1, Z1, Z1
+	MOVQ    out_base+8(FP), DI
+	MOVQ    in_base+32(FP), R8
+	MOVQ    weights_base+112(FP), R9
+	XORQ    R10, R10
+	MOVQ    in_len+40(FP), R11
+	CMPQ    R10, R11
+	JGE     done156
+
+loop155:
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	MOVQ         (R8), R13
+	LEAQ         (R13)(AX*8), R13
+	ADDQ         $0x18, R8
+	VBROADCASTSD (R9), Z2
+	VMOVUPD      (R12)(BX*8), Z3
+	VMULPD       Z2, Z0, Z4
+	VMAXPD       Z4, Z3, Z3
+	VMOVUPD      Z3, (R12)(BX*8)
+	VMOVUPD      (R13)(BX*8), Z3
+	VMULPD       Z2, Z3, Z2
+	VMAXPD       Z2, Z1, Z1
+	LEAQ         (R9)(CX*8), R9
+	ADDQ         $+1, R10
+	CMPQ         R10, R11
+	JLT          loop155
+
+done156:
+	MOVQ    totals_base+64(FP), DI
+	VMOVUPD Z1, (DI)(BX*8)
+	ADDQ    $+8, BX
+	CMPQ    BX, SI
+	JLT     loop153
+
+done154:
+	LEAQ (DX), DX
+	CMPQ BX, DX
+	JGE  done158
+
+loop157:
+	MOVQ   before_base+88(FP), SI
+	VXORPD Z0, Z0, Z0
+	VMOVSD (SI)(BX*8), X0
+	VXORPD Z1, Z1, Z1
+	MOVQ   out_base+8(FP), SI
+	MOVQ   in_base+32(FP), DI
+	MOVQ   weights_base+112(FP), R8
+	XORQ   R9, R9
+	MOVQ   in_len+40(FP), R10
+	CMPQ   R9, R10
+	JGE    done160
+
+loop159:
+	MOVQ         (SI), R11
+	LEAQ         (R11)(AX*8), R11
+	ADDQ         $0x18, SI
+	MOVQ         (DI), R12
+	LEAQ         (R12)(AX*8), R12
+	ADDQ         $0x18, DI
+	VBROADCASTSD (R8), Z2
+	VXORPD       Z3, Z3, Z3
+	VMOVSD       (R11)(BX*8), X3
+	VMULPD       Z2, Z0, Z4
+	VMAXPD       Z4, Z3, Z3
+	VMOVSD       X3, (R11)(BX*8)
+	VXORPD       Z3, Z3, Z3
+	VMOVSD       (R12)(BX*8), X3
+	VMULPD       Z2, Z3, Z2
+	VMAXPD       Z2, Z1, Z1
+	LEAQ         (R8)(CX*8), R8
+	ADDQ         $+1, R9
+	CMPQ         R9, R10
+	JLT          loop159
+
+done160:
+	MOVQ   totals_base+64(FP), SI
+	VMOVSD X1, (SI)(BX*8)
+	ADDQ   $+1, BX
+	CMPQ   BX, DX
+	JLT    loop157
+
+done158:
+pooled136:
 	VZEROUPPER
 	RET
 
@@ -1133,7 +2247,7 @@ pooled72:
 TEXT ·pottsAVX2(SB), NOSPLIT, $0-128
 	MOVB  largest+0(FP), AL
 	TESTB AL, AL
-	JNZ   largest85
+	JNZ   largest161
 	MOVQ  out_base+8(FP), AX
 	MOVQ  later_base+32(FP), CX
 	MOVQ  in_base+56(FP), DX
@@ -1143,9 +2257,9 @@ TEXT ·pottsAVX2(SB), NOSPLIT, $0-128
 	XORQ  R8, R8
 	LEAQ  -7(DI), R9
 	CMPQ  R8, R9
-	JGE   done88
+	JGE   done164
 
-loop87:
+loop163:
 	VMOVUPD     (DX)(R8*8), Y0
 	VMOVUPD     (CX)(R8*8), Y1
 	VMOVUPD     (BX)(R8*8), Y2
@@ -1170,14 +2284,14 @@ loop87:
 	VMOVUPD     Y0, 32(CX)(R8*8)
 	ADDQ        $+8, R8
 	CMPQ        R8, R9
-	JLT         loop87
+	JLT         loop163
 
-done88:
+done164:
 	LEAQ -3(DI), R9
 	CMPQ R8, R9
-	JGE  done90
+	JGE  done166
 
-loop89:
+loop165:
 	VMOVUPD     (DX)(R8*8), Y0
 	VMOVUPD     (CX)(R8*8), Y1
 	VMOVUPD     (BX)(R8*8), Y2
@@ -1191,14 +2305,14 @@ loop89:
 	VMOVUPD     Y0, (CX)(R8*8)
 	ADDQ        $+4, R8
 	CMPQ        R8, R9
-	JLT         loop89
+	JLT         loop165
 
-done90:
+done166:
 	LEAQ (DI), DI
 	CMPQ R8, DI
-	JGE  done92
+	JGE  done168
 
-loop91:
+loop167:
 	VXORPD      Y0, Y0, Y0
 	VMOVSD      (DX)(R8*8), X0
 	VXORPD      Y1, Y1, Y1
@@ -1217,12 +2331,12 @@ loop91:
 	VMOVSD      X0, (CX)(R8*8)
 	ADDQ        $+1, R8
 	CMPQ        R8, DI
-	JLT         loop91
+	JLT         loop167
 
-done92:
-	JMP pooled86
+done168:
+	JMP pooled162
 
-largest85:
+largest161:
 	MOVQ out_base+8(FP), AX
 	MOVQ later_base+32(FP), CX
 	MOVQ in_base+56(FP), DX
@@ -1232,9 +2346,9 @@ largest85:
 	XORQ R8, R8
 	LEAQ -7(DI), R9
 	CMPQ R8, R9
-	JGE  done94
+	JGE  done170
 
-loop93:
+loop169:
 	VMOVUPD (DX)(R8*8), Y0
 	VMOVUPD (CX)(R8*8), Y1
 	VMOVUPD (BX)(R8*8), Y2
@@ -1243,8 +2357,8 @@ loop93:
 	VMAXPD  Y1, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 	VMULPD  Y0, Y2, Y2
-	VMAXPD  Y3, Y2, Y2
-	VMOVUPD Y2, (AX)(R8*8)
+	VMAXPD  Y2, Y3, Y3
+	VMOVUPD Y3, (AX)(R8*8)
 	VMAXPD  Y0, Y1, Y0
 	VMOVUPD Y0, (CX)(R8*8)
 	VMOVUPD 32(DX)(R8*8), Y0
@@ -1255,20 +2369,20 @@ loop93:
 	VMAXPD  Y1, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 	VMULPD  Y0, Y2, Y2
-	VMAXPD  Y3, Y2, Y2
-	VMOVUPD Y2, 32(AX)(R8*8)
+	VMAXPD  Y2, Y3, Y3
+	VMOVUPD Y3, 32(AX)(R8*8)
 	VMAXPD  Y0, Y1, Y0
 	VMOVUPD Y0, 32(CX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
-	JLT     loop93
+	JLT     loop169
 
-done94:
+done170:
 	LEAQ -3(DI), R9
 	CMPQ R8, R9
-	JGE  done96
+	JGE  done172
 
-loop95:
+loop171:
 	VMOVUPD (DX)(R8*8), Y0
 	VMOVUPD (CX)(R8*8), Y1
 	VMOVUPD (BX)(R8*8), Y2
@@ -1277,20 +2391,20 @@ loop95:
 	VMAXPD  Y1, Y4, Y4
 	VMULPD  Y4, Y3, Y3
 	VMULPD  Y0, Y2, Y2
-	VMAXPD  Y3, Y2, Y2
-	VMOVUPD Y2, (AX)(R8*8)
+	VMAXPD  Y2, Y3, Y3
+	VMOVUPD Y3, (AX)(R8*8)
 	VMAXPD  Y0, Y1, Y0
 	VMOVUPD Y0, (CX)(R8*8)
 	ADDQ    $+4, R8
 	CMPQ    R8, R9
-	JLT     loop95
+	JLT     loop171
 
-done96:
+done172:
 	LEAQ (DI), DI
 	CMPQ R8, DI
-	JGE  done98
+	JGE  done174
 
-loop97:
+loop173:
 	VXORPD Y0, Y0, Y0
 	VMOVSD (DX)(R8*8), X0
 	VXORPD Y1, Y1, Y1
@@ -1304,16 +2418,16 @@ loop97:
 	VMAXPD Y1, Y4, Y4
 	VMULPD Y4, Y3, Y3
 	VMULPD Y0, Y2, Y2
-	VMAXPD Y3, Y2, Y2
-	VMOVSD X2, (AX)(R8*8)
+	VMAXPD Y2, Y3, Y3
+	VMOVSD X3, (AX)(R8*8)
 	VMAXPD Y0, Y1, Y0
 	VMOVSD X0, (CX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, DI
-	JLT    loop97
+	JLT    loop173
 
-done98:
-pooled86:
+done174:
+pooled162:
 	VZEROUPPER
 	RET
 
@@ -1322,7 +2436,7 @@ pooled86:
 TEXT ·pottsAVX512(SB), NOSPLIT, $0-128
 	MOVB  largest+0(FP), AL
 	TESTB AL, AL
-	JNZ   largest99
+	JNZ   largest175
 	MOVQ  out_base+8(FP), AX
 	MOVQ  later_base+32(FP), CX
 	MOVQ  in_base+56(FP), DX
@@ -1332,9 +2446,9 @@ TEXT ·pottsAVX512(SB), NOSPLIT, $0-128
 	XORQ  R8, R8
 	LEAQ  -15(DI), R9
 	CMPQ  R8, R9
-	JGE   done102
+	JGE   done178
 
-loop101:
+loop177:
 	VMOVUPD     (DX)(R8*8), Z0
 	VMOVUPD     (CX)(R8*8), Z1
 	VMOVUPD     (BX)(R8*8), Z2
@@ -1359,14 +2473,14 @@ loop101:
 	VMOVUPD     Z0, 64(CX)(R8*8)
 	ADDQ        $+16, R8
 	CMPQ        R8, R9
-	JLT         loop101
+	JLT         loop177
 
-done102:
+done178:
 	LEAQ -7(DI), R9
 	CMPQ R8, R9
-	JGE  done104
+	JGE  done180
 
-loop103:
+loop179:
 	VMOVUPD     (DX)(R8*8), Z0
 	VMOVUPD     (CX)(R8*8), Z1
 	VMOVUPD     (BX)(R8*8), Z2
@@ -1380,14 +2494,14 @@ loop103:
 	VMOVUPD     Z0, (CX)(R8*8)
 	ADDQ        $+8, R8
 	CMPQ        R8, R9
-	JLT         loop103
+	JLT         loop179
 
-done104:
+done180:
 	LEAQ (DI), DI
 	CMPQ R8, DI
-	JGE  done106
+	JGE  done182
 
-loop105:
+loop181:
 	VXORPD      Z0, Z0, Z0
 	VMOVSD      (DX)(R8*8), X0
 	VXORPD      Z1, Z1, Z1
@@ -1406,12 +2520,12 @@ loop105:
 	VMOVSD      X0, (CX)(R8*8)
 	ADDQ        $+1, R8
 	CMPQ        R8, DI
-	JLT         loop105
+	JLT         loop181
 
-done106:
-	JMP pooled100
+done182:
+	JMP pooled176
 
-largest99:
+largest175:
 	MOVQ out_base+8(FP), AX
 	MOVQ later_base+32(FP), CX
 	MOVQ in_base+56(FP), DX
@@ -1421,9 +2535,9 @@ largest99:
 	XORQ R8, R8
 	LEAQ -15(DI), R9
 	CMPQ R8, R9
-	JGE  done108
+	JGE  done184
 
-loop107:
+loop183:
 	VMOVUPD (DX)(R8*8), Z0
 	VMOVUPD (CX)(R8*8), Z1
 	VMOVUPD (BX)(R8*8), Z2
@@ -1432,8 +2546,8 @@ loop107:
 	VMAXPD  Z1, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 	VMULPD  Z0, Z2, Z2
-	VMAXPD  Z3, Z2, Z2
-	VMOVUPD Z2, (AX)(R8*8)
+	VMAXPD  Z2, Z3, Z3
+	VMOVUPD Z3, (AX)(R8*8)
 	VMAXPD  Z0, Z1, Z0
 	VMOVUPD Z0, (CX)(R8*8)
 	VMOVUPD 64(DX)(R8*8), Z0
@@ -1444,20 +2558,20 @@ loop107:
 	VMAXPD  Z1, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 	VMULPD  Z0, Z2, Z2
-	VMAXPD  Z3, Z2, Z2
-	VMOVUPD Z2, 64(AX)(R8*8)
+	VMAXPD  Z2, Z3, Z3
+	VMOVUPD Z3, 64(AX)(R8*8)
 	VMAXPD  Z0, Z1, Z0
 	VMOVUPD Z0, 64(CX)(R8*8)
 	ADDQ    $+16, R8
 	CMPQ    R8, R9
-	JLT     loop107
+	JLT     loop183
 
-done108:
+done184:
 	LEAQ -7(DI), R9
 	CMPQ R8, R9
-	JGE  done110
+	JGE  done186
 
-loop109:
+loop185:
 	VMOVUPD (DX)(R8*8), Z0
 	VMOVUPD (CX)(R8*8), Z1
 	VMOVUPD (BX)(R8*8), Z2
@@ -1466,20 +2580,20 @@ loop109:
 	VMAXPD  Z1, Z4, Z4
 	VMULPD  Z4, Z3, Z3
 	VMULPD  Z0, Z2, Z2
-	VMAXPD  Z3, Z2, Z2
-	VMOVUPD Z2, (AX)(R8*8)
+	VMAXPD  Z2, Z3, Z3
+	VMOVUPD Z3, (AX)(R8*8)
 	VMAXPD  Z0, Z1, Z0
 	VMOVUPD Z0, (CX)(R8*8)
 	ADDQ    $+8, R8
 	CMPQ    R8, R9
-	JLT     loop109
+	JLT     loop185
 
-done110:
+done186:
 	LEAQ (DI), DI
 	CMPQ R8, DI
-	JGE  done112
+	JGE  done188
 
-loop111:
+loop187:
 	VXORPD Z0, Z0, Z0
 	VMOVSD (DX)(R8*8), X0
 	VXORPD Z1, Z1, Z1
@@ -1493,15 +2607,15 @@ loop111:
 	VMAXPD Z1, Z4, Z4
 	VMULPD Z4, Z3, Z3
 	VMULPD Z0, Z2, Z2
-	VMAXPD Z3, Z2, Z2
-	VMOVSD X2, (AX)(R8*8)
+	VMAXPD Z2, Z3, Z3
+	VMOVSD X3, (AX)(R8*8)
 	VMAXPD Z0, Z1, Z0
 	VMOVSD X0, (CX)(R8*8)
 	ADDQ   $+1, R8
 	CMPQ   R8, DI
-	JLT    loop111
+	JLT    loop187
 
-done112:
-pooled100:
+done188:
+pooled176:
 	VZEROUPPER
 	RET

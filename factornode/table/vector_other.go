@@ -12,8 +12,12 @@ func weighEach(largest bool, out, totals, in, before, weights []float64) {
 	weighEachPortable(largest, out, totals, in, before, weights)
 }
 
-func weighAll(largest bool, out, totals, in, before []float64, weight float64) {
-	weighAllPortable(largest, out, totals, in, before, weight)
+func weighRow(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int) {
+	weighRowPortable(largest, out, in, from, totals, before, weights, width)
+}
+
+func weighSharedRow(largest bool, out, in [][]float64, from int, totals, before, weights []float64, width int) {
+	weighSharedRowPortable(largest, out, in, from, totals, before, weights, width)
 }
 
 func potts(largest bool, out, later, in, same, differ []float64) {

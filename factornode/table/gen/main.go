@@ -6,6 +6,7 @@ import (
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
 
 	"github.com/lent-inference/lent/internal/kernel/simd"
 )
@@ -13,13 +14,15 @@ import (
 func main() {
 	err := simd.Generate("table",
 		pooling("mix", "out0, out1, in0, in1, a, b, c, d []float64", mix),
-		pooling("weighEach", "out, totals, in, before, weights []float64", func(r ring) {
-			weights := simd.Base("weights")
-			weigh(r, func(s simd.Step) simd.V { return s.Get(weights) })
+		pooling("weighEach", "out, totals, in, before, weights []float64", weigh),
+		pooling("weighRow", "out, in [][]float64, from int, totals, before, weights []float64, width int", func(r ring) {
+			weighRow(r, func(s simd.Step, weights reg.Register) simd.V {
+				s.Prefetch(weights)
+				return s.Get(weights)
+			})
 		}),
-		pooling("weighAll", "out, totals, in, before []float64, weight float64", func(r ring) {
-			weight := r.Float("weight")
-			weigh(r, func(simd.Step) simd.V { return weight })
+		pooling("weighSharedRow", "out, in [][]float64, from int, totals, before, weights []float64, width int", func(r ring) {
+			weighRow(r, func(s simd.Step, weights reg.Register) simd.V { return s.Broadcast(operand.Mem{Base: weights}) })
 		}),
 		pooling("potts", "out, later, in, same, differ []float64", potts),
 	)
@@ -41,12 +44,18 @@ func (r ring) pool(a, b simd.V) simd.V {
 	return r.Add(a, b)
 }
 
-// poolProduct pools a*b with c, which it may overwrite.
-func (r ring) poolProduct(a, b, c simd.V) simd.V {
+// poolInto pools a*b into c.
+func (r ring) poolInto(c, a, b simd.V) {
 	if r.largest {
-		return r.Max(r.Mul(a, b), c)
+		build.VMAXPD(r.Mul(a, b), c, c)
+	} else {
+		r.Accumulate(c, a, b)
 	}
-	r.Accumulate(c, a, b)
+}
+
+// poolProduct is poolInto that returns c.
+func (r ring) poolProduct(a, b, c simd.V) simd.V {
+	r.poolInto(c, a, b)
 	return c
 }
 
@@ -76,12 +85,46 @@ func mix(r ring) {
 	})
 }
 
-func weigh(r ring, weight func(simd.Step) simd.V) {
-	out, totals, in, before := simd.Base("out"), simd.Base("totals"), simd.Base("in"), simd.Base("before")
+func weigh(r ring) {
+	out, totals, in, before, weights := simd.Base("out"), simd.Base("totals"), simd.Base("in"), simd.Base("before"), simd.Base("weights")
 	r.Loop(simd.Len("out"), 2, func(s simd.Step) {
-		w := weight(s)
+		w := s.Get(weights)
 		s.Put(out, r.poolProduct(s.Get(before), w, s.Get(out)))
 		s.Put(totals, r.poolProduct(s.Get(in), w, s.Get(totals)))
+	})
+}
+
+// weighRow keeps the totals of a few vectors of factors in registers while it goes along the row.
+func weighRow(r ring, weight func(s simd.Step, weights reg.Register) simd.V) {
+	const headerBytes = 24
+	from, width := simd.Int("from"), simd.Int("width")
+	// column returns the address of the first factor in the column that a slice header gives.
+	column := func(header reg.Register) reg.Register {
+		first := build.GP64()
+		build.MOVQ(operand.Mem{Base: header}, first)
+		build.LEAQ(operand.Mem{Base: first, Index: from, Scale: 8}, first)
+		build.ADDQ(operand.U8(headerBytes), header)
+		return first
+	}
+	r.Abreast(simd.Len("totals"), 4, func(steps []simd.Step) {
+		var before, totals []simd.V
+		for _, s := range steps {
+			before, totals = append(before, s.Get(simd.Base("before"))), append(totals, s.Zero())
+		}
+		outs, ins, weights, state := simd.Base("out"), simd.Base("in"), simd.Base("weights"), build.GP64()
+		build.XORQ(state, state)
+		simd.While(state, simd.Len("in"), 1, func() {
+			out, in := column(outs), column(ins)
+			for i, s := range steps {
+				w := weight(s, weights)
+				s.Put(out, r.poolProduct(before[i], w, s.Get(out)))
+				r.poolInto(totals[i], s.Get(in), w)
+			}
+			build.LEAQ(operand.Mem{Base: weights, Index: width, Scale: 8}, weights)
+		})
+		for i, s := range steps {
+			s.Put(simd.Base("totals"), totals[i])
+		}
 	})
 }
 

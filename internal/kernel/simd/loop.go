@@ -67,6 +67,11 @@ func (m Machine) Loop(count reg.Register, unroll int, body func(Step)) {
 	})
 }
 
+// Abreast is Loop for a body that takes all the copies at once, so that they can share an inner loop or what it loads.
+func (m Machine) Abreast(count reg.Register, copies int, body func([]Step)) {
+	m.loop(count, copies, func(s Step) { body([]Step{s}) }, body)
+}
+
 // Weave is Loop for a body that is one long chain of operations. The copies take
 // turns, an operation at a time, so that the processor has several chains in view.
 // The body must do its arithmetic through its Step, and the registers must suffice for all copies.
