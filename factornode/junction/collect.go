@@ -13,7 +13,7 @@ import (
 // enter makes the block of a node the one in hand.
 func (q *clique) enter(node int32, down bool) {
 	b := q.blocks[sort.Search(len(q.blocks), func(i int) bool { return q.blocks[i].end > node })]
-	if q.block, q.staged, q.stretch.end = b, nil, 0; down && b.closed {
+	if q.block, q.staged, q.stretch.end, q.settled = b, nil, 0, false; down && b.closed {
 		return
 	}
 	if q.shapes[b.first] == nil {
@@ -44,7 +44,7 @@ func (q *clique) Collect(node int32) (err error) {
 	if err != nil {
 		return err
 	}
-	if q.closed && node == q.end-1 {
+	if q.closed && !q.settled && node == q.end-1 {
 		for node >= q.first {
 			node = q.distribute(node) - 1
 		}

@@ -25,7 +25,7 @@ type stretch struct {
 	laidOut *float64
 
 	// The rest is scratch. posteriors has a row for each node, and perNode a number.
-	products, matrix, posteriors, perNode []float64
+	products, matrix, posteriors, perNode, inverses []float64
 	chainScratch
 }
 
@@ -86,7 +86,7 @@ func (q *clique) openStretch(first, end int32) *stretch {
 		}
 	}
 	st.multiplyAlong()
-	st.perNode = memory.Resize(st.perNode, st.count())
+	st.perNode, st.posteriors = memory.Resize(st.perNode, st.count()), memory.Resize(st.posteriors, len(st.local))
 	return st
 }
 
@@ -178,9 +178,21 @@ func (q *clique) collectAlone() bool {
 	if least, _ := kernel.Range(totals); least < leastSafe || st.chained {
 		return false
 	}
-	divisors := q.divisors[st.first:st.end]
-	for k, message := range q.Messages[st.first:st.end] {
-		message[0], message[1], divisors[k] = 1/totals[k], 0, divisor{plain: true}
+	if q.closed && st.first == q.first && st.end == q.end {
+		// The block is this stretch and no more, so it goes down at once and needs no messages.
+		st.inverses = memory.Resize(st.inverses, len(totals))
+		for k, total := range totals {
+			st.inverses[k] = 1 / total
+		}
+		kernel.ScaleRows(st.posteriors, st.local, st.inverses)
+		q.finishStretch()
+		q.settle()
+		q.settled = true
+	} else {
+		divisors := q.divisors[st.first:st.end]
+		for k, message := range q.Messages[st.first:st.end] {
+			message[0], message[1], divisors[k] = 1/totals[k], 0, divisor{plain: true}
+		}
 	}
 	kernel.Log(totals, totals)
 	q.logMass.add(kernel.Sum(totals))
@@ -197,7 +209,6 @@ func (q *clique) distributeStretch(last int32) int32 {
 		return last + 1
 	}
 	st := q.openStretch(first, last+1)
-	st.posteriors = memory.Resize(st.posteriors, len(st.local))
 	scales := st.perNode
 	for k, divisor := range q.divisors[st.first:st.end] {
 		scales[k] = powerOfTwo(-int(divisor.amount))
@@ -213,6 +224,13 @@ func (q *clique) distributeStretch(last int32) int32 {
 	default:
 		q.distributeInTurn(scales)
 	}
+	q.finishStretch()
+	return first
+}
+
+// finishStretch hands the posteriors of the pivots to the factors along them, and to the output.
+func (q *clique) finishStretch() {
+	st := &q.stretch
 	for _, s := range st.along {
 		if to := s.posteriors(st.rows); s.dense() {
 			sums := to.Values[to.At[0]:][:len(st.posteriors)]
@@ -223,9 +241,8 @@ func (q *clique) distributeStretch(last int32) int32 {
 	}
 	q.shape = st.shape
 	for k := st.count() - 1; k >= 0 && !q.rehearsal; k-- {
-		q.recordSmall(first+int32(k), st.posteriors[k*st.rows:][:st.rows])
+		q.recordSmall(st.first+int32(k), st.posteriors[k*st.rows:][:st.rows])
 	}
-	return first
 }
 
 // distributeInTurn gives each node's across factor a posterior of its own.

@@ -13,6 +13,8 @@ import (
 // blockTables has the tables of the block in hand.
 type blockTables struct {
 	block
+	// settled tells that a closed block has gone down already.
+	settled bool
 	// runs has an item for each span, and runOf the index in it of each group that has one.
 	runs  []groupRun
 	runOf []int32

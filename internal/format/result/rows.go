@@ -88,9 +88,6 @@ type variable struct {
 	index  int
 	// keyed gives it a cell for each key in place of its name, and no cell for a sole component.
 	keyed bool
-	// cases, if not nil, puts the name of a case before its own.
-	cases     *factornode.Names
-	caseIndex int
 }
 
 // appendName adds the cell of an item's name and a comma.
@@ -100,9 +97,6 @@ func appendName(dst []byte, names *factornode.Names, item int) []byte {
 
 // appendName adds the variable's cell and a comma.
 func (v variable) appendName(dst []byte) []byte {
-	if v.cases != nil {
-		dst = appendName(dst, v.cases, v.caseIndex)
-	}
 	if !v.keyed {
 		return appendName(dst, &v.family.Names, v.index)
 	}
