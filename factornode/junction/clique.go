@@ -43,7 +43,7 @@ type clique struct {
 }
 
 var cliques = sync.Pool{New: func() any {
-	return &clique{shapeCache: shapeCache{byKey: map[string]*shape{}}}
+	return &clique{shapeCache: shapeCache{byKey: map[string]*shape{}, indices: map[string][]int32{}}}
 }}
 
 // withClique lends use the cell's algebra.

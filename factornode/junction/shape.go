@@ -1,6 +1,7 @@
 package junction
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 
 // A clique is worked as a small matrix rather than as a tensor if it has at most
 // mostInAny entries, or if it has two variables at most and mostInSmall entries.
-const mostInAny, mostInSmall = 256, 1 << 12
+const mostInAny, mostInSmall = 1024, 1 << 12
 
 // shape is the layout of a node, which all nodes that are alike share. It never changes.
 type shape struct {
@@ -35,15 +36,16 @@ type shape struct {
 type placed struct {
 	input int
 	index []int32
-	// direct tells that index counts up from 0.
+	// direct tells that the input has just those axes, in their order, so that index counts up from 0.
 	direct bool
 }
 
 // shapeCache finds the shape of a node among those seen before, in any cell.
 type shapeCache struct {
-	byKey map[string]*shape
-	last  *shape
-	key   []byte
+	byKey   map[string]*shape
+	indices map[string][]int32
+	last    *shape
+	key     []byte
 	// axisOf has the axis of each of the cell's variables that is in the clique in hand.
 	axisOf []uint8
 }
@@ -76,17 +78,17 @@ func (q *clique) findShape(node int32) *shape {
 		return q.last
 	}
 	if q.last = q.byKey[string(key)]; q.last == nil {
-		if q.last = parseShape(string(key)); len(q.byKey) == mostKept {
+		if q.last = q.parseShape(string(key)); len(q.byKey) == mostKept {
 			clear(q.byKey)
 		}
-		if len(key) <= longestKept {
+		if len(q.last.key) <= longestKept {
 			q.byKey[q.last.key] = q.last
 		}
 	}
 	return q.last
 }
 
-func parseShape(key string) *shape {
+func (c *shapeCache) parseShape(key string) *shape {
 	s := &shape{key: key, dims: make([]int, key[0]), pivots: int(key[1]), rows: 1, columns: 1}
 	rest := []byte(key[2:])
 	for axis := range s.dims {
@@ -97,35 +99,47 @@ func parseShape(key string) *shape {
 		}
 	}
 	first := 0
+	s.inputs = make([]tensor.Axes, 0, bytes.Count(rest, []byte{endOfInput}))
 	for i, axis := range rest {
 		if axis == endOfInput {
 			s.inputs, first = append(s.inputs, rest[first:i:i]), i+1
 		}
 	}
 	if s.small = s.rows*s.columns <= mostInAny || len(s.dims) <= 2 && s.rows*s.columns <= mostInSmall; s.small {
-		s.place()
+		c.place(s)
 	}
 	return s
 }
 
-func (s *shape) place() {
+// indexOf returns the entry of an input for each row of a small clique or, if it has an axis past the pivots, for each entry.
+// A graph with no regular pattern has about as many shapes as cliques, but far fewer of these.
+func (c *shapeCache) indexOf(s *shape, axes, over tensor.Axes) []int32 {
+	const mostKept = 1 << 14
+	c.key = append(append(c.key[:0], s.key[:2+4*len(s.dims)]...), axes...)
+	index, kept := c.indices[string(c.key)]
+	if !kept {
+		if len(c.indices) == mostKept {
+			clear(c.indices)
+		}
+		index = tensor.Offsets(s.dims, axes, over)
+		c.indices[string(c.key)] = index
+	}
+	return index
+}
+
+func (c *shapeCache) place(s *shape) {
 	for input, axes := range s.inputs {
 		list, over := &s.along, allAxes[:s.pivots]
-		for _, axis := range axes {
-			if int(axis) >= s.pivots {
-				list, over = &s.across, allAxes[:len(s.dims)]
-			}
+		if len(axes) > 0 && int(slices.Max(axes)) >= s.pivots {
+			list, over = &s.across, allAxes[:len(s.dims)]
 		}
-		p := placed{input: input, index: tensor.Offsets(s.dims, axes, over), direct: true}
-		for i, entry := range p.index {
-			p.direct = p.direct && int(entry) == i
-		}
-		*list = append(*list, p)
+		*list = append(*list, placed{input: input, index: c.indexOf(s, axes, over), direct: slices.Equal(axes, over)})
 	}
 	s.repeatable = len(s.across) <= 1 && len(s.along) > 0 &&
-		!slices.ContainsFunc(s.along, func(p placed) bool { return !p.direct || len(s.inputs[p.input]) != s.pivots })
-	for axis := range s.pivots {
-		s.states = append(s.states, tensor.Offsets(s.dims, allAxes[axis:axis+1], allAxes[:s.pivots]))
+		!slices.ContainsFunc(s.along, func(p placed) bool { return !p.direct })
+	s.states = make([][]int32, s.pivots)
+	for axis := range s.states {
+		s.states[axis] = c.indexOf(s, allAxes[axis:axis+1], allAxes[:s.pivots])
 	}
 }
 

@@ -37,37 +37,43 @@ type operand struct {
 	absent  uint64
 }
 
-// strides returns a table's stride on each of the given axes, or 0 where it lacks one.
-func (c *compiler) strides(t table, on Axes) []int {
-	var all [MaxAxes]int
-	stride := 1
-	for _, axis := range slices.Backward(t.axes) {
-		all[axis], stride = stride, stride*c.dims[axis]
-	}
-	strides := make([]int, len(on))
-	for i, axis := range on {
-		strides[i] = all[axis]
-	}
-	return strides
-}
-
-// offsets returns the offset in a table of each joint state of the given axes.
-func (c *compiler) offsets(t table, over Axes) []int32 {
-	index := make([]int32, 1, c.size(over.set()))
-	for i, stride := range slices.Backward(c.strides(t, over)) {
-		first := index
-		for state := 1; state < c.dims[over[i]]; state++ {
-			for _, offset := range first {
-				index = append(index, offset+int32(state*stride))
+// appendStrides appends a table's stride on each of the given axes, or 0 where it lacks one.
+func appendStrides(dst, dims []int, axes, on Axes) []int {
+	for _, wanted := range on {
+		stride := 0
+		if at := slices.Index(axes, wanted); at >= 0 {
+			stride = 1
+			for _, axis := range axes[at+1:] {
+				stride *= dims[axis]
 			}
 		}
+		dst = append(dst, stride)
 	}
-	return index
+	return dst
 }
 
 // Offsets returns the entry of a table with the given axes for each joint state of the axes in over.
 func Offsets(dims []int, axes, over Axes) []int32 {
-	return (&compiler{dims: dims}).offsets(table{axes: axes}, over)
+	var room [16]int
+	index, filled := make([]int32, (&compiler{dims: dims}).size(over.set())), 1
+	for i, stride := range slices.Backward(appendStrides(room[:0], dims, axes, over)) {
+		end := filled * dims[over[i]]
+		if stride == 0 {
+			for at := filled; at < end; at += filled {
+				copy(index[at:at+filled], index)
+			}
+		} else {
+			first := index[:filled]
+			for at, shift := filled, int32(stride); at < end; at, shift = at+filled, shift+int32(stride) {
+				next := index[at:][:len(first)]
+				for k, offset := range first {
+					next[k] = offset + shift
+				}
+			}
+		}
+		filled = end
+	}
+	return index
 }
 
 func operands(tables []table, describe func(table) operand) []operand {
@@ -80,7 +86,7 @@ func operands(tables []table, describe func(table) operand) []operand {
 
 func (c *compiler) smallPass(as role, scope set, inputs, outputs []table) pass {
 	axes := scope.axes()
-	describe := func(t table) operand { return operand{table: t.id, index: c.offsets(t, axes)} }
+	describe := func(t table) operand { return operand{table: t.id, index: Offsets(c.dims, t.axes, axes)} }
 	return pass{role: as, block: c.size(scope), inputs: operands(inputs, describe), outputs: operands(outputs, describe)}
 }
 
@@ -89,7 +95,7 @@ func (c *compiler) blockedPass(as role, scope, inner, split set, inputs, outputs
 	var weight [MaxAxes]int
 	for _, t := range slices.Concat(inputs, outputs) {
 		for _, axis := range t.axes {
-			weight[axis] += c.size(t.axes.set())
+			weight[axis] += t.size
 		}
 	}
 	rest := (scope &^ inner &^ split).axes()
@@ -98,7 +104,7 @@ func (c *compiler) blockedPass(as role, scope, inner, split set, inputs, outputs
 
 	describe := func(t table) operand {
 		o := c.blockAccess(t, inner)
-		o.strides = c.strides(t, outer)
+		o.strides = appendStrides(make([]int, 0, len(outer)), c.dims, t.axes, outer)
 		for i, stride := range o.strides {
 			if stride == 0 {
 				o.absent |= 1 << i
@@ -119,7 +125,7 @@ func (c *compiler) blockedPass(as role, scope, inner, split set, inputs, outputs
 func (c *compiler) blockAccess(t table, inner set) operand {
 	// Shorter contiguous runs are faster entry by entry.
 	const leastCopied = 8
-	held := t.axes.set()
+	held := t.set
 	switch {
 	case held&inner == 0:
 		return operand{table: t.id, access: constant}
@@ -141,6 +147,6 @@ func (c *compiler) blockAccess(t table, inner set) operand {
 			lead = len(axes)
 		}
 	}
-	o.run, o.index = c.size(axes[lead:].set()), c.offsets(t, axes[:lead])
+	o.run, o.index = c.size(axes[lead:].set()), Offsets(c.dims, t.axes, axes[:lead])
 	return o
 }

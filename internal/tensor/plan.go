@@ -50,6 +50,13 @@ type Plan struct {
 type table struct {
 	id   int
 	axes Axes
+	set  set
+	size int
+}
+
+func (c *compiler) newTable(axes Axes) table {
+	c.tables++
+	return table{id: c.tables - 1, axes: axes, set: axes.set(), size: c.size(axes.set())}
 }
 
 // role says which part of the ring a pass applies.
@@ -85,8 +92,7 @@ func compile(dims []int, inputs, outputs []Axes, mostInGroup int) *Plan {
 	number := func(list []Axes) []table {
 		tables := make([]table, len(list))
 		for i, axes := range list {
-			tables[i] = table{id: c.tables, axes: axes}
-			c.tables++
+			tables[i] = c.newTable(axes)
 		}
 		return tables
 	}
@@ -105,8 +111,7 @@ func (c *compiler) size(s set) int {
 
 func (c *compiler) temporary(axes set) table {
 	c.plan.temporaries = append(c.plan.temporaries, c.size(axes))
-	c.tables++
-	return table{id: c.tables - 1, axes: axes.axes()}
+	return c.newTable(axes.axes())
 }
 
 // group is tables that one temporary over its axes stands for.
@@ -116,7 +121,7 @@ type group struct {
 }
 
 // alone tells whether the group is one table that needs no temporary.
-func (g group) alone() bool { return len(g.members) == 1 && g.members[0].axes.set() == g.axes }
+func (g group) alone() bool { return len(g.members) == 1 && g.members[0].set == g.axes }
 
 func (c *compiler) compile(as role, scope set, inputs, outputs []table) {
 	size := c.size(scope)
@@ -191,21 +196,25 @@ func endsWith(axes Axes, inner set) bool {
 // block. The others take on all inner axes if there is room, to be contiguous.
 func (c *compiler) group(tables []table, inner set, most int) []group {
 	bySize := slices.Clone(tables)
-	slices.SortStableFunc(bySize, func(a, b table) int { return cmp.Compare(c.size(b.axes.set()), c.size(a.axes.set())) })
-	var groups []group
-	for _, t := range bySize {
-		axes := t.axes.set()
+	slices.SortStableFunc(bySize, func(a, b table) int { return cmp.Compare(b.size, a.size) })
+	groups := make([]group, 0, len(tables))
+	for at, t := range bySize {
+		axes := t.set
 		if axes&inner != 0 && c.size(axes|inner) <= most {
 			axes |= inner
 		}
 		best, bestSize := -1, most+1
 		for i, g := range groups {
-			if size := c.size(g.axes | axes); size < bestSize && (g.axes&inner == 0) == (axes&inner == 0) {
+			if (g.axes&inner == 0) != (axes&inner == 0) {
+				continue
+			}
+			if size := c.size(g.axes | axes); size < bestSize {
 				best, bestSize = i, size
 			}
 		}
 		if best < 0 {
-			best, groups = len(groups), append(groups, group{})
+			groups = append(groups, group{axes: axes, members: bySize[at : at+1 : at+1]})
+			continue
 		}
 		groups[best].axes |= axes
 		groups[best].members = append(groups[best].members, t)
@@ -215,7 +224,7 @@ func (c *compiler) group(tables []table, inner set, most int) []group {
 
 // chooseSplit picks the outer axes whose states are the tiles: those that the outputs lack least.
 func (c *compiler) chooseSplit(outer set, size int, outputs []group) (split set) {
-	for tiles := 1; tiles < wantedTiles; tiles = c.size(split) {
+	for tiles := 1; tiles < wantedTiles && size >= 2*leastInTile; tiles = c.size(split) {
 		var best set
 		bestExtra := min(size/4, c.mostInGroup) + 1
 		for _, axis := range (outer &^ split).axes() {
