@@ -16,7 +16,7 @@ const (
 	firstRung, lastRung, rungGrowth = 1. / 16, 4, 4
 	// A stage ends after so many steps, or with one that gains less than this share of the cost.
 	slackSteps, slackGain   = 4, 0.05
-	leewaySteps, leewayGain = 12, 0.002
+	leewaySteps, leewayGain = 12, 0.008
 )
 
 // start is where a descent begins. They are tried in this order.
@@ -152,7 +152,7 @@ func (s *Search) retry(move Move) (left bool) {
 
 // confirmed tells that the cautious start has led to the same minimum as another.
 func (s *Search) confirmed() bool {
-	return s.starts.aside != cautious && math.Abs(s.cost-s.starts.asideCost) < max(1, 10*s.tolerance*s.cost)
+	return s.starts.aside != cautious && math.Abs(s.cost-s.starts.asideCost) < max(1, 1e-4*s.cost)
 }
 
 // climb gives the best point that the cautious start has led to the leeway of the next rung.
