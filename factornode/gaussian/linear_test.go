@@ -17,6 +17,7 @@ import (
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/belief"
 	"github.com/lent-inference/lent/factornode/clamp"
+	"github.com/lent-inference/lent/factornode/energy"
 	"github.com/lent-inference/lent/factornode/gaussian"
 	"github.com/lent-inference/lent/factornode/linear"
 	"github.com/lent-inference/lent/factornode/precision"
@@ -129,6 +130,40 @@ func TestRandomModelsAgreeWithDenseAlgebra(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Accounts that are not itemised take factors on numbers a column at a time.
+func TestTotalsAreTheSameWithoutItems(t *testing.T) {
+	flatten := func(e energy.Entry) []float64 {
+		flat := list(e.Total.Loss, e.Total.Gap, e.Total.Energy, e.Total.Entropy, e.VariableEntropy, e.Defect)
+		for _, item := range slices.Concat(e.Costliest, e.Defects) {
+			flat = append(flat, item.Amount)
+		}
+		return flat
+	}
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		g, n := &factornode.Graph{}, 8+random.IntN(20)
+		numbers(t, g, factornode.Indexed("x"), n)
+		for channels := 1; channels <= 3; channels++ {
+			var wiring []factornode.Var
+			for v := range n {
+				for k := range channels {
+					wiring = append(wiring, factornode.Var((v+3*k)%n))
+				}
+			}
+			add(t, g, fmt.Sprint("f", channels), linear.Normal(normals(random, channels-1), 0.8, normals(random, n)...), wiring...)
+		}
+		add(t, g, "diagonal", precision.Diagonal(list(3, 2), normals(random, 2)), 1, 2)
+		add(t, g, "entry", precision.Couplings(list(0.5, -0.4)), 1, 2, 2, 0)
+		jobtest.Must(t, clamp.Observe(g, 0, 0.3))
+		options := itemised(belief.Sum, int(seed%2)*5)
+		want := solve(t, g, options)
+		options.Accounts = false
+		got := solve(t, g, options)
+		near(t, "the entry", flatten(got.Entry), flatten(want.Entry), 1e-11)
+		near(t, "log evidence", list(got.Figures[factornode.LogEvidence]), list(want.Figures[factornode.LogEvidence]), 1e-12)
 	}
 }
 

@@ -16,8 +16,10 @@ func (a *Accountant) attend(g int, factor int32, covariance []float64, n int) {
 		b.waiting, b.posteriors = make([]int32, 0, count), make([]float64, 0, count*(t.signature.Coordinates()+t.Columns*t.Columns))
 	}
 	for _, v := range scope {
-		for _, x := range p.point(p.points, int(v)) {
-			b.posteriors = append(b.posteriors, x) //nolint:staticcheck // A call to copy a number or two takes longer.
+		if at, end := p.coordinates[v], p.coordinates[v+1]; end == at+1 {
+			b.posteriors = append(b.posteriors, p.points[at])
+		} else {
+			b.posteriors = append(b.posteriors, p.points[at:end]...)
 		}
 	}
 	if n == t.Columns {

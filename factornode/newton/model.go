@@ -58,39 +58,22 @@ func lossOf(kind factornode.Residual) energy.Robust {
 	return loss.For(kind.Rows())
 }
 
-// run is the factors of a part that are in one group.
-type run struct {
-	*factornode.Group
-	factors []factornode.FactorID
-}
-
-func (r run) index(f factornode.FactorID) int { return int(f - r.ID(0)) }
-
-func runsOf(part factornode.Part) (runs []run) {
-	for rest := part.Factors; len(rest) > 0; {
-		group, _ := part.Graph.Locate(rest[0])
-		count, _ := slices.BinarySearch(rest, group.ID(group.Batch.Len()))
-		runs, rest = append(runs, run{group, rest[:count]}), rest[count:]
-	}
-	return runs
-}
-
 // Describe returns the model of a part, or a NoAnswer error that names the factors that a search cannot take.
 func Describe(part factornode.Part) (*Model, error) {
-	m, runs := &Model{Traits: Traits{Linear: true, residual: true, relative: len(part.Factors) > 0}, part: part}, runsOf(part)
-	for _, r := range runs {
-		if !Takes(r.Group) {
+	m := &Model{Traits: Traits{Linear: true, residual: true, relative: len(part.Factors) > 0}, part: part}
+	for group, factors := range part.Groups() {
+		if !Takes(group) {
 			return nil, factornode.Errorf(factornode.NoAnswer,
-				"no method can take {factors}, of the kind %q, together with the factors that they are joined to", r.Batch.Kind()).WithFactors(r.factors...)
+				"no method can take {factors}, of the kind %q, together with the factors that they are joined to", group.Batch.Kind()).WithFactors(factors...)
 		}
-		_, relative := r.Batch.(factornode.Relative)
-		kind, residual := r.Batch.(factornode.Residual)
+		_, relative := group.Batch.(factornode.Relative)
+		kind, residual := group.Batch.(factornode.Residual)
 		m.relative, m.residual = m.relative && relative, m.residual && residual
 		if residual {
 			tail := lossOf(kind).Tail
 			m.robust, m.graduated = m.robust || tail != energy.Squared, m.graduated || tail == energy.Graduated
 			m.Linear = m.Linear && kind.Linear() && !m.robust
-			m.rows += float64(kind.Rows() * len(r.factors))
+			m.rows += float64(kind.Rows() * len(factors))
 		}
 	}
 	for _, v := range part.Variables {
@@ -98,7 +81,7 @@ func Describe(part factornode.Part) (*Model, error) {
 		m.spatial = m.spatial || part.Spaces[v].Type == factornode.SE3Space
 	}
 	if m.relative {
-		m.traceOffsets(runs)
+		m.traceOffsets()
 	}
 	return m, nil
 }
@@ -108,7 +91,7 @@ func isPose(space factornode.Space) bool {
 }
 
 // traceOffsets finds out whether every variable hangs on a fixed one.
-func (m *Model) traceOffsets(runs []run) {
+func (m *Model) traceOffsets() {
 	part := m.part
 	ground := int32(len(part.Spaces))
 	sets := adjacency.NewSets(len(part.Spaces) + 1)
@@ -121,12 +104,13 @@ func (m *Model) traceOffsets(runs []run) {
 	grounded := func(v factornode.Var) bool { return sets.Find(set(v)) == sets.Find(ground) }
 	// Definite offsets between poses come first, since they fix either end given the other.
 	var others []factornode.FactorID
-	for _, r := range runs {
-		kind := r.Batch.(factornode.Relative)
+	for group, factors := range part.Groups() {
+		kind := group.Batch.(factornode.Relative)
 		toPose := isPose(kind.Signature()[1])
 		m.spatial = m.spatial || kind.Signature()[0].Type == factornode.SE3Space
-		for _, f := range r.factors {
-			if ends := r.Scopes.Of(r.index(f)); toPose && kind.Definite(r.index(f)) {
+		for _, f := range factors {
+			i := int(f - group.ID(0))
+			if ends := group.Scopes.Of(i); toPose && kind.Definite(i) {
 				sets.Join(set(ends[0]), set(ends[1]))
 			} else {
 				others = append(others, f)

@@ -28,9 +28,9 @@ type Cutter struct {
 // Cutter returns a NoAnswer error if some variables are in no factor.
 func (m *Model) Cutter() (Cutter, error) {
 	degrees := make([]int32, len(m.part.Spaces))
-	for _, r := range runsOf(m.part) {
-		for _, f := range r.factors {
-			for _, v := range r.Scopes.Of(r.index(f)) {
+	for group, factors := range m.part.Groups() {
+		for _, f := range factors {
+			for _, v := range group.Scopes.Of(int(f - group.ID(0))) {
 				degrees[v]++
 			}
 		}

@@ -60,7 +60,7 @@ type Search struct {
 func (m *Model) NewSearch(options factornode.Options, work float64) Search {
 	s := Search{
 		traits: m.Traits, temperature: options.Temperature, tolerance: options.Tolerance, mostSweeps: options.Sweeps,
-		mayReuse: work > reusedWork, starts: starts{asideCost: math.Inf(1)}, trusted: m.determined, remaining: 1,
+		mayReuse: work > reusedWork, starts: starts{tried: given, asideCost: math.Inf(1)}, trusted: m.determined, remaining: 1,
 	}
 	if s.mostSweeps == 0 {
 		least := 300.0

@@ -30,7 +30,7 @@ func TestEachRecordHasItsOwnError(t *testing.T) {
 		inPlane + "EDGE_SE2_POINTXY_OFFSET 1 5 8 0 0" + rising2:       1 + 40,
 		inPlane + "EDGE_SE2_OFFSET 0 1 8 9 0 1 0" + rising3:           4 + 10,
 		inPlane + "ODOMETRY 0 1 0 0 0 0.5 0 0 0.1 0 2\n":              2 + 40 + quarter/2,
-		inPlane + "LANDMARK 1 5 1 0 2 1 1\n":                          4 - 4 + 2,
+		inPlane + "LANDMARK 1 5 1 0 2 1 1\n":                          2,
 		inPlane + "BR 0 5 0 3 0.5 0.1\n":                              4*quarter + 400,
 		inPlane + "EDGE_BEARING_SE2_XY 0 5 3.141592653589793 7\n":     7 * quarter,
 		inPlane + "EDGE_SE2_SWITCHABLE 0 1 77 0 0 0" + rising3:        1 + 40 + 100*quarter,
