@@ -149,6 +149,14 @@ func TestSpoiltBlobsAreReadFrugally(t *testing.T) {
 	}
 }
 
+func TestParametersOfNoSizeAreNotCountedThrough(t *testing.T) {
+	parameters := []factornode.Parameter{{Count: 1 << 60}}
+	coder := codec.Func(func(c *codec.Codec) { factornode.CodeParameters(c, &parameters) })
+	if err := codec.Unmarshal(codec.Marshal(coder), coder); !errors.Is(err, codec.ErrMalformed) {
+		t.Error(err)
+	}
+}
+
 // FuzzBlobs reads any bytes as each part of a job, starting from those of real methods.
 func FuzzBlobs(f *testing.F) {
 	for _, b := range sampleBlobs(f) {

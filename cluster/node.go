@@ -190,8 +190,11 @@ func (n *Node) startTransport() error {
 	})
 	heartbeatsOf("*").Listen(service, n.hear)
 	accountsAt(n.self.ID).Listen(service, n.worker.askAccounts)
-	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.scrub, n.rest, n.evacuate, n.recordCluster, n.warnOfExpiry} {
+	for _, duty := range []func(context.Context){n.beat, n.lead, n.worker.follow, n.collect, n.scrub, n.evacuate, n.recordCluster, n.warnOfExpiry} {
 		service.Go(func() { duty(n.ctx) })
+	}
+	if !n.config.throwaway {
+		service.Go(func() { n.rest(n.ctx) })
 	}
 	n.onClose(func() error {
 		service.Close()

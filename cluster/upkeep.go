@@ -89,7 +89,7 @@ func (n *Node) scrub(ctx context.Context) {
 
 // rest gives memory back to the system whenever the node has fallen idle. Left to itself, Go takes many minutes over that.
 func (n *Node) rest(ctx context.Context) {
-	for !n.config.throwaway && ctx.Err() == nil {
+	for ctx.Err() == nil {
 		v := n.machine.view()
 		if transport.Sleep(ctx, restAfter) != nil || n.machine.view() != v {
 			continue

@@ -125,9 +125,10 @@ func (p *Parameter) Code(c *codec.Codec) {
 func CodeParameters(c *codec.Codec, parameters *[]Parameter) {
 	codec.Slice(c, parameters, func(p *Parameter, c *codec.Codec) {
 		p.Code(c)
-		numbers := math.Abs(float64(p.Size)) * max(float64(p.Count), 1)
+		size := max(math.Abs(float64(p.Size)), 1)
+		numbers := size * max(float64(p.Count), 1)
 		if p.Constraint >= Definite {
-			numbers *= math.Abs(float64(p.Size))
+			numbers *= size
 		}
 		c.Rebuilding(numbers)
 	})

@@ -135,7 +135,8 @@ func (r *Residuals) Code(c *codec.Codec) {
 	r.code(c)
 	codec.Number(c, &r.output)
 	c.Bool(&r.linear, &r.alike)
-	if formula.CodeOptional(c, &r.values, &r.jacobians, &r.normaliser, &r.slopes); c.Reading() && r.slopes == nil && (r.alike || c.Rebuilding(float64(r.count))) {
+	formula.CodeOptional(c, &r.values, &r.jacobians, &r.normaliser, &r.slopes)
+	if c.Reading() && r.slopes == nil && c.Rebuilding(r.normaliser.Scratch()) && (r.alike || c.Rebuilding(float64(r.count))) {
 		r.Tune(nil)
 	}
 }

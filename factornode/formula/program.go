@@ -129,6 +129,9 @@ func (c *compiler) emit(n Node) {
 // Outputs counts the expressions that the program computes.
 func (p *Program) Outputs() int { return int(p.outputs) }
 
+// Scratch is about the most numbers that a machine takes to run the program, beyond those that stay in the cache.
+func (p *Program) Scratch() float64 { return 16 * float64(p.registers) }
+
 // Code implements codec.Coder.
 func (p *Program) Code(c *codec.Codec) {
 	codec.Number(c, &p.inputs, &p.outputs, &p.registers)
