@@ -68,7 +68,7 @@ func TestBadUsageIsExit2(t *testing.T) {
 		"run":                        "expected a model file",
 		"run MODEL MODEL":            "a model file alone",
 		"run absent.uai":             "absent.uai: cannot be read",
-		"run model.xml":              "expected a name that ends in one of",
+		"run model.txt":              "expected a name that ends in one of",
 		"run MODEL --sweps 3":        "unknown flag",
 		"run MODEL --task best":      "marginals and map",
 		"run MODEL --method fast":    "auto, exact and loopy",
