@@ -153,7 +153,7 @@ func (c *conducting) commit(ctx context.Context, m milestone) (err error) {
 		err = cmp.Or(err, c.awaitReceipts(ctx, task))
 	}
 	if m.tasks == nil || ctx.Err() != nil {
-		return nil
+		return context.Cause(ctx)
 	}
 	if err != nil && m.news.Op == state.Finish {
 		return fmt.Errorf("%w: %w", errNotStored, err)
