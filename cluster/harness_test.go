@@ -18,6 +18,9 @@ import (
 	"github.com/lent-inference/lent/transport"
 )
 
+// Most checkpoints of the tests then wait partly on disk, as large ones do.
+func init() { heldInMemory = 256 }
+
 // testCluster is real nodes within the test's process. Those of real processes are in cmd/lent-node.
 type testCluster struct {
 	*Client

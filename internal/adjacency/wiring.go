@@ -66,6 +66,17 @@ func (w *Wiring) ByBatch(factors []int32) iter.Seq2[*Batch, []int32] {
 	}
 }
 
+// Sample yields up to count of the factors, spread in step with no pattern of the graph.
+func (w *Wiring) Sample(count int) iter.Seq[int32] {
+	// Stepping by a large prime visits distinct ones.
+	const prime = 2654435761
+	return func(yield func(int32) bool) {
+		for i := 0; i < min(count, len(w.Factors)) && yield(w.Factors[i*prime%len(w.Factors)]); {
+			i++
+		}
+	}
+}
+
 // MostDegree is the degree of any variable with that many factors or more.
 const MostDegree = math.MaxUint16
 
@@ -134,39 +145,6 @@ func (w *Wiring) Components() (component []int32, count int, constants []int32) 
 	}
 	component, count = sets.number(func(v int) bool { return sizes[v] > 0 })
 	return component, count, constants
-}
-
-// Among returns the graph that the factors make of some variables, which ascend and are numbered in that order.
-func (w *Wiring) Among(variables []int32) *Graph {
-	chosen, sizes := NewBits(len(w.Sizes)), make([]int32, len(variables))
-	for i, v := range variables {
-		chosen.Add(v)
-		sizes[i] = w.Sizes[v]
-	}
-	scopes := Lists{Starts: []int32{0}}
-	for batch, factors := range w.ByBatch(w.Factors) {
-		if batch.Starts == nil && batch.Arity < 2 {
-			continue
-		}
-		for _, f := range factors {
-			before := len(scopes.Items)
-			for _, v := range batch.Of(f) {
-				if chosen.Has(v) {
-					scopes.Items = append(scopes.Items, v)
-				}
-			}
-			if len(scopes.Items) < before+2 {
-				scopes.Items = scopes.Items[:before]
-			} else {
-				scopes.End()
-			}
-		}
-	}
-	placeOf := chosen.Places()
-	for i, v := range scopes.Items {
-		scopes.Items[i] = placeOf(v)
-	}
-	return FromScopes(scopes, sizes)
 }
 
 // Holders returns the factors on each variable.

@@ -149,11 +149,9 @@ func (c *cut) count() int { return len(c.starts) - 1 }
 
 // copying estimates the copies for each edge, from a sample of the factors.
 func (c *cut) copying() float64 {
-	// Stepping by a large prime visits distinct factors, in step with no pattern of the graph.
-	const mostSampled, prime = 4096, 2654435761
+	const sampled = 4096
 	cells, copies, edges := float64(c.count()), 0.0, 1.0
-	for i := range min(len(c.Factors), mostSampled) {
-		f := c.Factors[i*prime%len(c.Factors)]
+	for f := range c.Sample(sampled) {
 		scope := c.BatchOf(f).Of(f)
 		home, free := c.homeOf(scope)
 		edges += float64(free)

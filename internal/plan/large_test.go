@@ -3,6 +3,7 @@ package plan_test
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/lent-inference/lent/actors"
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/codec"
+	"github.com/lent-inference/lent/factornode/table"
 	"github.com/lent-inference/lent/internal/format"
 	_ "github.com/lent-inference/lent/internal/format/yaml"
 	"github.com/lent-inference/lent/internal/jobtest"
@@ -133,5 +135,53 @@ func TestIterationBeyondTheBudgetIsRefusedWithItsBytes(t *testing.T) {
 	_, err := plan.Make(g, options, factornode.Serial{})
 	if fault, ok := errors.AsType[*factornode.Error](err); !ok || fault.Class != factornode.NoAnswer || !strings.Contains(err.Error(), "bytes), and the budget is") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// shuffled returns a graph of two-state variables whose numbers, and the order of whose edges, are random.
+func shuffled(t *testing.T, variables int, earlier func(v int, random *rand.Rand) []int) *factornode.Graph {
+	t.Helper()
+	random, g := rand.New(rand.NewPCG(8, 8)), &factornode.Graph{}
+	names := random.Perm(variables)
+	var pairs [][]factornode.Var
+	for v := 1; v < variables; v++ {
+		for _, u := range earlier(v, random) {
+			if u >= 0 {
+				pairs = append(pairs, []factornode.Var{factornode.Var(names[u]), factornode.Var(names[v])})
+			}
+		}
+	}
+	random.Shuffle(len(pairs), func(i, j int) { pairs[i], pairs[j] = pairs[j], pairs[i] })
+	_, err := g.AddAlike(factornode.Family{}, factornode.Discrete(2), variables)
+	jobtest.Must(t, err)
+	_, err = g.AddFactors(factornode.Names{}, table.NewRepeated([]int32{2, 2}, len(pairs), []float64{2, 1, 1, 2}), factornode.Wired(2, slices.Concat(pairs...)...))
+	jobtest.Must(t, err)
+	return g
+}
+
+func TestAShuffledGraphIsToldToBeWideWithoutASearchAndOnlyIfItIs(t *testing.T) {
+	const variables = 150_000
+	rows := func(width int) func(int, *rand.Rand) []int {
+		return func(v int, _ *rand.Rand) []int { return []int{v - width, v - 1}[:1+min(v%width, 1)] }
+	}
+	for name, c := range map[string]struct {
+		earlier func(int, *rand.Rand) []int
+		wide    bool
+	}{
+		"square": {rows(400), true},
+		"random": {func(v int, random *rand.Rand) []int {
+			return []int{v - 1, random.IntN(v), (v + 1 + random.IntN(variables-1)) % variables}
+		}, true},
+		"strip": {rows(6), false},
+	} {
+		g := shuffled(t, variables, c.earlier)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		stages := planned(t, g, factornode.DefaultOptions()).Stages
+		runtime.ReadMemStats(&after)
+		used := float64(after.TotalAlloc-before.TotalAlloc) / float64(g.Factors())
+		if wide := stages[0].Width == 0; len(stages) != 1 || wide != c.wide || wide && used > 300 {
+			t.Errorf("%s allocated %.0f bytes a factor for the stages %+v", name, used, stages)
+		}
 	}
 }

@@ -30,49 +30,33 @@ func (p *tablePlanner) planLoopy() (stages []staged, err error) {
 	return append(stages, staged{stage, wide}), err
 }
 
-// findHopeless marks the components of a large part that a small share of it shows to be far
+// findHopeless marks the components of a large part that a small minor of it shows to be far
 // too wide, and tells whether there are any. A search over the whole would take several times
 // the memory of the graph, and longer than the sweeps, to find no more than that.
 func (p *tablePlanner) findHopeless() bool {
-	// The share of a square lattice is a strip that is this wide.
+	// The busiest variables of a square lattice are a strip that is this wide.
 	const width, largestShare = 64, 0.25
 	count := int(width * math.Sqrt(float64(len(p.Variables))))
 	if float64(count) >= largestShare*float64(len(p.Variables)) {
 		return false
 	}
-	degrees, edges := p.Wiring().Degrees()
-	if edges-len(p.Factors)+len(p.constants) <= len(p.Variables) {
+	wiring := p.Wiring()
+	if _, edges := wiring.Degrees(); edges-len(p.Factors)+len(p.constants) <= len(p.Variables) {
 		// A forest has no more edges than that, and a graph with so few is seldom wide.
 		return false
 	}
-	sample := busiest(degrees, count)
-	cores := p.search().Hopeless(p.Wiring().Among(sample))
+	// Contraction leaves about this many clusters, so that those of a plane are wide enough too.
+	const clusters = 1 << 14
+	return p.markHopeless(wiring.Busiest(count)) || wiring.Scattered() && p.markHopeless(wiring.Contracted(int32(len(p.Variables)/clusters)))
+}
+
+func (p *tablePlanner) markHopeless(minor adjacency.Minor) bool {
+	cores := p.search().Hopeless(minor.Graph)
 	for _, core := range cores {
-		p.wide[p.of[sample[core.Vertex]]] = true
+		p.wide[p.of[minor.Variables[core.Vertex]]] = true
 		p.wideSize.Add(core.Size)
 	}
 	return len(cores) > 0
-}
-
-// busiest lists, ascending, up to count variables of the highest degrees. Of those that tie it takes the first, which are often neighbours.
-func busiest(degrees []uint16, count int) (variables []int32) {
-	withDegree := make([]int32, adjacency.MostDegree+1)
-	for _, degree := range degrees {
-		withDegree[degree]++
-	}
-	least := uint16(adjacency.MostDegree)
-	for ; least > 1 && int(withDegree[least]) < count; least-- {
-		count -= int(withDegree[least])
-	}
-	for v, degree := range degrees {
-		if degree == least {
-			count--
-		}
-		if degree > least || degree == least && count >= 0 {
-			variables = append(variables, int32(v))
-		}
-	}
-	return variables
 }
 
 // planHopeless gives propagation the components that are marked as wide, and plans the others as if they were alone.
