@@ -20,7 +20,7 @@ const (
 	// A node is lost once it has been silent for more than silentTicks ticks.
 	tickEvery   = 200 * time.Millisecond
 	silentTicks = 7
-	// eagerEvery is the time between the heartbeats of a node that has just started.
+	// eagerEvery is the least time between the heartbeats of a node that has just started.
 	eagerEvery = 5 * time.Millisecond
 )
 
@@ -180,7 +180,8 @@ func (n *Node) heartbeat() heartbeat {
 
 // beat sends heartbeats, and founds the cluster if that falls to this node.
 func (n *Node) beat(ctx context.Context) {
-	for ticked := time.Now(); ; {
+	began := time.Now()
+	for ticked := began; ; {
 		if time.Since(ticked) >= tickEvery {
 			ticked = time.Now()
 			n.ticks.Add(1)
@@ -194,7 +195,7 @@ func (n *Node) beat(ctx context.Context) {
 		}
 		pause := tickEvery
 		if h.Ticks < silentTicks && !n.Ready() {
-			pause = eagerEvery
+			pause = min(max(time.Since(began)/4, eagerEvery), tickEvery)
 		}
 		if transport.Sleep(ctx, pause) != nil {
 			return

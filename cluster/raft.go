@@ -86,6 +86,9 @@ func (n *Node) startRaft() error {
 // reserveRoom lengthens the log's file with written zeros, which bbolt then grows into.
 // On a full disk the cluster can thus still say so, and remove jobs.
 func reserveRoom(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() >= logRoom {
+		return err
+	}
 	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
 		return err

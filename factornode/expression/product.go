@@ -77,7 +77,12 @@ func (p *product) tune(r *rows) {
 	if p.weights = nil; p.features == nil || r.count < strip {
 		return
 	}
+	// This runs as a batch is read, so it keeps to a size that any input justifies.
+	const mostWeights = 1 << 18
 	states := entries(r.spaces)
+	if states > mostWeights/(len(p.typical)+1) {
+		return
+	}
 	weights, sizes := make([]float64, len(p.typical)*states), make([]float64, states)
 	(&rows{slots: r.slots}).sweep(p.coefficients, job{count: 1, states: r.spaces}, func(m *formula.Machine, lane, n int) {
 		for f, typical := range p.typical {
