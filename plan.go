@@ -42,6 +42,10 @@ func NewPlan(model *Model, options Options) (*Plan, error) {
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
+	if options.Time > 0 && options.MostSearch == 0 {
+		// Counted, not timed, so that the plan is the same on any machine.
+		options.MostSearch = float64(options.Time.Nanoseconds()) / 2
+	}
 	began := time.Now()
 	pool := actors.NewPool(options.Threads)
 	defer pool.Close()

@@ -34,6 +34,8 @@ type Options struct {
 	Async bool
 	// Budget is the most work and memory that a plan may be counted to need.
 	Budget Cost
+	// MostSearch, unless it is 0, caps the operations that go into looking for an order of elimination.
+	MostSearch float64
 	// Grain caps the factors in a cell. At 0 the method picks it for speed.
 	Grain int
 	Seed  uint64

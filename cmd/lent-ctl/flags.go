@@ -101,6 +101,7 @@ func (f *solveFlags) plan(cmd *cobra.Command, path string) (*lent.Plan, error) {
 // loadAndPlan first checks all that it can, so that no mistake shows only after the solving.
 func (f *solveFlags) loadAndPlan(path string) (*lent.Plan, error) {
 	f.options.Accounts = f.output.write.Files == lent.WriteAll
+	f.load.Memory = f.options.Budget.Bytes
 	f.load.Threads, f.output.write.Threads = f.options.Threads, f.options.Threads
 	if err := cmp.Or(f.check(), f.options.Check(), f.output.check()); err != nil {
 		return nil, err

@@ -152,3 +152,8 @@ func TestARunNeverLosesTheFilesThatItReads(t *testing.T) {
 		t.Error("the saved parameters changed")
 	}
 }
+
+func TestAModelBeyondTheMemoryIsRefusedBeforeItIsBuilt(t *testing.T) {
+	model := file(t, "large.yaml", "plates: {i: 150000000}\nvariables:\n  x[i]: real\nfactors:\n  prior: x[i] ~ Normal(0, 1)\n")
+	ctl(t, "plan", model, "--memory", "1GB").want(t, exitNoAnswer, "large.yaml, line 3", "--memory")
+}

@@ -89,7 +89,7 @@ func (p *Problem) improve(graph *adjacency.Graph, tree *order.CliqueTree, runs f
 	budget := factornode.Cost{Work: p.Options.Budget.Work / runs, Bytes: p.Options.Budget.Bytes}
 	search := order.TableSearch{
 		Price:  func(size order.TableSize) float64 { return share * runs * junction.Price(size, budget) },
-		Budget: share * p.Options.Budget.Work, Seed: p.Options.Seed, Parallel: p.Runner.Parallel,
+		Budget: share * p.Options.Budget.Work, MostWork: share * p.Options.MostSearch, Seed: p.Options.Seed, Parallel: p.Runner.Parallel,
 	}
 	found, _ := search.Order(graph)
 	other := order.Cliques(graph, found, widest)

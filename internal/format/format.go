@@ -61,6 +61,8 @@ func (m *Model) Code(c *codec.Codec) {
 type Options struct {
 	// Threads is how many cores may parse. At 0, all do.
 	Threads int
+	// Memory, unless it is 0, is the bytes beyond which a model file is refused before it is built.
+	Memory float64
 	// Data has the file that replaces each named table.
 	Data map[string]string
 	// Set has the value that replaces each named constant.

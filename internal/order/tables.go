@@ -24,8 +24,10 @@ const (
 // proportion to the work at stake. Its result depends on the graph and the seed alone.
 type TableSearch struct {
 	// Price is the work of cliques of that size, or else Budget times the factor by which they overrun any limit.
-	Price    func(TableSize) float64
-	Budget   float64
+	Price  func(TableSize) float64
+	Budget float64
+	// MostWork, unless it is 0, caps that of the search, whatever is at stake.
+	MostWork float64
 	Seed     uint64
 	Parallel func(tiles int, do func(tile int))
 }
@@ -101,7 +103,7 @@ func (s TableSearch) random(stream int) *rand.Rand {
 
 // worth tells whether that much more search is in proportion to the work at stake.
 func (s TableSearch) worth(work float64, best candidate) bool {
-	return work <= searchShare*min(best.price, s.Budget)
+	return work <= searchShare*min(best.price, s.Budget) && (s.MostWork == 0 || work <= s.MostWork)
 }
 
 // asGiven is the order in which a core's vertices were numbered. People number a lattice

@@ -67,7 +67,7 @@ func (p *tablePlanner) takeStructure() {
 }
 
 func (p *tablePlanner) search() order.TableSearch {
-	return order.TableSearch{Price: p.price, Budget: p.options.Budget.Work, Seed: p.options.Seed, Parallel: p.runner.Parallel}
+	return order.TableSearch{Price: p.price, Budget: p.options.Budget.Work, MostWork: p.options.MostSearch, Seed: p.options.Seed, Parallel: p.runner.Parallel}
 }
 
 func (p *tablePlanner) overrun(size order.TableSize) float64 {

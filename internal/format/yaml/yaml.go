@@ -12,6 +12,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/lent-inference/lent/factornode"
 	"github.com/lent-inference/lent/factornode/formula"
 	"github.com/lent-inference/lent/internal/format"
@@ -142,6 +144,12 @@ func (c *compiler) compile(document *syntax.Item) {
 func (c *compiler) claim(at syntax.Place, items float64) {
 	if c.items += items; c.items > maxItems {
 		at.Fail("this repeats %.4g times, which takes the model past its limit of %.0f million variables and factors", items, maxItems/1e6)
+	}
+	// No method needs less for an item. A smaller budget than least is for the methods to judge.
+	const bytesOfItem, least = 16, 1 << 30
+	if need, budget := bytesOfItem*c.items, c.options.Memory; budget > 0 && need > max(budget, least) {
+		panic(factornode.Errorf(factornode.NoAnswer, "%s, line %d: with this the model has %.4g variables and factors, which need over %s, and the budget is %s (--memory)",
+			c.input.Path, at.Line, c.items, humanize.IBytes(uint64(need)), humanize.IBytes(uint64(budget))))
 	}
 }
 
