@@ -15,7 +15,7 @@ type Change struct {
 	// Settings ascend by factor, and Pins by variable.
 	Settings []Setting
 	Pins     []Pin
-	// Loosens tells that the graph's tables have zeros, and that states which these ruled out may be back.
+	// Loosens tells that the graph's factors may have zeros, and that states which these ruled out may be back.
 	Loosens bool
 }
 

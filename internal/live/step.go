@@ -31,7 +31,7 @@ func (m *Model) Apply(edits Edits) (change *factornode.Change, err error) {
 		if change, err = m.changeOf(edits, all); err != nil {
 			return nil, err
 		}
-		change.Loosens = (m.planned.Hard || m.hasZeros(m.edits)) && m.loosens(edits)
+		change.Loosens = m.loosens(edits) && (m.planned.Hard || m.hasZeros(m.edits) || slices.ContainsFunc(m.Graph().Groups(), hidesZeros))
 	}
 	m.edits = all
 	return change, nil
@@ -79,6 +79,12 @@ func (m *Model) hasZeros(edits Edits) bool {
 		}
 	}
 	return false
+}
+
+// hidesZeros tells whether a group gives only messages, which may rule states out.
+func hidesZeros(group factornode.Group) bool {
+	_, tabular := group.Batch.(factornode.Tabular)
+	return !tabular && factornode.AsMessaging(group.Batch) != nil
 }
 
 // loosens tells whether the edits may allow a state that was ruled out.

@@ -345,3 +345,43 @@ func TestChangesTooSlightToSpreadAddUp(t *testing.T) {
 	}
 	checkFresh(t, "at last", r, plantest.Solve(t, m.graph(t)), 1e-3)
 }
+
+func TestChangesUnderMaxProductGiveTheBestAssignmentOfATree(t *testing.T) {
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 14))
+		m := lattice(random, 7, 1, 3, seed%2 == 0)
+		r, err := newRig(t, m.graph(t), true, loopy, plantest.Grain(int(seed)), func(o *factornode.Options) { o.Temperature = belief.Max })
+		jobtest.Must(t, err)
+		for step := range 8 {
+			var request live.Request
+			request, m = m.changed(random, 0)
+			jobtest.Must(t, r.change(request))
+			jobtest.Near(t, fmt.Sprintf("seed %d, change %d (%v)", seed, step, request), 1e-5,
+				[]float64{r.status.Figures[factornode.MapLogValue]}, jobtest.Enumerate(m.graph(t)).MapLogValue)
+		}
+	}
+}
+
+func TestChangesFollowAnAsynchronousOrAnUnfinishedSolve(t *testing.T) {
+	for name, asked := range map[string]func(*factornode.Options){
+		"async":      func(o *factornode.Options) { o.Async = true },
+		"unfinished": func(o *factornode.Options) { o.Sweeps = 8 },
+	} {
+		random := rand.New(rand.NewPCG(1, 15))
+		m := lattice(random, 12, 12, 2, true)
+		r, err := newRig(t, m.graph(t), true, loopy, plantest.Grain(50), asked)
+		if jobtest.Must(t, err); r.status.Converged != (name == "async") {
+			t.Fatalf("%s: %s", name, r.status.Reason)
+		}
+		for range 5 {
+			var request live.Request
+			request, m = m.changed(random, 0)
+			jobtest.Must(t, r.change(request))
+		}
+		// A change that alters nothing gives a job that was stopped more sweeps.
+		for range 4 {
+			jobtest.Must(t, r.change(live.Request{Factor: "factor[0]", Values: m.weights[0]}))
+		}
+		checkFresh(t, name, r, plantest.Solve(t, m.graph(t), loopy, func(o *factornode.Options) { o.Tolerance = 1e-10 }), 1e-6)
+	}
+}
