@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/lent-inference/lent"
@@ -29,6 +30,7 @@ func TestANodeThatIsThrottledIsRelieved(t *testing.T) {
 	// At an eighth of the speed its due is 4 cells of the 20, and at a third it would be 9.
 	c.await(job.Job, "to leave the slow node at most half of its cells", func(s lent.JobStatus) bool {
 		at := slices.IndexFunc(s.Placement, func(p cluster.Placement) bool { return p.Address == slow.address })
-		return at >= 0 && s.Placement[at].Cells <= ring.Cells/6
+		// It would have none if it were taken for lost, too.
+		return len(s.Placement) > 0 && (at < 0 || s.Placement[at].Cells <= ring.Cells/6) && strings.Contains(c.logs(), "op=relieve")
 	})
 }
