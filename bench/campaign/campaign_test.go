@@ -62,7 +62,8 @@ func TestOnlyTimeWithoutProgressOrStarvationMakesAHang(t *testing.T) {
 	}{"idle": {0, 0, 60}, "starved": {800 * time.Millisecond, 0, 300}, "spinning": {time.Minute, 0, 600}, "slow": {0, 1e-3, 1000}} {
 		var p patience
 		spans := 1
-		for ; spans < 1000 && p.spend(time.Second, c.starved, c.gain*float64(spans)); spans++ {
+		for spans < 1000 && p.spend(time.Second, c.starved, c.gain*float64(spans)) {
+			spans++
 		}
 		if spans != c.lasts {
 			t.Errorf("%s: given up after %d s, want %d", name, spans, c.lasts)
