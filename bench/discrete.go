@@ -145,6 +145,8 @@ func loopyRows(b *bench) ([]row, error) {
 		{"1000x1000 grid, 2 states", millionGrid, 1000, 15.5e-9},
 		{"200x200 grid, 16 states", "grid --width 200 --height 200 --states 16", 200, 999e-9},
 		{"power law, 200,000 nodes", "powerlaw --nodes 200000", 1000, 17.5e-9},
+		{"1000x1000 grid, 2 states", millionGrid, 100, 15.5e-9},
+		{"power law, 200,000 nodes", "powerlaw --nodes 200000", 100, 17.5e-9},
 	} {
 		name := fmt.Sprintf("%s, %d sweeps", model.name, model.sweeps)
 		rows = append(rows, row{name: name, unit: seconds, published: model.published, prepare: func() ([]contender, error) {
