@@ -97,3 +97,42 @@ func TestTheOptimumAloneHasALogDeterminant(t *testing.T) {
 	best, all := solve(t, g, itemised(belief.Max, 0)), solve(t, g, itemised(belief.Sum, 0))
 	nearShare(t, "log determinant", best.Figures[factornode.LogDeterminant], all.Figures[factornode.LogDeterminant], 1e-4)
 }
+
+// Without noise the linear start is the answer, even if only landmarks tie the poses together.
+func TestTheLinearStartOfExactSightingsIsTheOptimum(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 0))
+	for _, spatial := range []bool{false, true} {
+		vector := func(planar, other float64) manifold.Vector3 {
+			if spatial {
+				planar, other = max(planar, other), max(planar, other)
+			}
+			return manifold.Vector3{X: planar * random.NormFloat64(), Y: planar * random.NormFloat64(), Z: other * random.NormFloat64()}
+		}
+		var points []manifold.Vector3
+		for range 25 {
+			points = append(points, vector(5, 0))
+		}
+		text := []byte("PARAMS_SE3OFFSET 0 0 0 0 0 0 0 1\n")
+		// The first points are held where they are, so that the start must also turn the map the right way.
+		for id, point := range points[:6] {
+			if spatial {
+				text = fmt.Appendln(text, "EDGE_POINTXYZ_PRIOR", 100+id, point.X, point.Y, point.Z, "1 0 0 1 0 1")
+			} else {
+				text = fmt.Appendln(text, "EDGE_PRIOR_XY", 100+id, point.X, point.Y, "1 0 1")
+			}
+		}
+		for id := range 20 {
+			back := manifold.Exp3(vector(5, 0), vector(0, 2)).Inverse()
+			for k, point := range points[id : id+6] {
+				if z := back.Compose(manifold.Pose3{Position: point}).Position; spatial {
+					text = fmt.Appendln(text, "EDGE_SE3_TRACKXYZ", id, 100+id+k, 0, z.X, z.Y, z.Z, "100 0 0 100 0 100")
+				} else {
+					text = fmt.Appendln(text, "EDGE_SE2_XY", id, 100+id+k, z.X, z.Y, "100 0 100")
+				}
+			}
+		}
+		if s := solve(t, read(t, string(text), format.Options{}), itemised(belief.Max, 0)); s.Sweeps > 1 || s.Figures[factornode.Chi2] > 1e-12 {
+			t.Errorf("in space %v: chi2 is %v after %d sweeps", spatial, s.Figures[factornode.Chi2], s.Sweeps)
+		}
+	}
+}
