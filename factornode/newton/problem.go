@@ -217,7 +217,7 @@ func (p *Problem) Start() {
 	p.Gradient, p.Solution, p.Diagonal = memory.Resize(p.Gradient, p.Sides*n), memory.Resize(p.Solution, p.Sides*n), memory.Resize(p.Diagonal, n)
 	clear(p.Gradient)
 	clear(p.Diagonal)
-	if p.Task.System == Steps && !p.Task.Reuse && !p.traits.Linear {
+	if p.Task.System == Steps && !p.Task.Reuse && !p.Task.bare && !p.traits.Linear {
 		p.linearised, p.linearisedFor = append(p.linearised[:0], p.points...), p.Task
 	}
 	for g := range p.Terms {

@@ -50,9 +50,10 @@ func (r *roots) available() bool { return r.from > 0 && !r.used && !r.failed }
 // needsCovariances tells that more than the steps rests on the last matrix.
 func (s *Search) needsCovariances() bool { return s.temperature == belief.Sum || s.traits.Linear }
 
-// probes tells whether the next step is to measure the spread.
+// probes tells whether the next step is to measure the spread. The steps alone are
+// in danger only on a thin graph, and on any other a probe would add to a large factor.
 func (s *Search) probes() bool {
-	return s.roots.available() && (s.needsCovariances() || s.roots.spread == 0)
+	return s.roots.available() && (s.needsCovariances() || s.roots.spread == 0 && s.roots.from == cheapSpread)
 }
 
 // reconsider takes the result of a step. If that is to be made again, with roots or without, it says so.

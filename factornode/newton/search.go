@@ -130,7 +130,7 @@ func (s *Search) Next(r Result) bool {
 func (s *Search) step(move Move) {
 	s.Task = Task{
 		Move: move, System: Steps, Reuse: s.mayReuse && s.descent.reuse, Doubt: !s.trusted,
-		Probe: !s.trusted || s.probes(), Roots: s.roots.used,
+		Probe: !s.trusted || s.probes(), Roots: s.roots.used, bare: s.temperature == belief.Max,
 		Damping: s.descent.nextDamping(), Slack: s.Task.Slack, Leeway: s.Task.Leeway,
 	}
 	if s.momentum.active {

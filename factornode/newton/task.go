@@ -70,6 +70,8 @@ type Task struct {
 	// Leeway, unless 0, spares odometry any robust loss. Other robust losses become Cauchy's, with this share of their squared scale.
 	Leeway float64
 
+	// bare tells that no covariances will be taken from the matrix.
+	bare bool
 	// conjugate tells that the step is the start of a line, or that the task probes that line.
 	conjugate bool
 	// along, unless 0, is how far along the line a probe goes. Its direction is the step plus momentum times that of the line before.
@@ -85,7 +87,7 @@ func (t Task) Append(values []float64) []float64 {
 		return 0
 	}
 	return append(values, float64(t.Move), float64(t.System), flag(t.Reuse), flag(t.Doubt), flag(t.Rescale),
-		t.Damping, t.Leeway, t.Slack, flag(t.conjugate), t.along, t.momentum, flag(t.Probe), flag(t.Roots))
+		t.Damping, t.Leeway, t.Slack, flag(t.conjugate), t.along, t.momentum, flag(t.Probe), flag(t.Roots), flag(t.bare))
 }
 
 // TaskAt reads what Append added.
@@ -93,6 +95,7 @@ func TaskAt(v []float64) Task {
 	return Task{
 		Move: Move(v[0]), System: System(v[1]), Reuse: v[2] != 0, Doubt: v[3] != 0, Rescale: v[4] != 0,
 		Damping: v[5], Leeway: v[6], Slack: v[7], conjugate: v[8] != 0, along: v[9], momentum: v[10], Probe: v[11] != 0, Roots: v[12] != 0,
+		bare: v[13] != 0,
 	}
 }
 
@@ -100,7 +103,7 @@ func TaskAt(v []float64) Task {
 func (t *Task) Code(c *codec.Codec) {
 	codec.Number(c, &t.Move)
 	codec.Number(c, &t.System)
-	c.Bool(&t.Reuse, &t.Probe, &t.Doubt, &t.Roots, &t.Rescale, &t.conjugate)
+	c.Bool(&t.Reuse, &t.Probe, &t.Doubt, &t.Roots, &t.Rescale, &t.bare, &t.conjugate)
 	codec.Number(c, &t.Damping, &t.Slack, &t.Leeway, &t.along, &t.momentum)
 }
 
