@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/lent-inference/lent/checkpoint"
 	"github.com/lent-inference/lent/cluster/state"
 	"github.com/lent-inference/lent/factornode/energy"
@@ -157,11 +155,9 @@ func (c *controller) nodes(context.Context, struct{}) (nodes []NodeStatus, err e
 	if err != nil {
 		return nil, err
 	}
-	servers := c.raftServers()
 	for _, member := range v.Members {
 		node := describeNode(v.State, member)
-		node.Leader = member.ID == c.self.ID
-		node.Voter = slices.ContainsFunc(servers, func(s raft.Server) bool { return string(s.ID) == member.ID && s.Suffrage == raft.Voter })
+		node.Leader, node.Voter = member.ID == c.self.ID, c.isVoter(member.ID)
 		nodes = append(nodes, node)
 	}
 	return nodes, nil

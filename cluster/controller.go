@@ -231,7 +231,6 @@ func (c *controller) admit(member state.Member) error {
 func (c *controller) seat(h heartbeat) error {
 	id, address := raft.ServerID(h.Member.ID), raftAddress(h.Member.ID, h.Member.Address)
 	var own raft.Server
-	var members, voters int
 	for _, server := range c.raftServers() {
 		if _, at := splitRaftAddress(server.Address); server.ID == id {
 			own = server
@@ -239,10 +238,6 @@ func (c *controller) seat(h heartbeat) error {
 			if err := c.raft.RemoveServer(server.ID, 0, 0).Error(); err != nil {
 				return err
 			}
-			continue
-		}
-		if members++; server.Suffrage == raft.Voter {
-			voters++
 		}
 	}
 	switch {
@@ -250,10 +245,24 @@ func (c *controller) seat(h heartbeat) error {
 		// This leaves a voter a voter.
 		return c.raft.AddNonvoter(id, address, 0, 0).Error()
 	// A node votes only once the log is seen to reach it.
-	case own.Suffrage != raft.Voter && !h.Empty && !c.machine.view().IsDraining(h.Member.ID) && voters < state.Voters(members):
+	case own.Suffrage != raft.Voter && !h.Empty && !c.machine.view().IsDraining(h.Member.ID) && c.lacksVoter():
 		return c.raft.AddVoter(id, address, 0, 0).Error()
 	}
 	return nil
+}
+
+// lacksVoter tells whether fewer of the nodes that are to stay have a vote than should.
+func (c *controller) lacksVoter() bool {
+	v, staying, voters := c.machine.view(), 0, 0
+	for _, server := range c.raftServers() {
+		if id := string(server.ID); v.IsDraining(id) || v.IsRetired(id) {
+			continue
+		}
+		if staying++; server.Suffrage == raft.Voter {
+			voters++
+		}
+	}
+	return voters < state.Voters(staying)
 }
 
 // progress returns how far a job is, by its conductor's heartbeat or else by its checkpoint.

@@ -77,6 +77,8 @@ func (c *controller) drain(ctx context.Context, reference string) (answer drainA
 	answer.Node = describeNode(v.State, member)
 	if trouble := c.unmended.Load(); trouble != nil {
 		answer.Trouble = *trouble
+	} else if len(v.Living()) < len(v.Members) && c.awaitsSuccessor(member.ID) {
+		answer.Trouble = "the node that is to take over its vote is down: start that one, or drain it too"
 	}
 	return answer, nil
 }
@@ -124,7 +126,7 @@ func (c *controller) retireDrained() error {
 		member := v.Member(id)
 		h, _ := c.gossip.peer(id)
 		switch {
-		case member.Alive && !h.Evacuated, !member.Alive && !c.isMended(v), !c.quorumWithout(id):
+		case member.Alive && !h.Evacuated, !member.Alive && !c.isMended(v), !c.quorumWithout(id), c.awaitsSuccessor(id):
 		case id == c.self.ID:
 			return c.raft.LeadershipTransfer().Error()
 		default:
@@ -141,6 +143,17 @@ func (c *controller) retireDrained() error {
 		}
 	}
 	return nil
+}
+
+// awaitsSuccessor tells whether a living voter must keep its seat until another node has one. Were only
+// two left meanwhile, the loss of one disk would be the loss of the cluster.
+func (c *controller) awaitsSuccessor(id string) bool {
+	member := c.machine.view().Member(id)
+	return member != nil && member.Alive && c.isVoter(id) && c.lacksVoter()
+}
+
+func (c *controller) isVoter(id string) bool {
+	return slices.ContainsFunc(c.raftServers(), func(s raft.Server) bool { return string(s.ID) == id && s.Suffrage == raft.Voter })
 }
 
 // quorumWithout tells whether most of the other voters are heard.

@@ -111,3 +111,32 @@ func TestADrainSaysWhichJobHasLostItsLastCopy(t *testing.T) {
 	get(c.Drain(c.ctx, dead))
 	wantError(t, told, factornode.Failed, "the blobs of "+job)
 }
+
+// The campaign's seed 1124 found this: a disk was wiped just after a drain had left two voters.
+func TestAVoterIsRetiredOnlyOnceItsSuccessorVotes(t *testing.T) {
+	c := newCluster(t, 4, nil)
+	c.awaitMembers(4, 3)
+	members := get(c.Nodes(c.ctx))
+	indexOf := func(voter bool) int {
+		id := members[slices.IndexFunc(members, func(n NodeStatus) bool { return n.Voter == voter })].ID
+		return slices.IndexFunc(c.nodes, func(n *Node) bool { return n.self.ID == id })
+	}
+	voter, successor := c.nodes[indexOf(true)], indexOf(false)
+	c.stop(successor)
+	jobtest.Eventually(t, "the successor to be down", func() bool {
+		return slices.ContainsFunc(get(c.Nodes(c.ctx)), func(n NodeStatus) bool { return !n.Alive })
+	})
+	var told error
+	c.Outage = func(err error) {
+		jobtest.Eventually(t, "the voter to hand over its blobs", voter.evacuated.Load)
+		if told = err; len(get(c.Nodes(c.ctx))) < 4 {
+			t.Error("the voter was retired")
+		}
+		c.start(successor)
+	}
+	get(c.Drain(c.ctx, voter.self.ID))
+	wantError(t, told, factornode.Failed, "take over its vote")
+	if left := get(c.Nodes(c.ctx)); len(left) != 3 || slices.ContainsFunc(left, func(n NodeStatus) bool { return !n.Voter }) {
+		t.Errorf("%+v", left)
+	}
+}

@@ -58,7 +58,8 @@ func StartServer(config ServerConfig) (*Server, error) {
 	}
 	if err = log.failure(); err == nil {
 		var own *nats.Conn
-		own, err = nats.Connect("", nats.InProcessServer(embedded), nats.CustomInboxPrefix(nodeInbox), stubborn)
+		// The process may be starved or frozen just as it starts.
+		own, err = nats.Connect("", nats.InProcessServer(embedded), nats.CustomInboxPrefix(nodeInbox), nats.Timeout(handshakeTimeout), stubborn)
 		if err == nil {
 			return &Server{Conn: &Conn{nats: own, intercept: config.Intercept}, server: embedded}, nil
 		}
