@@ -38,7 +38,11 @@ func TestAChainLearnsWhatItsSingleLinksDo(t *testing.T) {
 	}{{2, 1, 0.5}, {5, 0.7, 0.1}, {8, 0.05, 0.1}, {19, 2, 0.3}, {4, 0.04, 1e-200}, {6, 0.5, 1e-290}, {5, 0.6, 0}} {
 		random, series := rand.New(rand.NewPCG(uint64(c.states), 2)), "y\n"
 		for range steps {
-			series += fmt.Sprintln(float64(random.IntN(c.states)) + 0.3*random.NormFloat64())
+			state := random.IntN(c.states)
+			if c.leaps == 0 {
+				state = c.states - 1
+			}
+			series += fmt.Sprintln(float64(state) + 0.3*random.NormFloat64())
 		}
 		moves := list(c.states, func(from int) any {
 			return list(c.states, func(to int) any {

@@ -37,6 +37,8 @@ func TestProductsAgreeWithGonum(t *testing.T) {
 		for range 19 {
 			shapes = append(shapes, [3]int{40 + random.IntN(200), 110 + random.IntN(300), 120 + random.IntN(200)})
 		}
+		// These two are sparse, and shared among threads.
+		shapes[9], shapes[12] = shapes[0], shapes[4]
 		for range 60 {
 			shapes = append(shapes, [3]int{1 + random.IntN(20), 1 + random.IntN(20), 1 + random.IntN(70)})
 		}
