@@ -56,7 +56,7 @@ var features = []feature{
 	{name: "lattice", small: 400, large: 90_000, make: lattice, effort: 6},
 	{name: "lattice result", small: 400, large: 90_000, make: lattice, ways: afterwards},
 	{name: "network", small: 600, large: 5_000, make: perceptron, effort: 40_000},
-	{name: "live", small: 400, large: 30_000, make: discrete("grid", 3, ".uai"), ways: whileLive},
+	{name: "live", small: 60, large: 30_000, make: discrete("grid", 3, ".uai"), ways: whileLive},
 
 	{name: "clusters", small: 1, large: 200, make: example("clusters", "orders"), effort: 20},
 	{name: "clusters-bayes", small: 1, large: 20, make: example("clusters-bayes", "orders"), effort: 50},

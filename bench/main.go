@@ -33,6 +33,7 @@ var suites = []suite{
 	{matrixSuite, "Every feature, by each way in, at three sizes", matrixRows},
 	{"startup", "A small network, whole process", startupRows},
 	{"exact", "Exact marginals", exactRows},
+	{"map", "The best assignment", mapRows},
 	{"wide", "Mean Hellinger error on models too wide for a greedy order", wideRows},
 	{"loopy", "Loopy propagation, for each message", loopyRows},
 	{"process", "Loopy propagation, whole process from file to result", processRows},

@@ -3,7 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 )
@@ -11,6 +13,27 @@ import (
 var (
 	toulbar2Optimum = regexp.MustCompile(`Optimum: \d+ energy: (\S+) .* and (\S+) seconds`)
 )
+
+// mapRows has the published UAI models that elimination takes, which toulbar2 reads too.
+func mapRows(b *bench) ([]row, error) {
+	cases, err := b.publishedCases("discrete", bestExactSeconds)
+	var rows []row
+	for _, c := range cases {
+		if filepath.Ext(c.Path("file")) != ".uai" {
+			continue
+		}
+		right := func(r ran) (string, error) {
+			if r.MapLogValue == nil || math.Abs(*r.MapLogValue-c.Number("map_ln_value")) > 1e-6 {
+				return "", errors.New("not the best value")
+			}
+			return "", nil
+		}
+		rows = append(rows, row{name: c.Name(), unit: seconds, prepare: func() ([]contender, error) {
+			return []contender{b.timed(right, append(c.Arguments(), "--task", "map")...), b.toulbar2(c.Path("file"), c.Path("evidence"))}, nil
+		}})
+	}
+	return rows, err
+}
 
 // toulbar2 is timed by the processor time that it reports for proving the optimum of a UAI model, with its defaults.
 // That includes its reading, for which it gives no time.
