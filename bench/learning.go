@@ -72,9 +72,9 @@ factors:
 )
 
 func learningRows(b *bench) ([]row, error) {
-	learned := func(name string, published float64, make func() (job, error)) row {
+	learned := func(name string, published float64, ready func() (job, error)) row {
 		return row{name: name, unit: seconds, published: published, prepare: func() ([]contender, error) {
-			j, err := make()
+			j, err := ready()
 			return append([]contender{b.timed(reachedLikelihood, j.arguments()...)}, j.peers...), err
 		}}
 	}

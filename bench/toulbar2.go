@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -26,7 +27,7 @@ func mapRows(b *bench) ([]row, error) {
 			if r.MapLogValue == nil || math.Abs(*r.MapLogValue-c.Number("map_ln_value")) > 1e-6 {
 				return "", errors.New("not the best value")
 			}
-			return "", nil
+			return fmt.Sprintf("energy %.3f", -*r.MapLogValue), nil
 		}
 		rows = append(rows, row{name: c.Name(), unit: seconds, prepare: func() ([]contender, error) {
 			return []contender{b.timed(right, append(c.Arguments(), "--task", "map")...), b.toulbar2(c.Path("file"), c.Path("evidence"))}, nil
@@ -46,7 +47,7 @@ func (b *bench) toulbar2(files ...string) contender {
 			f, err := b.execute(nil, append([]string{"toulbar2"}, files...)...)
 			optimum := toulbar2Optimum.FindSubmatch(f.stdout)
 			if err != nil || optimum == nil {
-				return measurement{}, 0, errors.Join(err, errors.New("no optimum"))
+				return measurement{}, 0, cmp.Or(err, errors.New("no optimum"))
 			}
 			taken, err := strconv.ParseFloat(string(optimum[2]), 64)
 			return measurement{value: taken, bytes: f.bytes, remark: fmt.Sprintf("energy %s", optimum[1])}, f.seconds, err
