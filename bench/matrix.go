@@ -71,7 +71,8 @@ func matrixRows(b *bench) (rows []row, _ error) {
 					if j.Out = b.resultDir(); i > 0 || size.name == tenfoldSize {
 						j.peers = nil
 					}
-					return append([]contender{w.contender(b, j, f.effort)}, j.peers...), err
+					// Replacing the large result of the last row would count as part of this one.
+					return append([]contender{w.contender(b, j, f.effort)}, j.peers...), errors.Join(err, os.RemoveAll(j.Out))
 				}})
 			}
 		}

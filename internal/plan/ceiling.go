@@ -30,7 +30,7 @@ func dropHopelessStates(whole factornode.Part, options factornode.Options) bool 
 	scopes, sizes := whole.Structure()
 	atStake := roughWork(scopes, sizes, options.Budget)
 	passes := min((share*atStake+freeWork)/workOfPass(scopes, sizes, options.Budget), mostPasses)
-	if atStake < freeWork || passes < leastPasses {
+	if atStake < freeWork/3 || passes < leastPasses {
 		return false
 	}
 	dropped := false
