@@ -24,7 +24,7 @@ func (p *Problem) whole() *reduction {
 }
 
 func (p *Problem) scout(whole factornode.Part) (factornode.Stage, error) {
-	const shareOfBudget, mostSweeps = 1.0 / 8, 2048
+	const shareOfBudget, mostSweeps = 1.0 / 8, 4096
 	options := factornode.DefaultOptions()
 	options.Temperature, options.Grain = p.Options.Temperature, p.Options.Grain
 	// A sweep costs far less than the overhead of an elimination.
