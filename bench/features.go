@@ -56,7 +56,7 @@ var features = []feature{
 	{name: "lattice", small: 400, large: 90_000, make: lattice, effort: 6},
 	{name: "lattice result", small: 400, large: 90_000, make: lattice, ways: afterwards},
 	{name: "network", small: 600, large: 5_000, make: perceptron, effort: 40_000},
-	{name: "live", small: 60, large: 30_000, make: discrete("grid", 3, ".uai"), ways: whileLive},
+	{name: "live", small: 400, large: 30_000, make: with(discrete("grid", 3, ".uai"), func(j *job) { j.Method = factornode.Loopy }), ways: whileLive},
 
 	{name: "clusters", small: 1, large: 200, make: example("clusters", "orders"), effort: 20},
 	{name: "clusters-bayes", small: 1, large: 20, make: example("clusters-bayes", "orders"), effort: 50},
@@ -93,7 +93,7 @@ func epochs(count int) func(*job) { return func(j *job) { j.Steps = count } }
 func discrete(topology string, states int, extension string) maker {
 	return func(b *bench, variables int) (job, error) {
 		path, err := b.tablesFile(tables{topology, variables, states, extension})
-		return job{Model: path}, err
+		return job{Model: path, variables: variables}, err
 	}
 }
 

@@ -35,6 +35,8 @@ type job struct {
 	// tables lists the files that the model names.
 	tables []string
 	peers  []contender
+	// variables counts those of a generated model of tables.
+	variables int
 }
 
 // inputs lists every file that the job reads.

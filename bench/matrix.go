@@ -153,8 +153,9 @@ func onResult(command string) func(*bench, job, float64) contender {
 
 // liveChange times an observation of a live job, until it has settled.
 func liveChange(b *bench, j job, _ float64) contender {
+	j.Out = ""
 	return b.onNodes(2, func(n *nodes) (measurement, error) {
-		m, err := n.observeTime([]string{j.Model}, 10, 100)
+		m, err := n.observeTime(j.arguments(), 10, j.variables)
 		m.run = &split{Whole: m.value}
 		return m, err
 	})
