@@ -39,8 +39,9 @@ type cell struct {
 	region   Region
 	exchange Exchange
 
-	history           history
-	relaxation        relaxation
+	history history
+	// relaxation is nil but under the asynchronous schedule.
+	relaxation        *relaxation
 	mending           mending
 	assessed, answer  factornode.Output
 	border, reporting []float64
@@ -51,6 +52,9 @@ func (*cell) Kind() string { return "iteration" }
 func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outcome, error) {
 	switch turn.Command.Op {
 	case opRelax:
+		if c.relaxation == nil {
+			c.relaxation = newRelaxation(c.region, &c.exchange)
+		}
 		return c.relaxation.step(c.region, &c.exchange, host, turn), nil
 	case opDrift:
 		return factornode.Finish(append(c.reporting[:0], c.region.Drift())), nil
@@ -90,7 +94,9 @@ func (c *cell) Step(host factornode.Host, turn factornode.Turn) (factornode.Outc
 }
 
 func (c *cell) collect(command factornode.Command) {
-	c.reporting, c.relaxation, c.mending = append(c.reporting[:0], 0), relaxation{}, mending{}
+	if c.reporting, c.relaxation = append(c.reporting[:0], 0), nil; c.mending.begun {
+		c.mending = mending{}
+	}
 	switch values := command.Values; command.Op {
 	case opSweep:
 		c.border = c.region.Collect(Pass{Renew: true, Damping: values[0], Reinforcement: values[2]})

@@ -43,7 +43,6 @@ const (
 // so that a sweep starts from the newest of what its neighbours have said. None of it is
 // in a checkpoint: any mixture of the cells' messages is a sound place to start again from.
 type relaxation struct {
-	started bool
 	// border has the region's own sums.
 	border []float64
 	// An owner tells the sum of all shares but this cell's, and a holder tells its share.
@@ -81,9 +80,6 @@ const (
 func (r *relaxation) step(region Region, e *Exchange, host factornode.Host, turn factornode.Turn) factornode.Outcome {
 	order := turn.Command.Values
 	stamp := order[relaxStamp]
-	if !r.started {
-		r.start(region, e)
-	}
 	for _, message := range turn.Inbox {
 		r.hear(message, order)
 	}
@@ -112,14 +108,15 @@ func (r *relaxation) step(region Region, e *Exchange, host factornode.Host, turn
 	return r.finish(order[relaxUseful])
 }
 
-func (r *relaxation) start(region Region, e *Exchange) {
-	*r = relaxation{started: true, border: region.Collect(Pass{}), lastStep: math.Inf(1)}
+func newRelaxation(region Region, e *Exchange) *relaxation {
+	r := &relaxation{border: region.Collect(Pass{}), lastStep: math.Inf(1)}
 	for _, o := range e.owners {
 		r.owners = append(r.owners, link{cell: o.cell})
 	}
 	for _, h := range e.holders {
 		r.holders = append(r.holders, link{cell: h.cell})
 	}
+	return r
 }
 
 func (r *relaxation) residual() float64 { return max(r.lastStep, r.disturbance) }
