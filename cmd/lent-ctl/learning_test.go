@@ -427,3 +427,26 @@ factors:
 		return *solve(t, fixed, "--set", "gain="+strconv.FormatFloat(x[0], 'g', -1, 64), "--tolerance", "1e-9").LogEvidence
 	}, s.learned(t)["gain"][0])
 }
+
+func TestRoughEarlyRunsLeaveTheOptimumWhereItIs(t *testing.T) {
+	const lattice = `
+plates: {x: 8, y: 8}
+variables:
+  spin[x][y]: boolean
+factors:
+  seen: Energy((1 + sin(x + 3 * y * y) - level * spin[x][y])^2)
+  across: Energy(0.8 * (spin[x][y] != spin[x+1][y]))
+  down: Energy(0.8 * (spin[x][y] != spin[x][y+1]))
+`
+	learned := solve(t, file(t, "learned.yaml", lattice+"parameters:\n  level: {type: real, start: 2}\n"), "--method", "loopy")
+	level, err := strconv.ParseFloat(learned.rows(t, "parameters.csv")[0][2], 64)
+	jobtest.Must(t, err)
+	fixed := file(t, "fixed.yaml", lattice+"constants: {level: 0}\n")
+	evidence := func(level float64) float64 {
+		return *solve(t, fixed, "--method", "loopy", "--tolerance", "1e-10", "--set", fmt.Sprint("level=", level)).LogEvidence
+	}
+	// The peak of a parabola through three runs that do not learn.
+	const step = 1e-2
+	below, at, above := evidence(level-step), evidence(level), evidence(level+step)
+	near(t, "the log evidence", learned.LogEvidence, at+(above-below)*(above-below)/(8*(2*at-above-below)), 1e-6)
+}
