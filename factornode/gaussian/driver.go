@@ -14,8 +14,8 @@ func init() { factornode.Drivers.Register(func() factornode.Driver { return &dri
 
 // The names of the method, for a linear model and for any other.
 const (
-	LinearMethod    = "gaussian elimination"
-	NonlinearMethod = "gauss-newton"
+	linearMethod    = "gaussian elimination"
+	nonlinearMethod = "gauss-newton"
 )
 
 // postEvery is the number of factorisations between accounts that nobody asked for. One set costs about three.
@@ -235,9 +235,9 @@ func (d *driver) close(last newton.Task) {
 }
 
 func (d *driver) Status() factornode.Status {
-	method := NonlinearMethod
+	method := nonlinearMethod
 	if d.linear {
-		method = LinearMethod
+		method = linearMethod
 	}
 	if d.stage != closed {
 		status := d.search.Status(nil)

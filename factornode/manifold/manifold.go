@@ -46,7 +46,7 @@ func Origin(space factornode.Space, point []float64) {
 func Retract(space factornode.Space, to, from, step []float64) {
 	switch space.Type {
 	case factornode.SE2Space:
-		Pose2At(from).Compose(Exp2(step[0], step[1], step[2])).Store(to)
+		Pose2At(from).Compose(exp2(step[0], step[1], step[2])).Store(to)
 	case factornode.SE3Space:
 		Pose3At(from).Compose(Exp3(Vector3At(step), Vector3At(step[3:]))).Store(to)
 	default:

@@ -23,8 +23,8 @@ func (p Pose2) Inverse() Pose2 {
 	return Pose2{-cos*p.X - sin*p.Y, sin*p.X - cos*p.Y, Wrap(-p.Angle)}
 }
 
-// Exp2 returns the pose that a constant twist reaches from the origin in unit time.
-func Exp2(x, y, angle float64) Pose2 {
+// exp2 returns the pose that a constant twist reaches from the origin in unit time.
+func exp2(x, y, angle float64) Pose2 {
 	sinc, versine := arcRatios(angle)
 	return Pose2{sinc*x - versine*angle*y, versine*angle*x + sinc*y, angle}
 }

@@ -11,8 +11,8 @@ import (
 
 // The figures of a search under a robust loss.
 const (
-	// RobustChi2 is twice the sum of the losses, which is what was minimised.
-	RobustChi2 factornode.Figure = "robust_chi2"
+	// robustChi2 is twice the sum of the losses, which is what was minimised.
+	robustChi2 factornode.Figure = "robust_chi2"
 	// Outliers counts the factors that were turned down.
 	Outliers factornode.Figure = "outliers"
 )
@@ -39,7 +39,7 @@ func (s *Search) Status(totals *Totals) factornode.Status {
 		status.Figures[factornode.Chi2] = totals.chi2
 	}
 	if s.traits.robust {
-		status.Figures[RobustChi2], status.Figures[Outliers] = totals.cost, totals.outliers
+		status.Figures[robustChi2], status.Figures[Outliers] = totals.cost, totals.outliers
 	}
 	if s.temperature == belief.Max {
 		status.Figures[factornode.MapLogValue], status.Figures[factornode.FreeEnergy] = 0-totals.energy(), totals.energy()
