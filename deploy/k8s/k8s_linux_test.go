@@ -176,7 +176,12 @@ func compareWithALocalRun(o operator, flags []string) {
 		o.t.Error("the result differs from that of a local run")
 	}
 	epochs := decode[lent.Summary](o.t, read(there, "summary.json")).Epochs
-	if !strings.Contains(fmt.Sprint(epochs), "was shut down") {
+	// A voter that restarts hands its cells on at a checkpoint, so the job has an epoch without it.
+	struck := false
+	for _, epoch := range epochs[1:] {
+		struck = struck || strings.Count(fmt.Sprint(epoch.Placement), "lent-voter-") < 3
+	}
+	if !struck {
 		o.t.Errorf("no restart struck the job: %+v", epochs)
 	}
 }
